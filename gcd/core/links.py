@@ -14,6 +14,7 @@ from gcd.core.objects import Meta, OwnerReference, Ref
 from gcd.core.text import printable
 from gcd.policy.expression import ExpressionError, expression
 from gcd.policy.links import OwnerLink, Source, Value
+from gcd.policy.pattern import PatternTooSlowError, first_group
 from gcd.policy.schema import Policy
 from gcd.policy.selector import Requirement, Selector, is_label_value
 
@@ -225,10 +226,13 @@ def _value(value: Value | None, subject: Subject) -> str | None:
         raise _LinkError(f"{origin} is not a text of at most {LONGEST_VALUE} characters")
     if value.pattern is None:
         return text
-    found = re.search(value.pattern, text)
+    try:
+        found = first_group(value.pattern, text)
+    except PatternTooSlowError:
+        raise _LinkError(f"{value.pattern!r} takes too long on {origin}") from None
     if found is None:
         raise _LinkError(f"{origin}{_quoted(text, subject)} does not match {value.pattern!r}")
-    return found[1] or value.default or ""
+    return found or value.default or ""
 
 
 def _label_or_annotation(key: str, subject: Subject) -> str | None:

@@ -7,6 +7,7 @@ import msgspec
 
 Body = dict[str, Any]
 
+_NO_JSON = msgspec.Raw()
 _LATEST = 253_402_300_799  # the last second of the year 9999
 
 
@@ -25,12 +26,13 @@ class Ref(msgspec.Struct, frozen=True, order=True, gc=False):
         return "/".join(filter(None, (kind, self.namespace))) + f"[{self.selector}]"
 
 
-class OwnerReference(msgspec.Struct, frozen=True, rename="camel", gc=False):
+class OwnerReference(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""
     controller: bool | None = None
+    block_owner_deletion: bool | None = None
 
     @property
     def kind_id(self) -> str:
@@ -48,6 +50,8 @@ class Meta(msgspec.Struct, rename="camel", gc=False):
     annotations: dict[str, str] | None = None
     finalizers: tuple[str, ...] | None = None
     owner_references: tuple[OwnerReference, ...] | None = None
+    # Left undecoded, as it is large and seldom read. It pins the whole answer in memory.
+    managed_fields: msgspec.Raw = _NO_JSON
 
 
 class Object(msgspec.Struct, gc=False):
@@ -55,10 +59,21 @@ class Object(msgspec.Struct, gc=False):
 
     metadata: Meta
     body: Body | None = None
+    size: int = 0  # about how many bytes it took; in a list, the page's average
+    too_deep: bool = False  # its body was nested too deeply to decode, and is flattened
 
     @classmethod
     def of(cls, body: Body) -> "Object":
-        return cls(msgspec.convert(body.get("metadata") or {}, Meta), body)
+        metadata = body.get("metadata") or {}
+        if isinstance(metadata, dict) and "managedFields" in metadata:
+            metadata = metadata | {"managedFields": _NO_JSON}
+        return cls(msgspec.convert(metadata, Meta), body)
+
+    @property
+    def managed_fields(self) -> Any:
+        if self.body is not None:
+            return dig(self.body, "metadata", "managedFields")
+        return msgspec.json.decode(self.metadata.managed_fields or b"null")
 
 
 def kind_id(api_version: str, kind: str) -> str:

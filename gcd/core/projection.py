@@ -207,8 +207,17 @@ class Projector:
         return Ties(tuple(each), links, owners, policies, self._stage(each, obj.body), read)
 
     def _metadata_document(self, meta: Meta) -> Body:
-        metadata = msgspec.json.decode(msgspec.json.encode(meta))
-        metadata["namespace"] = meta.namespace or None
+        """What an expression that reads no body would find in the whole object."""
+        references = meta.owner_references
+        metadata = {
+            "name": meta.name,
+            "namespace": meta.namespace or None,
+            "uid": meta.uid,
+            "labels": meta.labels,
+            "annotations": meta.annotations,
+            "finalizers": meta.finalizers and list(meta.finalizers),
+            "ownerReferences": references and msgspec.to_builtins(list(references)),
+        }
         return {"apiVersion": self.kind.api_version, "kind": self.kind.name, "metadata": metadata}
 
     def _in_scope(self, rule: Rule, meta: Meta) -> bool:

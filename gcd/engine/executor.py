@@ -8,7 +8,7 @@ from gcd.core.verdict import Operation
 from gcd.engine.concurrency import for_each
 from gcd.engine.runtime import Runtime
 from gcd.engine.throttle import Throttle
-from gcd.ports.cluster import ClusterError, NotFoundError
+from gcd.ports.cluster import ClusterError, NotFoundError, NotSentError
 from gcd.ports.writes import CallError, Write
 
 Warrant = Callable[[Write], Awaitable[bool]]
@@ -105,6 +105,8 @@ class Executor:
             await self._check(write, warrant)
             try:
                 await self._request(write)
+            except NotSentError:
+                raise
             except ClusterError as error:
                 unanswered |= error.transient and error.status != 429
                 raise

@@ -43,7 +43,7 @@ class Expression:
     def search(self, document: Any) -> Any:
         try:
             return self._compiled.search(document)
-        except (JMESPathError, TypeError, ValueError) as error:
+        except Exception as error:  # its functions let Python's own errors through
             raise ExpressionError(f"{self.text!r} failed with {type(error).__name__}") from None
 
     def holds(self, document: Any) -> bool:

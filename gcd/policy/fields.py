@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from gcd.policy.duration import NEVER, parse_duration
 from gcd.policy.expression import expression
+from gcd.policy.pattern import check_pattern
 from gcd.policy.selector import is_label_key, parse_selector
 
 
@@ -50,15 +51,6 @@ def _kind(text: str) -> None:
         raise ValueError(f"{text!r} is not a kind; write Kind, Kind.group, a plural or short name")
 
 
-def _pattern(text: str) -> None:
-    try:
-        groups = re.compile(text).groups
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
-    if not groups:
-        raise ValueError(f"{text!r} needs a (group) around the value")
-
-
 def _address(text: str) -> None:
     _, colon, port = text.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 65536):
@@ -80,6 +72,6 @@ DnsLabel = Annotated[str, _checked_by(_dns_label)]
 JmesPath = Annotated[str, _checked_by(expression)]
 KindName = Annotated[str, _checked_by(_kind)]
 LabelKey = Annotated[str, _checked_by(_label_key)]
-Pattern = Annotated[str, _checked_by(_pattern)]
+Pattern = Annotated[str, _checked_by(check_pattern)]
 PolicyName = Annotated[str, _checked_by(_policy_name)]
 SelectorText = Annotated[str, _checked_by(parse_selector)]

@@ -15,8 +15,11 @@ Patch = dict[str, Any] | list[dict[str, Any]]
 class ClusterError(Exception):
     """Any failed call. Its text is one line for a person, and never holds an object's data."""
 
-    def __init__(self, message: str, *, status: int = 0, retry_after: float = 0.0) -> None:
+    def __init__(
+        self, message: str, *, status: int = 0, retry_after: float = 0.0, broken_kind: bool = False
+    ) -> None:
         super().__init__(message)
+        self.broken_kind = broken_kind  # the fault is the kind's own, such as a dead webhook
         self.status = status  # the HTTP status, or 0 where no answer came
         self.retry_after = retry_after
 
@@ -28,6 +31,19 @@ class ClusterError(Exception):
     @property
     def transient(self) -> bool:
         return self.status in (0, 429) or self.status >= 500
+
+    @property
+    def lasting(self) -> bool:
+        """Whether it will go on until a person mends something."""
+        return self.broken_kind or self.status in (403, 404, 405)
+
+
+class NotSentError(ClusterError):
+    """A write that did not take effect, and may be tried again only once it is confirmed again."""
+
+
+class UnwatchableError(ClusterError):
+    """The kind's lists have no resourceVersion, so no watch can follow them."""
 
 
 class NotFoundError(ClusterError):
@@ -72,7 +88,10 @@ class Cluster(Protocol):
         token: str = "",
         not_older_than: str = "",
     ) -> Page:
-        """`name` selects by metadata.name. An expired token raises status 410."""
+        """`name` selects by metadata.name. An expired token raises status 410.
+
+        `limit` is an upper bound: a page of large objects holds fewer.
+        """
 
     def watch(
         self,

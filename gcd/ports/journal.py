@@ -30,6 +30,7 @@ class Record(msgspec.Struct, gc=False):
     result: str = "pending"  # a write's Result; it stays pending if gcd died before the answer
     detail: str = ""
     restorable: bool = True  # false for a Secret whose data was not kept
+    went_with: str = ""  # at second hand: the UID of the object whose deletion took it along
 
 
 @dataclass(frozen=True)

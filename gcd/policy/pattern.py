@@ -1,0 +1,38 @@
+"""Regular expressions from the config, which no value can make slow."""
+
+import re
+from functools import lru_cache
+
+import regex
+
+# Seconds of CPU for one value. A sane pattern needs microseconds.
+TIME_LIMIT = 0.05
+
+
+class PatternTooSlowError(Exception):
+    pass
+
+
+def check_pattern(text: str) -> None:
+    """Raise ValueError unless Python's `re` takes the pattern, and it has a group."""
+    try:
+        groups = re.compile(text).groups
+        _compiled(text)
+    except (re.error, regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+    if not groups:
+        raise ValueError(f"{text!r} needs a (group) around the value")
+
+
+def first_group(pattern: str, value: str) -> str | None:
+    """What the pattern's first group finds in the value, or None if it doesn't match."""
+    try:
+        found = _compiled(pattern).search(value, timeout=TIME_LIMIT)
+    except TimeoutError:
+        raise PatternTooSlowError from None
+    return None if found is None else found[1] or ""
+
+
+@lru_cache(maxsize=256)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    return regex.compile(pattern, regex.VERSION0)
