@@ -1,4 +1,4 @@
-"""The stored format. A journal is a log of commits, and a commit is never changed.
+"""The stored format. A journal is a log of commits, and only a sweep changes one.
 
 A write's outcome comes later than its record, so it travels in a later commit.
 """
@@ -27,6 +27,13 @@ class Index(msgspec.Struct, gc=False):
     outcomes: list[Outcome]
 
 
+class EncodedIndex(msgspec.Struct, gc=False):
+    """An Index whose records are JSON already."""
+
+    records: list[msgspec.Raw]
+    outcomes: list[Outcome]
+
+
 @dataclass(frozen=True)
 class Commit:
     # The times span every record that it holds, or holds an outcome of.
@@ -38,14 +45,21 @@ class Commit:
 
 @dataclass(frozen=True)
 class StoredCommit:
+    key: str  # for `rewrite`
     name: str
     newest: float
     index: bytes
     read_bodies: Callable[[], bytes]
 
 
+# Given a commit's index and bodies: the new ones, or None to remove the commit.
+Rewrite = Callable[[bytes, bytes], tuple[bytes, bytes] | None]
+
+
 class Store(Protocol):
     """Its methods block, are called from several threads, and raise only JournalError."""
+
+    size: int  # in bytes, as of the last write or pruning
 
     def append(self, commit: Commit) -> None:
         """Return once it is durable."""
@@ -53,7 +67,11 @@ class Store(Protocol):
     def scan(self, since: float, until: float) -> Generator[StoredCommit, None, None]:
         """The commits whose times overlap these, by `newest`, descending."""
 
-    def prune(self, before: float, max_bytes: int) -> None: ...
+    def prune(self, before: float) -> None:
+        """Remove the commits whose `newest` is earlier."""
+
+    def rewrite(self, key: str, change: Rewrite) -> None:
+        """Change one commit at a stroke, if it is still there."""
 
     def close(self) -> None: ...
 

@@ -8,14 +8,14 @@ from typing import Literal
 import msgspec
 
 from gcd.core.objects import Ref, dig, parse_time
-from gcd.core.verdict import Operation
 from gcd.journal.log import Log
+from gcd.journal.results import may_have_deleted
 from gcd.journal.sealing import is_secret, without_data
 from gcd.policy.selector import parse_selector
 from gcd.ports.journal import JournalError, Record, Search
 
-DELETIONS = frozenset({Operation.DELETE, Operation.DELETE_DISK})
-WITHOUT_EFFECT = frozenset({"refused", "conflict", "failed"})
+# What goes with an object is recorded in the same attempt as the object, so within this time.
+ONE_ATTEMPT = 3600.0
 
 
 class Query(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,10 +33,6 @@ class Answer(msgspec.Struct):
     version: Literal[1] = 1
 
 
-def may_have_deleted(record: Record) -> bool:
-    return record.operation in DELETIONS and record.result not in WITHOUT_EFFECT
-
-
 async def answer(journal: Log, query: Query) -> Answer:
     """Only the answer to a restore holds Secrets' data."""
     if query.purpose == "history":
@@ -50,10 +46,12 @@ async def answer(journal: Log, query: Query) -> Answer:
     if query.purpose == "object":
         subject = _the_one_meant({record.subject for record in deletions}, query)
         newest = _newest_of_each(record for record in deletions if record.subject == subject)
-        return Answer(await _with_bodies(journal, newest))
+        taken = await _second_hand(journal, newest, query.search)
+        return Answer(await _with_bodies(journal, newest + _gone_with(newest, taken)))
 
     owner = _the_one_meant({record.owner for record in deletions if record.owner}, query)
-    owned = await _with_bodies(journal, [record for record in deletions if record.owner == owner])
+    first_hand = [record for record in deletions if record.owner == owner and not record.went_with]
+    owned = await _with_bodies(journal, first_hand)
     cascade = owned if query.search.since is not None else _latest_cascade(owned)
     if not cascade:
         return Answer([])
@@ -98,15 +96,44 @@ def _latest_cascade(newest_first: list[Record]) -> list[Record]:
 async def _with_descendants(journal: Log, members: list[Record], period: Search) -> list[Record]:
     by_owner: dict[Ref, list[Record]] = defaultdict(list)
     for record in _newest_of_each(filter(may_have_deleted, await journal.search(period))):
-        if record.owner:
+        if record.owner and not record.went_with:
             by_owner[record.owner].append(record)
+    taken = await _second_hand(journal, members, period)
     family = {record.subject: record for record in members}
     while members:
+        along = [record for record in _gone_with(members, taken) if record.subject not in family]
+        members += await _with_bodies(journal, along)
+        family |= {record.subject: record for record in members}
         owners = set(_standing_for(members, by_owner))
         children = [child for owner in owners for child in by_owner.pop(owner)]
         members = await _with_bodies(journal, [c for c in children if c.subject not in family])
         family |= {record.subject: record for record in members}
     return list(family.values())
+
+
+async def _second_hand(
+    journal: Log, members: list[Record], period: Search
+) -> dict[str, list[Record]]:
+    """What went at second hand from these members' time on, by the UID that it went with."""
+    taken: dict[str, list[Record]] = defaultdict(list)
+    if members:
+        since = min(member.time for member in members) - ONE_ATTEMPT
+        for record in await journal.search(
+            Search(since, period.until and period.until + ONE_ATTEMPT)
+        ):
+            if record.went_with and may_have_deleted(record):
+                taken[record.went_with].append(record)
+    return taken
+
+
+def _gone_with(members: list[Record], taken: dict[str, list[Record]]) -> list[Record]:
+    return _newest_of_each(
+        record
+        for member in members
+        for record in taken.get(member.uid, ())
+        # If this try was answered, one that was not is an earlier try, and took nothing.
+        if (member.result, record.result) != ("done", "unknown")
+    )
 
 
 def _standing_for(members: list[Record], owners: Iterable[Ref]) -> Iterator[Ref]:

@@ -8,19 +8,20 @@ tell which commits a search needs and which are due for pruning.
 import math
 import re
 import secrets
+import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count, islice
 
 import boto3
 import msgspec
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from gcd.journal.commits import FORMAT, Commit, StoredCommit, check_format
+from gcd.journal.commits import FORMAT, Commit, Rewrite, StoredCommit, check_format
 from gcd.policy.schema import S3Journal
 from gcd.ports.journal import JournalError
 
@@ -28,13 +29,14 @@ _END = 10**13 - 1  # milliseconds; the year 2286
 _KEY = re.compile(r"(\d{13})-\d{13}-(\d{13})-[0-9a-f]+\.jsonl")
 _READ_AHEAD = 8
 _DELETE_BATCH = 1000
+_ORDER_SAMPLE = 500  # keys; if so many come sorted, the bucket sorts its lists
 
 
 class _Marker(msgspec.Struct, rename="camel"):
     gcd_journal_format: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class _Listed:
     key: str
     oldest: float
@@ -45,6 +47,8 @@ class _Listed:
 class S3Store:
     def __init__(self, settings: S3Journal, *, read_only: bool) -> None:
         folder = settings.prefix.strip("/")
+        self.size = 0
+        self._size_lock = threading.Lock()
         self._bucket = settings.bucket
         self._folder = f"{folder}/" if folder else ""
         self._commits = f"{self._folder}commits/"
@@ -64,6 +68,7 @@ class S3Store:
         name = f"{countdown:013}-{next(self._sequence):013}-{oldest:013}-{self._writer}.jsonl"
         with self._explaining("write"):
             self._put(self._commits + name, commit.index + b"\n" + commit.bodies)
+        self._grow(len(commit.index) + 1 + len(commit.bodies))
 
     def scan(self, since: float, until: float) -> Generator[StoredCommit, None, None]:
         reads: deque[Future[StoredCommit | None]] = deque()
@@ -77,32 +82,49 @@ class S3Store:
                     yield commit
             yield from filter(None, (read.result() for read in reads))
 
-    def prune(self, before: float, max_bytes: int) -> None:
+    def prune(self, before: float) -> None:
         with self._explaining("prune"):
-            newer_bytes = 0
-            keys = []
-            for listed in self._list():
-                if listed.newest < before or newer_bytes > max_bytes:
-                    keys.append({"Key": listed.key})
-                newer_bytes += listed.size
+            counted, listing = self.size, list(self._list())
+            # Other replicas write too. What this one adds during the listing stays counted.
+            self._grow(sum(listed.size for listed in listing) - counted)
+            old = [listed for listed in listing if listed.newest < before]
             # Oldest first, so that a failure leaves no record without its outcome.
-            while keys:
-                keys, batch = keys[:-_DELETE_BATCH], keys[-_DELETE_BATCH:]
-                request = {"Objects": batch, "Quiet": True}
+            while old:
+                old, batch = old[:-_DELETE_BATCH], old[-_DELETE_BATCH:]
+                request = {"Objects": [{"Key": listed.key} for listed in batch], "Quiet": True}
                 answer = self._s3.delete_objects(Bucket=self._bucket, Delete=request)
                 if errors := answer.get("Errors"):
                     raise JournalError(f"can't prune the journal {self._url}: {errors[0]['Code']}")
+                self._grow(-sum(listed.size for listed in batch))
+
+    def rewrite(self, key: str, change: Rewrite) -> None:
+        with self._explaining("prune"):
+            content = self._get(key)
+            if content is None:
+                return
+            index, _, bodies = content.partition(b"\n")
+            if changed := b"\n".join(change(index, bodies) or ()):
+                self._put(key, changed)
+            else:
+                self._s3.delete_object(Bucket=self._bucket, Key=key)
+        self._grow(len(changed) - len(content))
 
     def close(self) -> None:
         self._s3.close()
+
+    def _grow(self, size: int) -> None:
+        with self._size_lock:
+            self.size += size
 
     def _check_marker(self, read_only: bool) -> None:
         key = f"{self._folder}format.json"
         content = self._get(key)
         if content is None:
-            if read_only:
+            if not read_only:
+                self._put(key, msgspec.json.encode(_Marker(FORMAT)))
+            # A running gcd doesn't see its folder being emptied, and writes on with no marker.
+            elif not any(self._list_as_it_comes()):
                 raise JournalError(f"there is no journal at {self._url}")
-            self._put(key, msgspec.json.encode(_Marker(FORMAT)))
             return
         try:
             marker = msgspec.json.decode(content, type=_Marker)
@@ -113,7 +135,14 @@ class S3Store:
         check_format(marker.gcd_journal_format, self._url)
 
     def _list(self) -> Iterator[_Listed]:
-        """Newest first. Keys that gcd did not make are never read or pruned."""
+        """Newest first. A directory bucket lists in no order, so all its keys are read at once."""
+        rest = self._list_as_it_comes()
+        first = list(islice(rest, _ORDER_SAMPLE))
+        in_order = first == sorted(first)
+        yield from chain(first, rest) if in_order else sorted(chain(first, rest))
+
+    def _list_as_it_comes(self) -> Iterator[_Listed]:
+        """Keys that gcd did not make are never read or pruned."""
         paginator = self._s3.get_paginator("list_objects_v2")
         for page in paginator.paginate(Bucket=self._bucket, Prefix=self._commits):
             for item in page.get("Contents", ()):
@@ -127,7 +156,7 @@ class S3Store:
             return None
         index, _, bodies = content.partition(b"\n")
         name = f"s3://{self._bucket}/{listed.key}"
-        return StoredCommit(name, listed.newest, index, lambda: bodies)
+        return StoredCommit(listed.key, name, listed.newest, index, lambda: bodies)
 
     def _get(self, key: str) -> bytes | None:
         try:

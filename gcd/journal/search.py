@@ -86,6 +86,7 @@ def _matcher(search: Search) -> Callable[[Record], bool]:
     def matches(record: Record) -> bool:
         return (
             search.policy in ("", record.policy)
+            and search.went_with in ("", record.went_with)
             and _is_named(record.subject, search.kind, search.namespace, search.name)
             and (not by_owner or (record.owner is not None and _is_named(record.owner, *owner)))
         )

@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from gcd.journal.commits import Store
-from gcd.journal.log import Log, Retention
+from gcd.journal.log import Log
+from gcd.journal.room import Retention
 from gcd.journal.sealing import Key
 from gcd.journal.sqlite import SqliteStore
 from gcd.policy import schema
@@ -22,11 +25,16 @@ def journal_path(settings: schema.Journal) -> Path:
     return (Path(state) if state else user_state_path("gcd")) / "journal.db"
 
 
-async def open_journal(settings: schema.Journal, *, read_only: bool = False) -> Log:
-    """Raise JournalError if it can't be used. A reader makes no journal, and prunes none."""
+async def open_journal(
+    settings: schema.Journal, *, read_only: bool = False, now: Callable[[], float] = time.time
+) -> Log:
+    """Raise JournalError if it can't be used. A reader makes no journal, and prunes none.
+
+    `now` is the clock that records are dated by, so that no other clock prunes them early.
+    """
     key = await asyncio.to_thread(_load_key, settings, read_only)
     store = await asyncio.to_thread(_open_store, settings, read_only)
-    retention = Retention(settings.max_age, settings.max_size_mib << 20)
+    retention = Retention(settings.max_age, settings.max_size_mib << 20, now)
     return Log(store, key, None if read_only else retention)
 
 

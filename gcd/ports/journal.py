@@ -1,6 +1,6 @@
 """What the engine, `history` and `restore` need of a journal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,7 +13,15 @@ class JournalError(Exception):
     """Its text is one line for a person, and never holds an object's data."""
 
 
-class Record(msgspec.Struct, gc=False):
+class UnencodableError(JournalError):
+    """Some records can never be stored. Nothing was, so call again without them."""
+
+    def __init__(self, causes: Mapping[str, str]) -> None:
+        super().__init__(next(iter(causes.values())))
+        self.causes = causes  # by the record's id
+
+
+class Record(msgspec.Struct, omit_defaults=True, gc=False):
     id: str  # unique across replicas and restarts
     time: float
     operation: str
@@ -31,6 +39,7 @@ class Record(msgspec.Struct, gc=False):
     detail: str = ""
     restorable: bool = True  # false for a Secret whose data was not kept
     went_with: str = ""  # at second hand: the UID of the object whose deletion took it along
+    with_contents: bool = False  # of a Namespace. The journal sets it; early records lack it
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,15 @@ class Search:
     owner_name: str = ""
     limit: int | None = None
     bodies: bool = False
+    went_with: str = ""
 
 
 class Journal(Protocol):
     async def record(self, records: Sequence[Record]) -> None:
-        """Return once all are durable, or raise JournalError. Concurrent calls share a commit."""
+        """Return once all are durable, or raise JournalError and store none.
+
+        Concurrent calls share a commit. A full journal refuses a call that doesn't fit whole.
+        """
 
     def finish(self, record: Record) -> None:
         """Store `result` and `detail` with a later commit. It neither blocks nor raises."""

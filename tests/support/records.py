@@ -3,6 +3,7 @@
 import asyncio
 import time
 import uuid
+from pathlib import Path
 
 from gcd.core.objects import Ref, kind_id
 from gcd.journal.store import open_journal
@@ -10,6 +11,8 @@ from gcd.policy import schema
 from gcd.ports.journal import Record
 
 OWNER = Ref("Tenant.example.com", "", "acme")
+# Written by release 10b4edf, to each store. records.json is what that release read back.
+RELEASED_JOURNAL = Path(__file__).parents[1] / "released" / "journal"
 
 
 def ref_of(body):

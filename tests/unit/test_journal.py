@@ -3,16 +3,19 @@
 import asyncio
 import json
 import random
+import shutil
 import time
 from contextlib import AsyncExitStack
 
+import boto3
+import msgspec
 import pytest
 
 from gcd.core.objects import Ref
 from gcd.journal.store import open_journal
-from gcd.ports.journal import JournalError, Search
+from gcd.ports.journal import JournalError, Record, Search
 from gcd.sandbox import bodies
-from tests.support.records import record_of, settings
+from tests.support.records import RELEASED_JOURNAL, record_of, settings
 
 BUCKET = "journal"
 PASSWORD = "aHVudGVyMi1odW50ZXIy"
@@ -24,9 +27,10 @@ class Place:
     def __init__(self, stack, folder, s3):
         self.folder, self.s3, self._stack = folder, s3, stack
 
-    async def open(self, read_only=False, **more):
+    async def open(self, read_only=False, now=None, **more):
         where = {"s3": {"bucket": BUCKET}} if self.s3 else {"path": str(self.folder / "j.db")}
-        journal = await open_journal(settings(**where, **more), read_only=read_only)
+        clock = {"now": now} if now else {}
+        journal = await open_journal(settings(**where, **more), read_only=read_only, **clock)
         self._stack.push_async_callback(journal.close)
         return journal
 
@@ -161,25 +165,105 @@ async def test_old_records_are_pruned_by_a_writer_alone(place):
     assert await names(reader) == ["new"]
 
 
-async def test_the_oldest_records_go_when_the_journal_outgrows_its_size(place):
-    journal = await place.open(maxSizeMiB=1)
-    for n in range(12):
-        await journal.record([entry(str(n), size=50_000)])
-    async with asyncio.timeout(60):
-        while len(kept := await names(journal)) > 6:
-            await asyncio.sleep(0.05)
-    assert kept[:4] == ["11", "10", "9", "8"]
-    await journal.close()
-    assert len(place.stored()) < 1.3 * 2**20
-
-
-async def test_the_last_records_stay_whatever_their_size(place):
-    journal, record = await place.open(maxSizeMiB=1), entry("huge", size=500_000)
+async def attempt(journal, name, result, **fields):
+    """Record a delete of 200 kB, and give it its result."""
+    record = entry(name, size=50_000, result="pending", **fields)
     await journal.record([record])
+    record.result = result
     journal.finish(record)
+
+
+async def test_a_full_journal_refuses_records_and_prunes_no_young_one(place):
+    clock = [time.time()]
+    journal = await place.open(maxSizeMiB=1, maxAge="1h", now=lambda: clock[0])
+    for name in "abcde":
+        await attempt(journal, name, "done")
+    for _ in range(2):
+        with pytest.raises(JournalError, match=r"is full.*raise journal\.maxSizeMiB"):
+            await attempt(journal, "f", "done")
+    assert await names(journal) == list("edcba")
+    assert len(place.stored()) < 2.3 * 2**20  # SQLite's log holds a copy
+
+    clock[0] += 7200
+    await attempt(journal, "f", "done", time=clock[0])
+    assert await names(journal) == ["f"]
+
+
+async def test_concurrent_calls_do_not_overfill_it_and_a_small_one_still_fits(place):
+    journal = await place.open(maxSizeMiB=1)
+    calls = [journal.record([entry(str(n), size=100_000 if n < 4 else 1)]) for n in range(5)]
+    errors = await asyncio.gather(*calls, return_exceptions=True)
+    assert [error is None for error in errors] == [True, True, False, False, True]
+    assert await names(journal) == ["4", "1", "0"]
+
+
+async def test_young_records_outlast_a_smaller_limit(place):
+    journal = await place.open()
+    for name in "ab":
+        await journal.record([entry(name, size=500_000)])
     await journal.close()
     await (await place.open(maxSizeMiB=1)).close()
-    assert await names(await place.open(read_only=True)) == ["huge"]
+    assert await names(await place.open(read_only=True)) == ["b", "a"]
+
+
+@pytest.mark.parametrize("result", ["refused", "conflict", "failed", "unknown", "pending"])
+async def test_tries_that_deleted_nothing_make_room(place, result):
+    journal, start = await place.open(maxSizeMiB=1), time.time() - 7200
+    neighbours = [entry("before", time=start), entry("stuck", 9, time=start, result=result)]
+    neighbours.append(entry("after", time=start, size=2))
+    await journal.record(neighbours)
+    for n in range(1, 13):
+        await attempt(journal, "stuck", result, time=start + n)
+    await journal.close()
+    found = await (await place.open(read_only=True)).search(Search(bodies=True))
+    assert (found[0].time, found[0].result) == (start + 12, result)
+    assert {record.result for record in found[:-2]} == {result}
+    assert found[-2:] == [neighbours[2], neighbours[0]]
+
+
+async def test_a_journal_full_of_unanswered_tries_takes_their_retries(place):
+    journal = await place.open(maxSizeMiB=1)
+    for result in ("unknown", "refused", "unknown", "done"):
+        for name in "abcde":
+            await attempt(journal, name, result)
+        with pytest.raises(JournalError, match="is full"):
+            await attempt(journal, "f", "done")
+        # A refused retry must not cost the only record of what may have been the deletion.
+        left = [(r.subject.name, r.result) for r in await journal.search(Search())]
+        assert left == [(name, result.replace("refused", "unknown")) for name in "edcba"]
+
+
+@only_sqlite
+async def test_what_cannot_be_encoded_is_named_and_stops_no_other_call(place):
+    journal = await place.open()
+    body, head = entry("body"), entry("head", owner=Ref("Pod", "ns", "\ud800"))
+    body.body["data"]["k"] = "\ud800"
+    calls = [journal.record([body, entry("beside"), head]), journal.record([entry("other")])]
+    error, other = await asyncio.gather(*calls, return_exceptions=True)
+    assert other is None and await names(journal) == ["other"]
+    assert error.causes.keys() == {body.id, head.id} and "ConfigMap/ns/body" in str(error)
+
+
+async def test_what_went_with_an_object_is_found_by_its_uid(place):
+    journal = await place.open()
+    records = [entry("a", went_with="uid-1"), entry("b", went_with="uid-2"), entry("c")]
+    await journal.record(records)
+    assert await journal.search(Search(went_with="uid-1", bodies=True)) == records[:1]
+
+
+async def test_the_journal_of_the_last_release_opens_whole(place):
+    if place.s3:
+        for key, text in json.loads((RELEASED_JOURNAL / "bucket.json").read_bytes()).items():
+            place.s3.put_object(Bucket=BUCKET, Key=key, Body=text.encode())
+    else:
+        shutil.copy(RELEASED_JOURNAL / "journal.db", place.folder / "j.db")
+    journal = await place.open(keyFile=str(RELEASED_JOURNAL / "key"), now=lambda: 0)
+    await journal.record([record_of(bodies.namespace("new"))])
+    new, *old = await journal.search(Search(bodies=True))
+    assert old == msgspec.json.decode(
+        (RELEASED_JOURNAL / "records.json").read_bytes(), type=list[Record]
+    )
+    assert new.with_contents and not old[0].with_contents
 
 
 async def test_without_a_key_a_secrets_data_is_dropped(place):
@@ -257,3 +341,30 @@ async def test_s3_leaves_alone_what_it_does_not_know(place):
         with pytest.raises(JournalError, match=cause):
             await place.open()
         assert marker.encode() in place.stored()
+
+
+@only_s3
+async def test_a_bucket_whose_lists_are_not_sorted_works(place, monkeypatch):
+    """A directory bucket lists so."""
+    session = boto3.Session()
+    session.events.register(
+        "after-call.s3.ListObjectsV2",
+        lambda parsed, **_: random.Random(1).shuffle(parsed.get("Contents", [])),
+    )
+    monkeypatch.setattr(boto3, "Session", lambda: session)
+    journal, now = await place.open(), time.time()
+    for n in range(9, 0, -1):
+        await attempt(journal, str(n), "failed", time=now - n * 100)
+    await journal.close()
+    reader = await place.open(read_only=True)
+    assert await names(reader, since=now - 450) == list("1234")
+    assert await names(reader, limit=2) == list("12")
+    assert {record.result for record in await reader.search(Search())} == {"failed"}
+
+
+@only_s3
+async def test_records_are_read_from_a_bucket_that_was_emptied_meanwhile(place):
+    journal = await place.open()
+    place.s3.delete_object(Bucket=BUCKET, Key="gcd/format.json")
+    await journal.record([entry("a")])
+    assert await names(await place.open(read_only=True)) == ["a"]

@@ -1,6 +1,7 @@
 """`gcd history` on a local journal, with no cluster."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -12,7 +13,7 @@ from gcd.cli.options import Format
 from gcd.cli.recovery.journal_flags import parse_name
 from gcd.core.objects import Ref, format_time
 from gcd.sandbox import bodies
-from tests.support.records import record_of, write_journal
+from tests.support.records import RELEASED_JOURNAL, record_of, write_journal
 
 PASSWORD = "aHVudGVyMi1odW50ZXIy"
 RELEASE = Ref("Secret", "", "", "app.io/name=x,owner=helm")
@@ -103,3 +104,22 @@ def test_bad_usage_names_its_cause(flags, status, cause):
 def test_a_selected_owner_in_a_namespace_is_read_as_it_is_printed():
     printed = str(Ref("Secret", "ns", "", RELEASE.selector))
     assert parse_name(printed) == Ref("Secret", "ns", RELEASE.selector)
+
+
+def test_what_went_at_second_hand_is_shown_with_what_took_it(tmp_path, capsys):
+    inside = record_of(bodies.config_map("inside", "shop"), went_with="u", reason="second-hand")
+    write_journal(tmp_path / "j.db", [inside, record_of(bodies.namespace("shop"), uid="u")])
+    history(journal=str(tmp_path / "j.db"))
+    _, parent, child = map(str.split, capsys.readouterr().out.splitlines())
+    assert parent[-1] == "yes" and child[2] == "ConfigMap/shop/inside" and "Namespace/shop" in child
+    history(journal=str(tmp_path / "j.db"), went_with="u", output=Format.JSON)
+    (item,) = json.loads(capsys.readouterr().out)["items"]
+    assert (item["name"], item["wentWith"]) == ("inside", "u")
+
+
+def test_a_namespace_from_the_last_release_is_said_to_come_back_empty(tmp_path, capsys):
+    path = str(shutil.copy(RELEASED_JOURNAL / "journal.db", tmp_path))
+    history(journal=path, kind="ns")
+    assert capsys.readouterr().out.split()[-1] == "without-contents"
+    history(journal=path, kind="ns", output=Format.JSON)
+    assert "contents were not kept" in json.loads(capsys.readouterr().out)["items"][0]["detail"]

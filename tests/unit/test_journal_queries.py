@@ -89,3 +89,21 @@ async def test_a_cascade_takes_its_descendants_by_name_and_by_selector(ask):
     ]
     found, _ = await ask(records, "cascade", owner_kind="Tenant", owner_name="acme")
     assert found.keys() == {"parent", "child", "grandchild"}
+
+
+async def test_an_object_takes_what_went_with_it_in_the_try_that_deleted_it(ask):
+    records = [
+        deleted("left-meanwhile", 5, went_with="p", result="unknown"),
+        deleted("child", 5, went_with="p", result="unknown"),
+        deleted("parent", 6, uid="p", result="unknown"),
+        deleted("child", 10, went_with="p"),
+        deleted("stranger", 10, went_with="q", owner=None),
+        deleted("parent", 12, uid="p"),
+        deleted("dependent", 13, owner=Ref("ConfigMap", "ns", "child")),
+    ]
+    family = {"parent": 12, "child": 10}
+    assert await ask(records, "object", name="parent") == (family, 0)
+    assert await ask([], "object", name="parent", since=START + 11) == (family, 0)
+    assert await ask([], "object", name="child") == ({"child": 10}, 0)
+    found, _ = await ask([], "cascade", owner_kind="Tenant", owner_name="acme", since=START + 11)
+    assert found == family | {"dependent": 13}

@@ -1,6 +1,8 @@
 """The journal's file: its mode, its format, and a disk that refuses writes."""
 
 import asyncio
+import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -43,8 +45,8 @@ asyncio.run(main())
 """
 
 
-def entry(name):
-    return record_of(bodies.config_map(name, "ns"))
+def entry(name, size=0):
+    return record_of(bodies.config_map(name, "ns", data={"k": "x" * size}))
 
 
 def read(path):
@@ -107,6 +109,77 @@ async def test_records_are_not_written_to_a_file_that_was_removed(tmp_path):
     await journal.record([entry("second")])
     assert await asyncio.to_thread(read, path) == [("second", "done")]
     await journal.close()
+
+
+def names_in(path):
+    """Through another process, which shares nothing with the writer."""
+    script = "import sys, tests.unit.test_journal_sqlite as t; print(*dict(t.read(sys.argv[1])))"
+    done = subprocess.run(
+        [sys.executable, "-c", script, path],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def beside(path, suffix):
+    return Path(f"{path}{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("disturb", "earlier"),
+    [
+        (lambda path, other: path.rename(beside(path, ".old")), []),
+        (lambda path, other: other.rename(path), ["other"]),
+        (lambda path, other: shutil.copyfile(other, path), ["other"]),
+        (lambda path, other: os.truncate(path, 0), []),
+        (lambda path, other: beside(path, "-wal").unlink(), ["second", "first"]),
+        (lambda path, other: beside(path, "-shm").unlink(), ["second", "first"]),
+        (lambda path, other: os.truncate(beside(path, "-wal"), 0), ["first"]),
+        (lambda path, other: os.utime(path, (1, 1)), ["second", "first"]),
+    ],
+    ids=["renamed", "replaced", "overwritten", "emptied", "no-log", "no-shm", "log-cut", "touched"],
+)
+async def test_a_record_is_durable_only_where_a_reader_finds_it(tmp_path, disturb, earlier):
+    path, other = tmp_path / "journal.db", tmp_path / "other.db"
+    await asyncio.to_thread(write_journal, path, [entry("first", 50_000)])
+    await asyncio.to_thread(write_journal, other, [entry("other")])
+    journal = await open_journal(settings(path))
+    await journal.record([entry("second")])
+    disturb(path, other)
+    await journal.record([entry("third")])
+    assert names_in(path) == ["third", *earlier]
+    await journal.close()
+    assert [name for name, _ in await asyncio.to_thread(read, path)] == ["third", *earlier]
+
+
+@pytest.mark.parametrize("writes_again", [False, True])
+async def test_a_renamed_file_keeps_all_its_records(tmp_path, caplog, writes_again):
+    path = tmp_path / "journal.db"
+    journal = await open_journal(settings(path))
+    await journal.record([entry("first")])
+    moved = path.rename(tmp_path / "moved.db")
+    await journal.record([entry("second")] if writes_again else [])
+    await journal.close()
+    assert await asyncio.to_thread(read, moved) == [("first", "done")]
+    assert "was moved" in caplog.text
+
+
+async def test_a_file_that_was_cut_short_takes_no_record_until_it_is_moved_away(tmp_path):
+    path = tmp_path / "journal.db"
+    await asyncio.to_thread(write_journal, path, [entry("first", 200_000)])
+    journal = await open_journal(settings(path))
+    await journal.record([entry("second")])
+    os.truncate(path, 100_000)
+    for _ in range(2):
+        with pytest.raises(JournalError, match=r"malformed.*move it away"):
+            await journal.record([entry("lost")])
+    path.rename(tmp_path / "damaged.db")
+    await journal.record([entry("third")])
+    await journal.close()
+    assert await asyncio.to_thread(read, path) == [("third", "done")]
 
 
 def newer(path):

@@ -1,7 +1,7 @@
 """`gcd history`: what gcd deleted, when and why."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,6 +12,8 @@ from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.objects import Ref, format_time
 from gcd.core.text import plural, printable
+from gcd.journal.items import record_item
+from gcd.journal.results import is_restorable, lacks_contents
 from gcd.ports.journal import Record, Search
 
 TABLE_LIMIT = 200
@@ -27,6 +29,10 @@ def history(
     kind: Annotated[str, typer.Option(help="Only objects of this kind.")] = "",
     namespace: Namespace = None,
     name: Annotated[str, typer.Option(help="Only objects of this name.")] = "",
+    went_with: Annotated[
+        str,
+        typer.Option(metavar="UID", help="Only what Kubernetes deleted along with this object."),
+    ] = "",
     limit: Annotated[
         int | None,
         typer.Option(
@@ -70,59 +76,42 @@ def history(
         owner_name=parent.name,
         limit=limit + 1 if limit else None,  # one more tells whether there are more
         bodies=objects,
+        went_with=went_with,
     )
     source = Source(config, journal, None, in_cluster, gcd_namespace, gcd_pod, kubeconfig, context)
     records = run_async(ask(source, Query("history", search))).records
+    # The Pod of an earlier release doesn't know this filter.
+    records = [record for record in records if went_with in ("", record.went_with)]
     shown = records[: limit or None]
     if output is Format.TABLE:
         _print_table(shown)
     else:
-        print_document({"items": [_item(record, objects) for record in shown]}, output)
+        items = [record_item(r) | ({"object": r.body} if objects else {}) for r in shown]
+        print_document({"items": items}, output)
     if len(records) > len(shown):
         print(f"these are the newest {limit}; --limit 0 shows all", file=sys.stderr)
 
 
-def _item(record: Record, with_object: bool) -> dict[str, Any]:
-    item = {
-        "id": record.id,
-        "time": format_time(record.time),
-        "operation": record.operation,
-        "result": record.result,
-        "detail": record.detail,
-        "policy": record.policy,
-        "apiVersion": record.api_version,
-        "kind": record.subject.kind.partition(".")[0],
-        "namespace": record.subject.namespace,
-        "name": record.subject.name,
-        "uid": record.uid,
-        "owner": record.owner and str(record.owner),
-        "stage": record.stage,
-        "reason": record.reason,
-        "message": record.message,
-        "traceId": record.trace_id,
-        "restorable": _is_restorable(record),
-    }
-    return item | {"object": record.body} if with_object else item
-
-
-def _is_restorable(record: Record) -> bool:
-    from gcd.journal.queries import may_have_deleted
-
-    return record.restorable and may_have_deleted(record)
+def _restorable(record: Record) -> str:
+    if lacks_contents(record):
+        return "without-contents"
+    return "yes" if is_restorable(record) else "-" if record.restorable else "no"
 
 
 def _print_table(records: list[Record]) -> None:
     if not records:
         print("no records match", file=sys.stderr)
         return
-    rows = [("TIME", "OPERATION", "OBJECT", "OWNER", "POLICY", "REASON", "RESULT", "RESTORABLE")]
+    subjects = {record.uid: str(record.subject) for record in records}
+    rows = [["TIME", "OPERATION", "OBJECT", "OWNER", "POLICY", "REASON", "RESULT", "RESTORABLE"]]
     for record in records:
-        restorable = "yes" if _is_restorable(record) else "-" if record.restorable else "no"
-        names = (str(record.subject), str(record.owner or "-"))
-        why = (record.policy, record.reason)
-        rows.append(
-            (format_time(record.time), record.operation, *names, *why, record.result, restorable)
-        )
+        what = (format_time(record.time), record.operation, str(record.subject))
+        why = (str(record.owner or "-"), record.policy, record.reason)
+        rows.append([*what, *why, record.result, _restorable(record)])
+    if any(record.went_with for record in records):
+        parents = [subjects.get(r.went_with, r.went_with) if r.went_with else "-" for r in records]
+        for row, parent in zip(rows, ["WENT-WITH", *parents], strict=True):
+            row.insert(-2, parent)
     # Never wrapped or cut, so that a name can be pasted into `restore`.
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 
 from gcd.core.items import ref_item
-from gcd.core.objects import Body, format_time
+from gcd.core.objects import Body
 from gcd.daemon.status.filters import Filter, label, paging
 from gcd.daemon.status.selection import REST_FACTOR
 from gcd.daemon.status.slices import slices
-from gcd.journal.queries import may_have_deleted
+from gcd.journal.items import record_item
 from gcd.ports.journal import Journal, JournalError, Record, Search
 
 NEWEST = 2000
@@ -75,16 +75,4 @@ def _matches(record: Record, wanted: Filter) -> bool:
 
 
 def _item(record: Record) -> Body:
-    return ref_item(record.subject) | {
-        "id": record.id,
-        "time": format_time(record.time),
-        "operation": record.operation,
-        "result": record.result,
-        "detail": record.detail,
-        "policy": record.policy,
-        "ownerLabel": label(record.owner),
-        "reason": record.reason,
-        "message": record.message,
-        "traceId": record.trace_id,
-        "restorable": record.restorable and may_have_deleted(record),
-    }
+    return record_item(record) | ref_item(record.subject) | {"ownerLabel": label(record.owner)}
