@@ -22,9 +22,183 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - configmaps
+    - endpoints
+    - limitranges
+    - namespaces
+    - nodes
     - persistentvolumeclaims
+    - persistentvolumes
+    - pods
     - podtemplates
     - replicationcontrollers
+    - resourcequotas
+    - secrets
+    - serviceaccounts
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - mutatingadmissionpolicies
+    - mutatingadmissionpolicybindings
+    - mutatingwebhookconfigurations
+    - validatingadmissionpolicies
+    - validatingadmissionpolicybindings
+    - validatingwebhookconfigurations
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apiextensions.k8s.io
+    resources:
+    - customresourcedefinitions
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apiregistration.k8s.io
+    resources:
+    - apiservices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - apps
+    resources:
+    - controllerrevisions
+    - daemonsets
+    - deployments
+    - replicasets
+    - statefulsets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - autoscaling
+    resources:
+    - horizontalpodautoscalers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - cronjobs
+    - jobs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - certificates.k8s.io
+    resources:
+    - certificatesigningrequests
+    - clustertrustbundles
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leasecandidates
+    - leases
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - discovery.k8s.io
+    resources:
+    - endpointslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - flowcontrol.apiserver.k8s.io
+    resources:
+    - flowschemas
+    - prioritylevelconfigurations
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - backendtlspolicies
+    - gatewayclasses
+    - gateways
+    - grpcroutes
+    - httproutes
+    - listenersets
+    - referencegrants
+    - tcproutes
+    - tlsroutes
+    - udproutes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ingressclasses
+    - ingresses
+    - ipaddresses
+    - networkpolicies
+    - servicecidrs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - node.k8s.io
+    resources:
+    - runtimeclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - policy
+    resources:
+    - poddisruptionbudgets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    resources:
+    - clusterrolebindings
+    - clusterroles
+    - rolebindings
+    - roles
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - deviceclasses
+    - resourceclaims
+    - resourceclaimtemplates
+    - resourceslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - csidrivers
+    - csinodes
+    - csistoragecapacities
+    - storageclasses
+    - volumeattachments
+    - volumeattributesclasses
     verbs:
     - list
     - watch
@@ -38,10 +212,12 @@ rules:
     - list
     - watch
   - apiGroups:
-    - admissionregistration.k8s.io
+    - actions.github.com
     resources:
-    - mutatingwebhookconfigurations
-    - validatingwebhookconfigurations
+    - autoscalinglisteners
+    - autoscalingrunnersets
+    - ephemeralrunners
+    - ephemeralrunnersets
     verbs:
     - list
     - watch
@@ -62,20 +238,38 @@ rules:
     - list
     - watch
   - apiGroups:
-    - apps
+    - argoproj.io
     resources:
-    - daemonsets
-    - deployments
-    - replicasets
-    - statefulsets
+    - applications
     verbs:
     - list
     - watch
   - apiGroups:
-    - batch
+    - helm.toolkit.fluxcd.io
     resources:
-    - cronjobs
-    - jobs
+    - helmreleases
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - kaiwo.silogen.ai
+    resources:
+    - kaiwoqueueconfigs
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - kueue.x-k8s.io
+    resources:
+    - admissionchecks
+    - cohorts
+    - multikueueclusters
+    - multikueueconfigs
+    - provisioningrequestconfigs
+    - resourceflavors
+    - topologies
+    - workloadpriorityclasses
+    - workloads
     verbs:
     - list
     - watch
@@ -89,9 +283,17 @@ rules:
     - list
     - watch
   - apiGroups:
-    - kueue.x-k8s.io
+    - kustomize.toolkit.fluxcd.io
     resources:
-    - workloads
+    - kustomizations
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - clusterserviceversions
+    - operatorgroups
     verbs:
     - list
     - watch

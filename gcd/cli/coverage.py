@@ -1,6 +1,5 @@
 """gcd's labels do nothing until a policy follows them."""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,11 +48,7 @@ class Coverage:
         following = [p for p in self._config.policies if _follows_labels(p)]
         rules = Rules(self._config.model_copy(update={"policies": following}), catalog)
         projectors = {kind: Projector(rules, kind) for kind in {kind for kind, _ in linked}}
-        return [
-            (kind, item)
-            for kind, item in linked
-            if not ((entry := projectors[kind].entry(item, time.time())) and entry.ties)
-        ]
+        return [(kind, item) for kind, item in linked if not projectors[kind].entry(item, 0.0).ties]
 
 
 def _follows_labels(policy: "Policy") -> bool:

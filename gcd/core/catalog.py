@@ -59,6 +59,7 @@ class Kind:
 class Catalog:
     def __init__(self, kinds: Iterable[Kind] = (), stale_groups: Iterable[str] = ()) -> None:
         self.kinds = {kind.id: kind for kind in kinds}
+        self.by_resource = {kind.resource: kind for kind in self.kinds.values()}
         # Discovery failed for these groups, so a kind's absence from them proves nothing.
         self.stale_groups = frozenset(stale_groups)
         self._spellings: dict[str, list[Kind]] = defaultdict(list)

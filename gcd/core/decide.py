@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 from gcd.core.entry import Entry
-from gcd.core.facts import Demand, Facts, Inquiry, Query, World
+from gcd.core.facts import Facts, Inquiry, Query, World
 from gcd.core.grace import Orphan
-from gcd.core.judge import Judge
+from gcd.core.guards.use import USED
+from gcd.core.judge import KIND_FAILING, Judge
+from gcd.core.memos import MOST_MEMO_ITEMS, Member, Memo, memo_key, sightings
 from gcd.core.objects import Ref
 from gcd.core.order import Stages, report_cycles
-from gcd.core.usage import IN_USE
+from gcd.core.ownership import OWNER_UNKNOWN, SYNCING
 from gcd.core.verdict import Verdict
-from gcd.core.wakeups import verdict_topic
+from gcd.core.wakeups import Topic, verdict_topic
+
+_UNDECIDED = (SYNCING, OWNER_UNKNOWN, KIND_FAILING)
+# A smaller cascade with nothing to wait for is over before it could be noted.
+_LONG_CASCADE = 50
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,10 @@ class Need:
 @dataclass(frozen=True)
 class Decision:
     verdicts: list[Verdict]
-    topics: list[Ref]  # decide again when one of these changes,
+    topics: list[Topic]  # decide again when one of these changes,
     recheck_at: float | None  # or at this time,
     retry: bool  # or after a backoff
-    demands: list[Demand]  # the kinds to watch meanwhile
+    memo: Memo | None = None  # what a restart should know; None leaves that as it is
 
 
 def decide(
@@ -45,7 +51,7 @@ def decide(
     Without `staged`, the members are a batch whose turn has come, and is being confirmed again.
     """
     inquiry = Inquiry(world, facts, now)
-    judge = Judge(inquiry)
+    judge = Judge(inquiry, staged=staged)
     stages = Stages(inquiry, judge.use, owner, members)
     judged: list[tuple[Entry, Verdict, Orphan | None]] = []
     due: list[Orphan] = []
@@ -75,8 +81,8 @@ def decide(
             if blocker
             else judge.in_its_turn(orphan, leaving[orphan.enforced])
         )
-        if verdict.reason == IN_USE:
-            verdict.stage = max(verdict.stage, *map(stages.stage_of_user, verdict.blockers))
+        if verdict.reason in USED:
+            verdict.stage = max([verdict.stage, *map(stages.stage_of_user, verdict.blockers)])
             last = world.board.get(verdict.subject)
             if verdict.stage > (last.stage if last else orphan.ties.stage):
                 # What it uses may have to move too, and until then looks like a cycle.
@@ -98,5 +104,33 @@ def decide(
         list(inquiry.topics),
         inquiry.recheck_at,
         inquiry.retry,
-        list(inquiry.demands),
+        _memo(owner, judged, world) if staged else None,
     )
+
+
+def _memo(
+    owner: Ref, judged: list[tuple[Entry, Verdict, Orphan | None]], world: World
+) -> Memo | None:
+    if any(verdict.reason in _UNDECIDED for _, verdict, _ in judged):
+        return None
+    orphans = [orphan for _, _, orphan in judged if orphan is not None and orphan.enforced]
+    waiting = any(verdict.outcome in ("wait", "hold") for _, verdict, orphan in judged if orphan)
+    if not waiting and len(orphans) < _LONG_CASCADE:
+        return Memo()
+    index, last = world.index, max((orphan.ties.stage for orphan in orphans), default=0)
+    earlier = {
+        Member(*_parts(orphan.entry.ref), orphan.ties.stage)
+        for orphan in orphans
+        if orphan.ties.stage < last
+        if orphan.entry.uid in index.children or index.node(orphan.entry.ref)
+    }
+    known = world.controls.memos.get(memo_key(owner), Memo())
+    earlier.update(member for member in known.earlier if member.stage < last)
+    seen = sightings(
+        (o.entry, o.ties, o.wait.since, o.wait.seen) for o in orphans if not o.wait.marked
+    )
+    return Memo(seen, tuple(sorted(earlier)[: MOST_MEMO_ITEMS // 10]))
+
+
+def _parts(ref: Ref) -> tuple[str, str, str]:
+    return ref.kind, ref.namespace, ref.name

@@ -6,10 +6,11 @@ import msgspec
 
 from gcd.core.marks import Mark, QueueHold
 from gcd.core.objects import Meta, OwnerReference, Ref, parse_time
+from gcd.core.references.needs import Bundle, Usage
 from gcd.core.verdict import Operation, Outcome
 from gcd.policy.schema import Dependents, Policy
 
-Edge = tuple[Ref, Ref]  # what is used, and its user
+COPIED_MARKS = "copied-marks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     message: str
     blockers: tuple[Ref, ...] = ()
     not_before: float | None = None
+    uses: tuple[Usage, ...] = ()  # the fields through which the blockers use it
 
 
 class Tie(msgspec.Struct, frozen=True, gc=False):
@@ -71,7 +73,8 @@ class Traits(msgspec.Struct, frozen=True, gc=False):
     restored: bool = False
     matches: tuple[Ref, ...] = ()  # the matchLabels owners that this object keeps alive
     controllers: tuple[str, ...] = ()  # the finalizer controllers that this object is
-    uses: tuple[Edge, ...] = ()
+    ready: bool = False  # it is a Ready Pod, or a workload that counts one
+    account: str = ""  # the ServiceAccount that a Secret was made for
     queue: Queue | None = None
     needs_care: bool = False  # there may be work to do even while its owner lives
 
@@ -101,6 +104,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     since: float = 0.0  # when this process first saw this UID with these links
     inherited: bool = False  # it was there before gcd began to watch its kind
     attempt: Attempt | None = None
+    needs: tuple[Bundle, ...] = ()
 
     @classmethod
     def bare(cls, kind: str, meta: Meta) -> "Entry":

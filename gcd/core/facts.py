@@ -1,8 +1,8 @@
 """What a decision may know, and how it asks for what it lacks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar, cast
+from typing import TypeVar, cast
 
 import msgspec
 
@@ -10,10 +10,11 @@ from gcd.core.board import Board
 from gcd.core.breaker import State
 from gcd.core.catalog import Catalog
 from gcd.core.entry import Entry
-from gcd.core.index import Index
+from gcd.core.index.owners import Index
 from gcd.core.objects import Ref
+from gcd.core.rights import missing_rule
 from gcd.core.rules import Rules
-from gcd.core.wakeups import CATALOG, kind_topic
+from gcd.core.wakeups import CATALOG, Topic, kind_topic
 
 T = TypeVar("T")
 
@@ -24,11 +25,18 @@ class Lookup(msgspec.Struct, frozen=True):
     ref: Ref
 
 
-class Users(msgspec.Struct, frozen=True):
-    """What do the objects of this kind use?"""
+class Current(msgspec.Struct, frozen=True):
+    """Does the index have every change to this kind so far? The answer is empty, or Unknown."""
+
+    kind: str
+
+
+class Selected(msgspec.Struct, frozen=True):
+    """Which objects match this label selector?"""
 
     kind: str
     namespace: str
+    selector: str
 
 
 class Contents(msgspec.Struct, frozen=True):
@@ -47,11 +55,9 @@ class Unknown(msgspec.Struct, frozen=True):
     syncing: bool = False
 
 
-Query = Lookup | Users | Contents | Discovery
-Usage = Mapping[Ref, Sequence[Ref]]
-Answer = Sequence[Entry] | Usage | Catalog | Unknown
+Query = Lookup | Current | Selected | Contents | Discovery
+Answer = Sequence[Entry] | frozenset[Ref] | Catalog | Unknown
 Facts = Mapping[Query, Answer]
-Demand = tuple[str, Literal["owner", "user"]]  # a kind to watch, and what for
 
 
 @dataclass
@@ -74,8 +80,7 @@ class Inquiry:
         self.catalog = world.rules.catalog
         self.now = now
         self.needs: dict[Query, None] = {}
-        self.topics: dict[Ref, None] = {}
-        self.demands: dict[Demand, None] = {}
+        self.topics: dict[Topic, None] = {}
         self.recheck_at: float | None = None
         self.retry = False  # it rests on a fact whose change no watch is sure to show
         self._facts = facts
@@ -93,7 +98,7 @@ class Inquiry:
             self.retry = True
         return cast("T | Unknown", answer)
 
-    def wake_on(self, *topics: Ref) -> None:
+    def wake_on(self, *topics: Topic) -> None:
         for topic in topics:
             self.topics[topic] = None
 
@@ -102,8 +107,7 @@ class Inquiry:
             self.recheck_at = time
 
     def follow(self, ref: Ref) -> None:
-        """Wake when an object changes, and watch its kind for that."""
-        self.demands[ref.kind, "owner"] = None
+        """Wake when an object changes."""
         self.wake_on(ref, kind_topic(ref.kind))
         if not self.index.find(ref):
             self.retry = True
@@ -114,13 +118,31 @@ class Inquiry:
             return found
         if unserved := self._unserved(ref):
             return unserved
-        state = self.index.kinds.get(ref.kind)
-        if state is not None and state.status == "ready" and self.index.covers(ref):
-            return ()
-        self.wake_on(kind_topic(ref.kind))
-        if state is not None and state.status == "failing":
-            return Unknown(f"{ref.kind} can't be watched: {state.error}")
-        return Unknown(f"{ref.kind} is still being listed", syncing=True)
+        return self._unwatched(ref.kind) or ()
+
+    def unseen(self, names: Iterable[str], *, prove: bool) -> Unknown | None:
+        """Why the index may lack objects of these kinds. With `prove`, the server is asked."""
+        served = [name for name in names if name in self.catalog.kinds]
+        if doubts := [doubt for name in served if (doubt := self._unwatched(name))]:
+            forbidden = [name for name in served if self._is_forbidden(name)]
+            if len(forbidden) > 1:
+                rule = missing_rule(self.catalog.kinds[name] for name in forbidden)
+                return Unknown(f"{len(forbidden)} kinds can't be watched; {rule}")
+            return min(doubts, key=lambda doubt: doubt.syncing)
+        answers = [self.ask(Current(name), ()) for name in served] if prove else []
+        return next((answer for answer in answers if isinstance(answer, Unknown)), None)
+
+    def newly_served(self, spellings: Sequence[str]) -> Unknown | None:
+        """Whether fresh discovery has, or may be hiding, a kind that the catalog lacks."""
+        fresh = self.fresh_catalog() if spellings else self.catalog
+        if isinstance(fresh, Unknown):
+            return fresh
+        for spelling in spellings:
+            if fresh.candidates(spelling) or spelling.partition(".")[2] in fresh.stale_groups:
+                self.wake_on(CATALOG)
+                self.retry = True
+                return Unknown(self.catalog.why_unresolved(spelling))
+        return None
 
     def live(self, ref: Ref) -> Sequence[Entry] | Unknown:
         none: Sequence[Entry] = ()
@@ -128,6 +150,22 @@ class Inquiry:
 
     def fresh_catalog(self) -> Catalog | Unknown:
         return self.ask(Discovery(), self.catalog)
+
+    def _unwatched(self, name: str) -> Unknown | None:
+        state = self.index.kinds.get(name)
+        if state is not None and state.status == "ready":
+            return None
+        self.wake_on(kind_topic(name))
+        if name not in self.rules.watched:
+            return Unknown(f"{name} can't be watched")
+        if state is None or state.status == "syncing":
+            return Unknown(f"{name} is still being listed", syncing=True)
+        rule = f"; {missing_rule([self.catalog.kinds[name]])}" if state.forbidden else ""
+        return Unknown(f"{name} can't be watched: {state.error}{rule}")
+
+    def _is_forbidden(self, name: str) -> bool:
+        state = self.index.kinds.get(name)
+        return state is not None and state.forbidden
 
     def _unserved(self, ref: Ref) -> Unknown | None:
         kind = self.catalog.kinds.get(ref.kind)

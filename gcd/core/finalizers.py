@@ -5,9 +5,9 @@ from typing import NamedTuple
 from gcd.core import kinds
 from gcd.core.entry import Entry, Finding, Ties
 from gcd.core.facts import Inquiry, Unknown
+from gcd.core.guards.use import UseCheck
 from gcd.core.rules import controller_key, controller_ref
 from gcd.core.text import printable
-from gcd.core.usage import UseCheck
 from gcd.core.verdict import Outcome
 from gcd.core.wakeups import CATALOG
 from gcd.policy.schema import Finalizer

@@ -2,9 +2,12 @@
 
 import msgspec
 
+from gcd.core import kinds
 from gcd.core.entry import Entry, Tie, Ties
 from gcd.core.facts import World
 from gcd.core.marks import Mark, digest
+from gcd.core.memos import memo_key
+from gcd.core.objects import Ref, parse_time
 from gcd.policy.duration import NEVER
 
 # A longer wait is marked on the object.
@@ -37,7 +40,7 @@ class Orphan(msgspec.Struct, gc=False):
 
 
 def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
-    since, alive_at, seen_by = entry.since, 0.0, []
+    since, alive_at, defined_at, seen_by = entry.since, 0.0, 0.0, []
     for tie in ties.each:
         seen = False
         for link in tie.links:
@@ -46,21 +49,28 @@ def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
             if node is None or state is None:
                 continue
             early = tie.rule.policy.when == "terminating" and node.ending_at
-            since = max(since, early or node.gone_at, state.known_since)
+            created_at, undefined_at = _definition_times(link.owner.kind, world)
+            defined_at = max(defined_at, created_at, undefined_at)
+            since = max(since, early or node.gone_at, state.known_since, defined_at)
             alive_at = max(alive_at, min(early, node.alive_at) if early else node.alive_at)
-            seen = seen or (entry.since < node.alive_at and link.uid in ("", node.alive_uid))
+            # An owner that went with its CRD says nothing of its dependents.
+            if node.born_at >= undefined_at and link.uid in ("", node.alive_uid):
+                seen = seen or entry.since < node.alive_at
         seen_by.append(seen)
 
+    earliest, latest = max(alive_at, defined_at), now + CLOCK_SKEW
     mark = entry.traits.mark
     marked = (
         mark is not None
         and mark.digest == proof(entry, ties)
-        and alive_at <= mark.since <= now + CLOCK_SKEW
+        and earliest <= mark.since <= latest
         and (entry.inherited or mark.since >= entry.since)
     )
+    if not marked:
+        mark = None if all(seen_by) else _noted(entry, ties, world)
     grace = max(tie.rule.policy.grace for tie in ties.each)
     restart_until = 0.0
-    if marked and mark is not None:
+    if mark is not None and earliest <= mark.since <= latest:
         seen_by = [seen or mark.seen for seen in seen_by]
         if mark.since < since and not world.surveying:
             restart_until = since + grace
@@ -69,8 +79,29 @@ def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
     return Wait(since, all(seen_by), length, grace, alive_at, marked, restart_until)
 
 
-def mark_for(entry: Entry, ties: Ties, wait: Wait) -> Mark:
-    return Mark(wait.since, wait.seen, proof(entry, ties))
+def mark_for(entry: Entry, ties: Ties, wait: Wait, *, serving: bool = False) -> Mark:
+    return Mark(wait.since, wait.seen, proof(entry, ties), serving=serving)
+
+
+def _noted(entry: Entry, ties: Ties, world: World) -> Mark | None:
+    """What an earlier process noted in the state, as if it were a mark."""
+    memos = world.controls.memos
+    memo = memos.get(memo_key(ties.owners[0])) if memos and ties.owners else None
+    since = memo.seen_since(entry, ties) if memo else None
+    return None if since is None else Mark(since, seen=True)
+
+
+def _definition_times(owner_kind: str, world: World) -> tuple[float, float]:
+    """When the kind's CRD was made, and when gcd last saw one of that name go."""
+    kind = world.rules.catalog.kinds.get(owner_kind)
+    if kind is None or kind.built_in:
+        return 0.0, 0.0
+    crd = world.index.get(Ref(kinds.CRD, "", kind.resource))
+    created_at = parse_time(crd.created) if crd else None
+    # The time is cut to a whole second, and a mark from that very second may be the older.
+    return created_at + 0.01 if created_at else 0.0, world.index.undefined_at.get(
+        kind.resource, 0.0
+    )
 
 
 def proof(entry: Entry, ties: Ties) -> str:

@@ -14,7 +14,7 @@ def ref_item(ref: Ref) -> dict[str, str]:
 
 
 def verdict_item(verdict: Verdict) -> dict[str, Any]:
-    subject = verdict.subject
+    subject, fields = verdict.subject, {use.user: {"field": use.field} for use in verdict.uses}
     return {
         "policy": verdict.policy,
         "apiVersion": verdict.api_version,
@@ -28,7 +28,7 @@ def verdict_item(verdict: Verdict) -> dict[str, Any]:
         "message": verdict.message,
         "notBefore": format_time(verdict.not_before) if verdict.not_before else None,
         "stage": verdict.stage,
-        "blockers": [ref_item(blocker) for blocker in verdict.blockers],
+        "blockers": [ref_item(each) | fields.get(each, {}) for each in verdict.blockers],
         **(verdict.details or {}),
     }
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Container
 
+from msgspec.structs import replace
+
 from gcd.core import breaker, keys, patches
 from gcd.core.board import OWNER_PRESENT
 from gcd.core.catalog import Catalog
-from gcd.core.collateral import Collateral
 from gcd.core.entry import Entry, Finding, Ties
 from gcd.core.facts import Inquiry
 from gcd.core.finalizers import FinalizerCheck, Release
 from gcd.core.grace import LONGEST_UNMARKED, Orphan, Wait, mark_for, proof, wait_of
+from gcd.core.guards.second_hand import SecondHand
+from gcd.core.guards.serving import ServingCheck
+from gcd.core.guards.use import UseCheck
 from gcd.core.marks import mark_annotations
+from gcd.core.memos import memo_key
 from gcd.core.objects import Ref
 from gcd.core.ownership import KEPT_AS_ORPHAN, Ownership, opt_out
 from gcd.core.queues import QueueCheck
 from gcd.core.restraints import Restraints
-from gcd.core.usage import UseCheck
 from gcd.core.verdict import Action, Operation, Verdict
 from gcd.core.wakeups import CONTROLS, kind_topic
 from gcd.policy.duration import NEVER, format_duration
@@ -24,16 +28,18 @@ GRACE = "grace"
 KIND_FAILING = "kind-failing"
 
 _DELETE = Action(Operation.DELETE)
+_FINAL = (Operation.DELETE, Operation.RELEASE)
 
 
 class Judge:
-    def __init__(self, inquiry: Inquiry) -> None:
+    def __init__(self, inquiry: Inquiry, *, staged: bool) -> None:
         self._inquiry = inquiry
         self._world = inquiry.world
         self._instance = inquiry.rules.config.instance.name
         self._ownership = Ownership(inquiry)
         self.use = UseCheck(inquiry)
-        self._collateral = Collateral(inquiry, self._ownership, self.use)
+        self._collateral = SecondHand(inquiry, self._ownership, self.use)
+        self._serving = ServingCheck(inquiry) if staged else None
         self._queues = QueueCheck(inquiry, self.use)
         self._finalizers = FinalizerCheck(inquiry, self.use)
         self._restraints = Restraints(inquiry)
@@ -58,6 +64,10 @@ class Judge:
         orphan = Orphan(entry, ties, self._wait(entry, ties), standing.text)
         if entry.terminating:
             return self._terminating(orphan), orphan
+        if self._serving and (finding := self._serving.of(ties)):
+            verdict = self._verdict(entry, finding)
+            if not self._restraints.approved(verdict, entry, orphan):
+                return verdict, orphan
         return self._in_grace(orphan), orphan
 
     def behind(self, orphan: Orphan, blocker: Finding) -> Verdict:
@@ -67,6 +77,8 @@ class Judge:
 
     def in_its_turn(self, orphan: Orphan, leaving: Container[Ref]) -> Verdict:
         entry = orphan.entry
+        if self._serving and (finding := self._serving.unseen(orphan.ties)):
+            return self._verdict(entry, finding)
         if entry.traits.queue is None:
             finding = self._blocker(entry, live=False) or self._confirm(orphan)
             finding = finding or self._blocker(entry, live=True)
@@ -92,6 +104,8 @@ class Judge:
                 verdict.action = self._mark(orphan, verdict)
             elif verdict.reason == breaker.NEEDS_APPROVAL:
                 verdict.action = self._unmark_if_void(orphan)
+            elif verdict.reason == breaker.STILL_SERVING:
+                verdict.action = self._mark(orphan, verdict)
         if not enforced:
             verdict.action = None
         if entry.traits.queue is not None and self._inquiry.rules.writes:
@@ -100,6 +114,8 @@ class Judge:
         blocked = orphan is not None and verdict.outcome == "wait" and not entry.terminating
         if enforced and ties is not None and (verdict.pending or verdict.action or blocked):
             self._restraints.apply_controls(entry, ties, verdict, orphan, blocked)
+        if orphan and verdict.reason == breaker.TRIPPED and not self._world.controls.pause:
+            verdict.action = verdict.action or self._mark(orphan, verdict)
         if entry.attempt is not None and verdict.action is not None:
             self._restraints.back_off(entry, verdict, verdict.action)
 
@@ -153,12 +169,16 @@ class Judge:
         return finding.reason == OWNER_PRESENT or mark.digest == proof(entry, ties)
 
     def _wait(self, entry: Entry, ties: Ties) -> Wait:
-        if entry.traits.mark or entry.traits.restored:
+        if entry.traits.mark or entry.traits.restored or self._is_noted(ties):
             return wait_of(entry, ties, self._world, self._inquiry.now)
         key = (id(ties), entry.since)
         if key not in self._waits:
             self._waits[key] = wait_of(entry, ties, self._world, self._inquiry.now)
         return self._waits[key]
+
+    def _is_noted(self, ties: Ties) -> bool:
+        memos = self._world.controls.memos
+        return bool(memos and ties.owners) and memo_key(ties.owners[0]) in memos
 
     def _in_grace(self, orphan: Orphan) -> Verdict | None:
         entry, wait, now = orphan.entry, orphan.wait, self._inquiry.now
@@ -236,6 +256,8 @@ class Judge:
 
     def _collect(self, orphan: Orphan, action: Action) -> Verdict:
         verdict = self._verdict(orphan.entry, Finding("collect", "owner-gone", orphan.text))
+        if along := self._collateral.to_record(orphan.entry) if action.operation in _FINAL else ():
+            action = replace(action, along=along)
         verdict.action, verdict.pending = action, True
         return verdict
 
@@ -248,14 +270,16 @@ class Judge:
 
     def _mark(self, orphan: Orphan, verdict: Verdict) -> Action | None:
         entry, wait = orphan.entry, orphan.wait
-        if wait.marked or (entry.traits.mark and entry.traits.mark.foreign):
+        old = entry.traits.mark
+        serving = verdict.reason == breaker.STILL_SERVING and verdict.blockers == (entry.ref,)
+        if old and (old.foreign or (wait.marked and old.serving >= serving)):
             return None
         long_from = wait.since + LONGEST_UNMARKED
-        if max(verdict.not_before or 0, self._inquiry.now) <= long_from:
+        if not serving and max(verdict.not_before or 0, self._inquiry.now) <= long_from:
             if orphan.enforced and verdict.reason != GRACE:
                 self._inquiry.wake_at(long_from + 1)
             return None
-        mark = mark_for(entry, orphan.ties, wait)
+        mark = mark_for(entry, orphan.ties, wait, serving=serving)
         return patches.annotate(entry, mark_annotations(mark, self._instance))
 
     def _verdict(self, entry: Entry, finding: Finding) -> Verdict:
@@ -276,4 +300,5 @@ def verdict_on(entry: Entry, finding: Finding, catalog: Catalog) -> Verdict:
         ties.stage if ties else 0,
         finding.not_before,
         blockers=finding.blockers,
+        uses=finding.uses,
     )

@@ -12,8 +12,12 @@ KEEP = "gcd/keep"
 UNTIL_OWNER = "until-owner"
 ORPHANED_SINCE = "gcd/orphaned-since"
 ORPHANED_PROOF = "gcd/orphaned-proof"
+WAS_SERVING = "gcd/was-serving"
 QUEUE_HOLD = "gcd/queue-hold"
 VELERO_RESTORE = "velero.io/restore-name"
+BOOTSTRAP = "kubernetes.io/bootstrapping"
+ACCOUNT_NAME = "kubernetes.io/service-account.name"
+SERVICE_NAME = "kubernetes.io/service-name"
 # gcd's Lease, state ConfigMap and installation carry this label, with the value gcd.
 APP_NAME = "app.kubernetes.io/name"
 

@@ -125,7 +125,7 @@ class LinkReader:
 
     def _from_gcd_labels(self, subject: Subject) -> Link | None:
         name = _label_or_annotation(keys.OWNER_NAME, subject)
-        if name is None:
+        if name is None or keys.OWNER_KIND not in subject.labels:
             return None
         spelling = _required("kind", _label_or_annotation(keys.OWNER_KIND, subject))
         kind = self._kind(spelling, subject, chosen=True)
@@ -167,16 +167,18 @@ class LinkReader:
         raise _LinkError(printable(followed, 320), "unresolved-kind")
 
 
-def sources(policy: Policy) -> Iterator[Source]:
-    """Everything that a policy's links read from a dependent."""
+def source_groups(policy: Policy) -> Iterator[list[Source]]:
+    """For each of a policy's links, all that it reads from a dependent."""
     if policy.owner == "gcd-labels":
-        for key in (keys.OWNER_KIND, keys.OWNER_NAME, keys.OWNER_NAMESPACE, keys.OWNER_UID):
-            yield from (Source(label=key), Source(annotation=key))
+        names = (keys.OWNER_KIND, keys.OWNER_NAME, keys.OWNER_NAMESPACE, keys.OWNER_UID)
+        yield [source for key in names for source in (Source(label=key), Source(annotation=key))]
     for link in plain_links(policy):
         values = (link.kind, link.name, link.namespace, link.uid)
-        yield from (
-            v for v in (*values, *(link.match_labels or {}).values()) if isinstance(v, Source)
-        )
+        yield [v for v in (*values, *(link.match_labels or {}).values()) if isinstance(v, Source)]
+
+
+def sources(policy: Policy) -> Iterator[Source]:
+    return (source for group in source_groups(policy) for source in group)
 
 
 def plain_links(policy: Policy) -> list[OwnerLink]:
@@ -184,7 +186,7 @@ def plain_links(policy: Policy) -> list[OwnerLink]:
 
 
 def required_labels(policy: Policy) -> Selector:
-    """Labels that every dependent has, so that the server can leave out the rest."""
+    """Labels that every dependent has, so that a list by them finds few others."""
     if policy.owner == "gcd-labels":
         return frozenset({Requirement(keys.OWNER_KIND, "exists")})
     required = []

@@ -17,6 +17,7 @@ class Mark(msgspec.Struct, frozen=True, gc=False):
     seen: bool = False  # gcd saw the object while its owner lived
     digest: str = ""  # empty for a mark that can't be read
     foreign: bool = False  # another instance or a later release wrote it, so it is left alone
+    serving: bool = False  # the object has had a Ready Pod during this wait
 
 
 class QueueHold(msgspec.Struct, frozen=True, gc=False):
@@ -40,17 +41,20 @@ def read_mark(annotations: Mapping[str, str], instance: str) -> Mark | None:
         return Mark()
     if proof[:2] != [f"v{FORMAT}", instance]:
         return Mark(foreign=True)
-    return Mark() if since is None else Mark(since, proof[2] == "seen", proof[3])
+    serving = annotations.get(keys.WAS_SERVING) == proof[3]
+    return Mark() if since is None else Mark(since, proof[2] == "seen", proof[3], serving=serving)
 
 
 def mark_annotations(mark: Mark | None, instance: str) -> dict[str, str | None]:
     if mark is None:
-        return {keys.ORPHANED_SINCE: None, keys.ORPHANED_PROOF: None}
+        return {keys.ORPHANED_SINCE: None, keys.ORPHANED_PROOF: None, keys.WAS_SERVING: None}
     seen = "seen" if mark.seen else "unseen"
+    serving = {keys.WAS_SERVING: mark.digest} if mark.serving else {}
     return {
         # Rounding up never shortens a wait.
         keys.ORPHANED_SINCE: format_time(math.ceil(mark.since)),
         keys.ORPHANED_PROOF: f"v{FORMAT}:{instance}:{seen}:{mark.digest}",
+        **serving,
     }
 
 

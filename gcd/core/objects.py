@@ -81,6 +81,11 @@ def kind_id(api_version: str, kind: str) -> str:
     return f"{kind}.{group}" if slash and group else kind
 
 
+def is_newer(version: str, other: str) -> bool:
+    """Compare two resourceVersions of one kind, as numbers."""
+    return (len(version), version) > (len(other), other)
+
+
 def dig(document: Any, *path: str) -> Any:
     """The value at a path of keys, or None."""
     for key in path:

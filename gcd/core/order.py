@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from gcd.core import kinds
 from gcd.core.board import OWNER_PRESENT
-from gcd.core.entry import Entry, Finding
-from gcd.core.facts import Inquiry, Unknown
+from gcd.core.catalog import Kind
+from gcd.core.entry import COPIED_MARKS, Entry, Finding
+from gcd.core.facts import Inquiry
+from gcd.core.guards.second_hand import REACHES_KEPT
+from gcd.core.guards.use import USED, UseCheck
+from gcd.core.memos import memo_key
 from gcd.core.objects import Ref
 from gcd.core.ownership import Ownership
-from gcd.core.usage import IN_USE, UseCheck
 from gcd.core.verdict import Verdict
 from gcd.core.wakeups import kind_topic, verdict_topic
 
@@ -75,10 +78,14 @@ class Stages:
     def _blocks(self, entry: Entry, verdict: Verdict | None, enforced: bool) -> bool:
         reported_only = entry.ties is None or not entry.ties.each[0].rule.enforces
         kept = verdict.outcome == "keep" if verdict else self._has_owner(entry)
+        kind = self._inquiry.catalog.kinds.get(entry.ref.kind)
+        if verdict is not None and kind is not None:
+            kept |= verdict.reason == COPIED_MARKS or (
+                verdict.reason in USED and _is_inert(entry, kind)
+            )
         if not kept and not (enforced and reported_only):
             return True
         # It stays, but may still need its operator.
-        kind = self._inquiry.catalog.kinds.get(entry.ref.kind)
         if kind is None or kind.built_in:
             return False
         return bool(entry.traits.finalizers) or kind.resource in self._crds
@@ -121,13 +128,16 @@ class Stages:
         """A member that went has not finished while its linked descendants or its Pods remain."""
         inquiry = self._inquiry
         node = inquiry.index.node(owner)
-        earlier = {r: s for r, s in ((node and node.departed) or {}).items() if s < stage}
+        memos = inquiry.world.controls.memos
+        memo = memos.get(memo_key(owner)) if memos else None
+        departed = (memo.departed() if memo else {}) | ((node and node.departed) or {})
+        earlier = {ref: own for ref, own in departed.items() if own < stage}
         for ref, own in earlier.items():
             for entry in inquiry.index.descendants(ref):
                 verdict = inquiry.world.board.get(entry.ref)
                 moved = (
                     verdict is not None
-                    and verdict.reason == IN_USE
+                    and verdict.reason in USED
                     and any(self.stage_of_user(user) >= stage for user in verdict.blockers)
                 )
                 member = node is not None and entry.ref in node.members
@@ -144,14 +154,17 @@ class Stages:
         ]
         for live in (False, True):
             for ref in makers:
-                if (found := self._use.pods_of(ref, live=live)) and not self._only_unlinked(ref):
+                if found := self._use.pods_of(ref, live=live):
                     return Finding("wait", EARLIER_STAGE, found.message, found.blockers)
         return None
 
-    def _only_unlinked(self, ref: Ref) -> bool:
-        """A watch shows an object that leaves its selector as deleted, but its Pods will stay."""
-        found = () if self._inquiry.index.covers(ref) else self._inquiry.live(ref)
-        return not isinstance(found, Unknown) and bool(found)
+
+def _is_inert(entry: Entry, kind: Kind) -> bool:
+    """Whether it needs nothing but what it refers to, and so need hold up no later stage."""
+    ordered = entry.ties is not None and any(
+        t.rule.entry.order is not None for t in entry.ties.each
+    )
+    return kind.built_in and kinds.default_stage(kind) > kinds.WORKLOAD_STAGE and not ordered
 
 
 def _behind(blocker: Ref, stage: int, verdict: Verdict | None) -> Finding:
@@ -191,7 +204,8 @@ def report_cycles(
 ) -> None:
     def blockers_of(ref: Ref) -> Iterable[Ref]:
         verdict = verdicts.get(ref) or elsewhere(ref)
-        return verdict.blockers if verdict else ()
+        # A child that must stay waits for its own users, and not for its parent.
+        return verdict.blockers if verdict and verdict.reason != REACHES_KEPT else ()
 
     # Only an object that blocks another can be on a cycle.
     starts = dict.fromkeys(ref for verdict in verdicts.values() for ref in verdict.blockers)

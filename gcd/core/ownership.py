@@ -55,7 +55,7 @@ class Ownership:
                 if all(tie.rule.policy.when == "terminating" for tie in ties):
                     continue
             found = inquiry.index.find(ref)
-            if live or (not found and not inquiry.index.covers(ref)):
+            if live or (not found and not inquiry.index.is_ready(ref.kind)):
                 answer = inquiry.live(ref)
                 if isinstance(answer, Unknown):
                     message = f"its controller {ref} can't be read: {answer.why}"

@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 
 from gcd.core import keys, kinds
+from gcd.core.authorship import copied_marks
 from gcd.core.catalog import Kind
 from gcd.core.entry import (
     ANY_UID,
     PLAIN,
     PROTECTED,
-    Edge,
     Entry,
     Finding,
     Queue,
@@ -24,36 +24,30 @@ from gcd.core.entry import (
     Traits,
     deletion_time,
 )
-from gcd.core.links import (
-    LinkReader,
-    Subject,
-    match_selector,
-    plain_links,
-    required_labels,
-    sources,
-)
+from gcd.core.links import LinkReader, Subject, match_selector, plain_links, sources
 from gcd.core.marks import read_hold, read_mark
 from gcd.core.objects import Body, Meta, Object, OwnerReference, Ref, dig, has_condition
+from gcd.core.references.mentions import MentionReader
+from gcd.core.references.needs import Bundle
+from gcd.core.references.rows import ANY_KIND
 from gcd.core.rules import Interest, Rules, controller_key
-from gcd.core.uses import ANY_KIND
 from gcd.policy.expression import ExpressionError, expression
-from gcd.policy.selector import Requirement, Selector, format_selector, parse_selector
+from gcd.policy.selector import parse_selector
 
-_BOOTSTRAP = "kubernetes.io/bootstrapping"
 _NOTABLE = keys.OPT_OUT_KEYS | {
-    *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE, _BOOTSTRAP)
+    *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE),
+    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME),
 }
+_TOO_DEEP = Finding("hold", "too-deep", "it is nested too deeply to be read or journaled")
 _SHARED_READINGS = 20_000
 _NONE: Mapping[str, str] = {}
 _UNREAD: Any = object()
 
 
 class Projector:
-    """Also says what its stream must ask for: `selector` and `full`."""
+    """Also says whether its stream must carry whole objects: `full`."""
 
-    def __init__(
-        self, rules: Rules, kind: Kind, *, owner: bool = False, user: bool = False
-    ) -> None:
+    def __init__(self, rules: Rules, kind: Kind) -> None:
         interest = rules.interests.get(kind.id, Interest())
         self.kind = kind
         self._rules = rules
@@ -69,38 +63,37 @@ class Projector:
         self._controllers = interest.controllers
         self._shapes = sorted(rules.shapes.get(kind.id, set()) | rules.shapes.get(ANY_KIND, set()))
         self._queue = kind.id in kinds.QUEUES
-        self._rows = rules.rows_reading(kind.id) if user or self._queue else []
+        self._rows = rules.table.rows_of(kind.id) if rules.follows_users or self._queue else []
+        mentions = rules.reads_mentions(kind)
+        self._mentions = MentionReader(kind, rules.link_keys) if mentions else None
         self._resolutions: dict[str, object] = {}
         self._readings: dict[object, Ties | None] = {}
-
-        self.by_name = owner or interest.by_name
-        self.by_labels = self.by_name or bool(interest.by_labels)
-        if not self.by_labels:
-            self._shapes = []
-        filters: list[Selector] = [frozenset()] if self.by_name or self._rows else []
-        filters += interest.by_labels
-        filters += [own | required_labels(rule.policy) for rule, own, _ in self._readers]
-        self.selector = format_selector(_implied_by_all(filters))
+        self._shared: dict[Ties, Ties] = {}
 
         texts = [text for rule in interest.rules for text in _expressions(rule)]
         staged_by_status = kind.id == kinds.API_SERVICE and bool(interest.rules)
-        self.full = bool(self._rows) or staged_by_status
+        self.full = any(row.reads_body for row in self._rows) or staged_by_status
+        self.full |= self._mentions is not None and self._mentions.reads_body
         self.full |= any(expression(text).reads_body for text in texts)
         self._searches = bool(texts)
         # Otherwise a reading depends only on the namespace and a few labels and annotations.
         self._one_by_one = self._searches or staged_by_status or kind.id == kinds.NAMESPACE
-        self._one_by_one |= any(rule.policy.owner == "ownerReferences" for rule in interest.rules)
+        self._one_by_one |= any(
+            rule.policy.owner == "ownerReferences" or rule.policy.written_by
+            for rule in interest.rules
+        )
         read = [source for rule in interest.rules for source in sources(rule.policy)]
         selected = {item.key for _, selector, _ in self._readers for item in selector}
         self._label_keys = sorted(selected | {source.label for source in read if source.label})
         self._annotation_keys = tuple({source.annotation for source in read if source.annotation})
-        self._always_notable = bool(self._rows or self._shapes or self._controllers)
-        self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS)
+        self._always_notable = bool(self._queue or self._shapes or self._controllers)
+        self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
+        self._workload = kind.id in kinds.WORKLOADS
 
         # Two projectors with one signature make the same entries.
         self.signature = (
-            *(rules, kind, self.by_name, self.selector, self.full, tuple(interest.rules)),
-            *(self._shapes, [row.used for row in self._rows], self._controllers),
+            *(kind, self.full, tuple(interest.rules), self._shapes, self._controllers),
+            *(len(self._rows), rules.own_uses.get(kind.id), mentions and rules.link_keys),
         )
 
     @property
@@ -110,13 +103,12 @@ class Projector:
             self._meaning(spelling) != meaning for spelling, meaning in self._resolutions.items()
         )
 
-    def entry(self, obj: Object, now: float, *, always: bool = False) -> Entry | None:
-        """None for an object that no decision could need."""
+    def entry(self, obj: Object, now: float) -> Entry:
         meta = obj.metadata
         labels, annotations = meta.labels or _NONE, meta.annotations or _NONE
         namespace = intern(meta.namespace)
         ties = None
-        if self._one_by_one:
+        if self._one_by_one or obj.too_deep:
             ties = self._read(obj, labels, annotations)
         elif self._readers:
             key = (
@@ -141,27 +133,25 @@ class Projector:
             or labels.get(keys.APP_NAME) == "gcd"
         ):
             traits = self._traits(ref, obj, labels, annotations)
-        elif meta.owner_references:
-            traits = _only_owned_by(meta.owner_references)
-        if ties is None and not (
-            self.by_name or always or traits.matches or traits.uses or traits.references
-        ):
-            return None
-        created = intern(meta.creation_timestamp or "") if ties else ""
-        return Entry(ref, meta.uid, meta.resource_version, created, ties, traits, now)
+        elif meta.owner_references or self._workload:
+            traits = _only(meta.owner_references or (), self._workload and _is_ready(obj.body))
+        dated = ties is not None or self.kind.id == kinds.CRD
+        created = intern(meta.creation_timestamp or "") if dated else ""
+        entry = Entry(ref, meta.uid, meta.resource_version, created, ties, traits, now)
+        if self._rows or (self._mentions and (meta.annotations or obj.body)):
+            entry.needs = self._needs(obj, ref)
+        return entry
 
     def tidy(self) -> None:
         """Forget the shared readings, whose owners may be long gone."""
-        self._readings = {}
+        self._readings, self._shared = {}, {}
 
-    def edges(self, obj: Object) -> tuple[Edge, ...]:
-        """What an object uses. Raises ExpressionError where that can't be told."""
-        ref = Ref(self.kind.id, obj.metadata.namespace, obj.metadata.name)
-        try:
-            found = (edge for row in self._rows for edge in row.edges(obj.body or {}, ref))
-            return tuple(dict.fromkeys(edge for edge in found if edge[0] != ref))
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise ExpressionError(f"{ref} does not have the expected shape") from None
+    def _needs(self, obj: Object, ref: Ref) -> tuple[Bundle, ...]:
+        body = obj.body or {"metadata": {"annotations": obj.metadata.annotations}}
+        bundles = [row.read(body, ref) for row in self._rows]
+        if self._mentions is not None:
+            bundles += self._mentions.read(obj, ref)
+        return tuple(filter(None, bundles))
 
     def _resolve(self, spelling: str) -> Kind | None:
         if spelling not in self._resolutions:
@@ -194,6 +184,7 @@ class Projector:
                     continue
             except ExpressionError as error:
                 fault = Finding("hold", "where-failed", str(error))
+            fault = _TOO_DEEP if obj.too_deep else copied_marks(obj, rule.policy) or fault
             system = meta.namespace in kinds.SYSTEM_NAMESPACES
             if system and meta.namespace not in (rule.entry.namespaces or ()):
                 fault = Finding("keep", PROTECTED, "it is in a system namespace")
@@ -204,7 +195,10 @@ class Projector:
         owners = tuple(dict.fromkeys(link.owner for link in links))
         policies = tuple(dict.fromkeys(tie.rule.policy.name for tie in each))
         read = tuple((key, labels[key]) for key in self._label_keys if key in labels)
-        return Ties(tuple(each), links, owners, policies, self._stage(each, obj.body), read)
+        ties = Ties(tuple(each), links, owners, policies, self._stage(each, obj.body), read)
+        if len(self._shared) >= _SHARED_READINGS:
+            self._shared.clear()
+        return self._shared.setdefault(ties, ties)
 
     def _metadata_document(self, meta: Meta) -> Body:
         """What an expression that reads no body would find in the whole object."""
@@ -247,14 +241,10 @@ class Projector:
         if self._queue:
             hold = read_hold(annotations, self._instance.name)
             queue = Queue(dig(obj.body, "spec", "stopPolicy"), hold)
-        try:
-            uses = self.edges(obj) if self._rows else ()
-        except ExpressionError:
-            uses = ()  # the live check before a write meets the same error, and waits
         references = meta.owner_references or ()
-        if ref.kind == kinds.ENDPOINTS:
-            # They get their Service's labels, and no reference to it.
-            references += (OwnerReference("v1", "Service", ref.name, ANY_UID, controller=True),)
+        if service := _service_of(ref, labels):
+            # They get their Service's labels, and may have no reference to it.
+            references += (OwnerReference("v1", "Service", service, ANY_UID, controller=True),)
         traits = Traits(
             keep=PROTECTED if self._protected(ref, labels) else keep,
             deleted_at=deletion_time(meta),
@@ -264,14 +254,15 @@ class Projector:
             restored=keys.VELERO_RESTORE in labels,
             matches=self._matches(ref, labels) if self._shapes else (),
             controllers=self._controller_keys(ref, labels) if self._controllers else (),
-            uses=uses,
+            ready=self._workload and _is_ready(obj.body),
+            account=annotations.get(keys.ACCOUNT_NAME, "") if ref.kind == kinds.SECRET else "",
             queue=queue,
             needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER),
         )
         return PLAIN if traits == PLAIN else traits
 
     def _protected(self, ref: Ref, labels: Mapping[str, str]) -> bool:
-        if labels.get(keys.APP_NAME) == "gcd" or _BOOTSTRAP in labels:
+        if labels.get(keys.APP_NAME) == "gcd" or keys.BOOTSTRAP in labels:
             return True
         home = self._instance.namespace
         if ref.kind == kinds.NAMESPACE:
@@ -298,22 +289,20 @@ class Projector:
 
 
 @lru_cache(maxsize=1024)
-def _only_owned_by(references: tuple[OwnerReference, ...]) -> Traits:
-    """Siblings come close together in a list, and share one copy."""
-    return Traits(references=references)
+def _only(references: tuple[OwnerReference, ...], ready: bool) -> Traits:
+    """The traits of an object with nothing else to note. Siblings share one copy."""
+    return Traits(references=references, ready=ready) if references or ready else PLAIN
 
 
-def _implied_by_all(filters: list[Selector]) -> Selector:
-    """A selector that lets through whatever any of the filters does."""
-    if not filters:
-        return frozenset()
-    widened = [
-        own | {Requirement(item.key, "exists") for item in own if item.operator == "in"}
-        for own in filters
-    ]
-    shared = frozenset.intersection(*widened)
-    valued = {Requirement(item.key, "exists") for item in shared if item.operator == "in"}
-    return shared - valued
+def _is_ready(workload: Body | None) -> bool:
+    counts = (dig(workload, "status", key) for key in ("readyReplicas", "numberReady", "ready"))
+    return any(counts) or has_condition(workload, "Ready")
+
+
+def _service_of(ref: Ref, labels: Mapping[str, str]) -> str:
+    if ref.kind == kinds.ENDPOINT_SLICE:
+        return labels.get(keys.SERVICE_NAME, "")
+    return ref.name if ref.kind == kinds.ENDPOINTS else ""
 
 
 def _expressions(rule: Rule) -> list[str]:

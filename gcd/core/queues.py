@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from gcd.core import kinds, patches
 from gcd.core.entry import Entry, Finding, Queue, Ties
 from gcd.core.facts import Inquiry
+from gcd.core.guards.use import IN_USE, UseCheck
 from gcd.core.objects import Ref, parse_time
 from gcd.core.patches import HOLD, HOLD_AND_DRAIN
-from gcd.core.usage import IN_USE, UseCheck
 from gcd.core.verdict import Action, Verdict
 
 # A hold outlasts these, as they don't mean that the queue is wanted again.

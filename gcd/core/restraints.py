@@ -22,21 +22,21 @@ class Restraints:
         controls = self._world.controls
         if not controls.of(verdict.policy).approvals:
             return False
-        began = max(parse_time(entry.created) or NEVER, orphan.wait.alive_at if orphan else 0)
+        began, owned_at = parse_time(entry.created) or NEVER, orphan.wait.alive_at if orphan else 0
         if not entry.inherited:
             began = max(began, entry.since)
         if verdict.reason == "controller-gone" and entry.ties is not None:
             listed = [f for tie in entry.ties.each for f in tie.rule.policy.finalizers]
             after = max(f.after for f in listed if f.name in entry.traits.finalizers)
             began = max(began, (entry.traits.deleted_at or 0) + after)
-        return breaker.is_approved(controls, verdict, began, self._inquiry.now)
+        return breaker.is_approved(controls, verdict, began, self._inquiry.now, owned_at=owned_at)
 
     def apply_controls(
         self, entry: Entry, ties: Ties, verdict: Verdict, orphan: Orphan | None, blocked: bool
     ) -> None:
         controls = self._world.controls
         self._inquiry.wake_on(CONTROLS)
-        if not controls.policies and not controls.pause:
+        if not (controls.policies or controls.pause):
             return
         # Any enforcing policy's breaker stops it, and the verdict then names that policy.
         for tie in reversed(ties.each):

@@ -1,16 +1,18 @@
-"""The least RBAC rights that a config needs, from the same rules and table of uses as the engine.
+"""The least RBAC rights that a config needs, from the same rules as the engine.
 
-No rule has a wildcard: `get` on `*` would take in pods/exec and nodes/proxy, which can write.
+No wildcard comes with `get`: on `*` it would take in pods/exec and nodes/proxy, which can write.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from gcd.core import kinds, uses
+from gcd.core import kinds
 from gcd.core.catalog import Kind
 from gcd.core.links import plain_links, sources
 from gcd.core.rules import Rules
+from gcd.policy.known_kinds import KNOWN_KINDS
 from gcd.policy.schema import Config, Policy
 from gcd.policy.selector import parse_selector
 
@@ -20,25 +22,32 @@ WATCH = ("list", "watch")
 READ = ("get", *WATCH)
 COLLECT = ("get", "patch", "delete")  # a body for the journal, a mark, and the deletion
 _VERBS = (*READ, "create", "patch", "delete")
-_RELATIONS = ("", uses.ORDINALS, uses.UNFINISHED, uses.FEEDERS, uses.SUBJECTS, uses.BINDINGS)
+_MOST_NAMED_RULES = 6
+# The chart grants these with any values, so that an upgrade with old ones keeps collecting.
+CHART_READS = frozenset(
+    (kind.group, kind.plural)
+    for kind in KNOWN_KINDS
+    if (kind.built_in or kind.group == kinds.GATEWAY_GROUP) and kind.id not in kinds.EVENTS
+)
 
 
 class Rights:
     """`open_ended` says why, for each policy whose needs grow with the cluster's kinds."""
 
-    def __init__(self, rules: Rules, also_read: Iterable[Kind] = ()) -> None:
+    def __init__(
+        self, rules: Rules, also_read: Iterable[Kind] = (), *, any_kind: bool = False
+    ) -> None:
+        self.reads_every_kind = rules.follows_users
+        self._any_kind = any_kind
         self.open_ended: dict[str, str] = {}
         self._rules = rules
         self._config = rules.config
         self._kinds = rules.catalog.kinds
         self._verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._allow([kinds.CRD, kinds.API_SERVICE, *(kind.id for kind in also_read)], READ)
+        self._allow(rules.watched, WATCH)
         for name, interest in rules.interests.items():
             self._allow([name], READ if interest.by_name else WATCH)
-            if interest.rules or name in kinds.QUEUES:
-                self._allow(self._users_of(name), WATCH)
-            if (interest.rules or interest.controllers) and kinds.may_own_pods(self._kinds[name]):
-                self._allow((row.user for row in rules.rows_using(name, uses.PODS)), WATCH)
             if any(rule.enforces for rule in interest.rules):
                 self._allow([name], COLLECT)
             if name in kinds.QUEUES and rules.writes:
@@ -55,11 +64,14 @@ class Rights:
         for resource, verbs in other._verbs.items():
             self._verbs[resource] |= verbs
 
-    def cluster_rules(self) -> list[RbacRule]:
-        grouped: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
-        for (group, plural), verbs in sorted(self._verbs.items()):
-            grouped[group, tuple(verb for verb in _VERBS if verb in verbs)].append(plural)
-        rules = [_rule(group, plurals, verbs) for (group, verbs), plurals in grouped.items()]
+    def cluster_rules(self, *, beside_chart: bool = False) -> list[RbacRule]:
+        """With `beside_chart`, what the chart grants in any case is left out."""
+        verbs = {
+            key: own
+            for key, own in self._verbs.items()
+            if not (own <= {*WATCH} and (self._any_kind or (beside_chart and key in CHART_READS)))
+        }
+        rules = _grouped(verbs) + [_rule("*", ["*"], WATCH)] * self._any_kind
         if any(policy.volumes for policy in self._config.policies):
             # Its UID is what identifies the cluster in a disk's tags.
             rules.append(_rule("", ["namespaces"], ["get"], "kube-system"))
@@ -79,16 +91,6 @@ class Rights:
             if served := kind.verbs.intersection(verbs):
                 self._verbs[kind.group, kind.plural] |= served
 
-    def _users_of(self, used: str) -> Iterator[str]:
-        for relation in _RELATIONS:
-            for row in self._rules.rows_using(used, relation):
-                yield row.user
-                # A role is in use through its bindings, and a binding through its subjects.
-                if relation == uses.BINDINGS:
-                    yield from self._users_of(row.user)
-                elif relation == uses.SUBJECTS and used != kinds.VOLUME:
-                    yield from self._users_of(kinds.SERVICE_ACCOUNT)
-
     def _for_unnamed_kinds(self, policy: Policy) -> None:
         rules, reasons = self._rules, []
         dependents = rules.dependent_kinds(policy.name)
@@ -101,15 +103,8 @@ class Rights:
             reasons.append("its owners may be of any kind, as it has no ownerKinds")
             self._allow((kind.id for kind in served if kind.allows(*WATCH)), READ)
         if kinds.NAMESPACE in dependents:
-            reasons.append("it must see everything in a Namespace")
-            contents = (k.id for k in served if k.namespaced and k.allows("list", "delete"))
-            self._allow(contents, WATCH)
-            for use in (use for other in self._config.policies for use in other.uses):
-                if user := rules.resolve(use.user):  # it may use the contents from outside
-                    self._allow([user.id], WATCH)
-        if kinds.CRD in dependents:
-            reasons.append("it must see a CRD's instances")
-            self._allow((kind.id for kind in served if not kind.built_in), WATCH)
+            self._allow((kind.id for kind in rules.contained), WATCH)
+            reasons += [] if self._any_kind else ["it must see everything in a Namespace"]
         if reasons:
             self.open_ended[policy.name] = "; ".join(reasons)
 
@@ -118,6 +113,25 @@ class Rights:
         self._allow([kinds.CLAIM, kinds.ATTACHMENT], WATCH)
         if self._config.enforces(policy):
             self._allow([kinds.VOLUME], COLLECT)
+
+
+def missing_rule(unreadable: Iterable[Kind], *, whole: bool = False) -> str:
+    """The words that say which rules let gcd watch these kinds, as YAML that can be pasted."""
+    rules = _grouped({(kind.group, kind.plural): set(WATCH) for kind in unreadable})
+    shown = rules if whole else rules[:_MOST_NAMED_RULES]
+    text = ", ".join(
+        "{" + ", ".join(f"{key}: {json.dumps(value)}" for key, value in rule.items()) + "}"
+        for rule in shown
+    )
+    more = f" and {len(rules) - len(shown)} more from `gcd rbac`" if shown != rules else ""
+    return f"its ClusterRole lacks {text}{more}"
+
+
+def _grouped(verbs: dict[tuple[str, str], set[str]]) -> list[RbacRule]:
+    grouped: dict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
+    for (group, plural), own in sorted(verbs.items()):
+        grouped[group, tuple(verb for verb in _VERBS if verb in own)].append(plural)
+    return [_rule(group, plurals, own) for (group, own), plurals in grouped.items()]
 
 
 def link_keys(config: Config) -> list[str]:

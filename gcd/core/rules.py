@@ -3,16 +3,18 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gcd.core import kinds
 from gcd.core.catalog import Catalog, Kind
 from gcd.core.entry import Rule
-from gcd.core.links import match_selector, plain_links
+from gcd.core.links import match_selector, plain_links, sources
 from gcd.core.objects import Ref
-from gcd.core.uses import ANY_KIND, BUILT_IN_ROWS, PODS, Row, policy_row
+from gcd.core.references.mentions import BUILT_IN_MENTIONERS, MENTIONABLE, may_mention
+from gcd.core.references.rows import ANY_KIND
+from gcd.core.references.table import BUILT_IN_USERS, Table, policy_row
 from gcd.policy.links import OwnerLink
-from gcd.policy.schema import Config, Controller, Policy
-from gcd.policy.selector import Requirement, Selector
+from gcd.policy.schema import Config, Controller, Policy, Use
 
 
 @dataclass
@@ -21,8 +23,16 @@ class Interest:
 
     rules: list[Rule] = field(default_factory=list)
     by_name: bool = False  # some link names owners of this kind
-    by_labels: list[Selector] = field(default_factory=list)  # what matchLabels owners all have
+    by_labels: bool = False
     controllers: list[Controller] = field(default_factory=list)
+
+
+class UserKinds(NamedTuple):
+    """The kinds that must be known before an object of some kind counts as unused."""
+
+    watched: list[str]  # each needs a healthy watch,
+    proven: list[str]  # these also proof that it is current,
+    unserved: list[str]  # and these fresh discovery that still lacks them
 
 
 class Rules:
@@ -40,6 +50,11 @@ class Rules:
         )
         self.writes = config.writes
         self.follows_references = any(p.owner == "ownerReferences" for p in config.policies)
+        self.link_keys = frozenset(
+            source.label or source.annotation or ""
+            for policy in config.policies
+            for source in sources(policy)
+        )
         self._pinned: dict[str, Kind] = {}
         self.update(catalog)
 
@@ -67,7 +82,17 @@ class Rules:
             for queue in filter(catalog.kinds.__contains__, kinds.QUEUES):
                 self.interests[queue].by_name = True
         self.interests = {k: v for k, v in self.interests.items() if k in catalog.kinds}
-        self._index_rows()
+        self._build_table()
+        self._users: dict[str, UserKinds] = {}
+        # Any kind may hold a user or a child of a dependent, so then all are watched.
+        self.follows_users = bool(self._rules)
+        watched = [*self.interests, kinds.CRD, kinds.API_SERVICE]
+        stored = [kind for kind in catalog.kinds.values() if kind.id not in kinds.EVENTS]
+        if self.follows_users:
+            watched += [kind.id for kind in stored if kind.allows("list", "watch")]
+        self.watched = {name: None for name in watched if name in catalog.kinds}
+        # What the namespace controller empties a Namespace of.
+        self.contained = [k for k in stored if k.namespaced and k.allows("list", "delete")]
 
     def resolve(self, spelling: str) -> Kind | None:
         """A spelling keeps its first meaning, even if that CRD goes and a namesake remains."""
@@ -84,19 +109,47 @@ class Rules:
         group, stale = spelling.lower().partition(".")[2], self.catalog.stale_groups
         return not any(not group or group.endswith(name) for name in stale)
 
-    def rows_reading(self, user: str) -> list[Row]:
-        return self._by_user.get(user, [])
+    def reads_mentions(self, kind: Kind) -> bool:
+        wanted = self.follows_users and self.config.use.mentions
+        return wanted and may_mention(kind) and kind.id not in self.ignored
 
-    def rows_using(self, used: str, relation: str) -> list[Row]:
-        rows = self._by_used.get((used, relation), [])
-        kind = self.catalog.kinds.get(used)
-        # An AdmissionCheck's parameters may be any cluster-scoped custom resource.
-        parameters = kind and not (
-            kind.built_in or kind.namespaced or kind.group == kinds.KUEUE_GROUP
+    def users_of(self, used: str) -> UserKinds:
+        if used not in self._users:
+            served, named = self.catalog.kinds, self.table.user_kinds(used)
+            proven = [name for name in named if name in served]
+            mentioners = sorted(BUILT_IN_MENTIONERS) if used in MENTIONABLE else []
+            mentioners = [k for k in mentioners if k in served and self.reads_mentions(served[k])]
+            unserved = [name for name in named if name not in served]
+            self._users[used] = UserKinds(
+                [*proven, *(name for name in mentioners if name not in proven)],
+                proven,
+                [name for name in unserved if self._may_appear(name)],
+            )
+        return self._users[used]
+
+    def is_named(self, kind: str) -> bool:
+        """Whether a policy names it as a kind of owner or of dependent, and not just by "*"."""
+        interest = self.interests.get(kind)
+        return interest is not None and (
+            interest.by_name
+            or interest.by_labels
+            or any(rule.entry.kind != "*" for rule in interest.rules)
         )
-        if relation == PODS or (parameters and kinds.ADMISSION_CHECK in self.catalog.kinds):
-            return rows + self._by_used.get((ANY_KIND, relation), [])
-        return rows
+
+    def needed_kinds(self) -> set[str]:
+        """The kinds without which some policy's dependents are unknown or must wait."""
+        needed = set(self.interests)
+        for name, interest in self.interests.items():
+            if interest.rules:
+                needed.update(self.users_of(name).watched)
+                needed.update(k.id for k in self.contained if name == kinds.NAMESPACE)
+        return needed
+
+    def _may_appear(self, user: str) -> bool:
+        """Whether a kind of user that the catalog lacks is worth asking discovery for again."""
+        group = user.partition(".")[2]
+        awaited = user not in BUILT_IN_USERS or group == kinds.KUEUE_GROUP
+        return awaited or group in self.catalog.stale_groups
 
     def may_name(self, policy: Policy, owner_kind: str) -> bool:
         """Whether the policy's links can lead to an owner of this kind."""
@@ -141,14 +194,7 @@ class Rules:
         if link.match_labels:
             self.shapes[kind.id if kind else ANY_KIND].add(tuple(sorted(link.match_labels)))
         if kind and link.match_labels:
-            self.interests[kind.id].by_labels.append(
-                frozenset(
-                    Requirement(key, "in", (value,))
-                    if isinstance(value, str)
-                    else Requirement(key, "exists")
-                    for key, value in link.match_labels.items()
-                )
-            )
+            self.interests[kind.id].by_labels = True
         elif kind:
             self.interests[kind.id].by_name = True
 
@@ -159,17 +205,16 @@ class Rules:
             if controller.match_labels:
                 self.shapes[kind.id].add(tuple(sorted(controller.match_labels)))
 
-    def _index_rows(self) -> None:
-        rows = list(BUILT_IN_ROWS)
+    def _build_table(self) -> None:
+        self.ignored = {kind.id for kind in map(self.resolve, self.config.use.ignore) if kind}
+        self.own_uses: dict[str, list[tuple[Use, Kind]]] = defaultdict(list)  # by their user
         for use in (use for policy in self.config.policies for use in policy.uses):
             user, used = self.resolve(use.user), self.resolve(use.kind)
             if used:
-                rows.append(policy_row(use, user.id if user else use.user, used))
-        self._by_user: dict[str, list[Row]] = defaultdict(list)
-        self._by_used: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        for row in rows:
-            self._by_user[row.user].append(row)
-            self._by_used[row.used, row.relation].append(row)
+                self.own_uses[user.id if user else use.user].append((use, used))
+        own = self.own_uses.items()
+        rows = (policy_row(use, user, used) for user, uses in own for use, used in uses)
+        self.table = Table(self.catalog, rows)
 
 
 def _most_deletes(config: Config, policy: Policy) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from gcd.core.objects import Ref
+from gcd.core.references.needs import Usage
 
 Outcome = Literal["keep", "wait", "hold", "collect"]
 
@@ -36,6 +37,7 @@ class Action(msgspec.Struct, frozen=True, gc=False):
     operation: Operation
     patch: dict[str, Any] | list[dict[str, Any]] | None = None  # it carries its own preconditions
     protective: bool = False  # it only keeps something safe, so a pause lets it through
+    along: tuple[tuple[Ref, str], ...] = ()  # what Kubernetes then deletes, with the UID of each
 
 
 class Verdict(msgspec.Struct, gc=False):
@@ -51,6 +53,7 @@ class Verdict(msgspec.Struct, gc=False):
     not_before: float | None = None
     orphaned_since: float | None = None
     blockers: tuple[Ref, ...] = ()
+    uses: tuple[Usage, ...] = ()
     action: Action | None = None
     # Only its grace, its stage, its turn or the breaker stands between it and deletion.
     pending: bool = False

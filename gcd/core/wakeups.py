@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 
 from gcd.core.objects import Ref
+from gcd.core.references.needs import Key
+
+Topic = Ref | Key
 
 CATALOG = Ref("", "", "", "#catalog")
 CONTROLS = Ref("", "", "", "#controls")
@@ -17,28 +20,23 @@ def verdict_topic(ref: Ref) -> Ref:
     return Ref(ref.kind, ref.namespace, ref.name, "#verdict")
 
 
-def users_topic(used: Ref) -> Ref:
-    """An object has lost a user."""
-    return Ref(used.kind, used.namespace, used.name, "#users")
-
-
 class Wakeups:
-    """A topic is an object or owner, whose every change counts, or one of the above."""
+    """A topic is an object or owner that changes, a key that loses a user, or one of the above."""
 
     def __init__(self) -> None:
-        self.waiting: dict[Ref, dict[Ref, None]] = {}
-        self._topics: dict[Ref, tuple[Ref, ...]] = {}
+        self.waiting: dict[Topic, dict[Ref, None]] = {}
+        self._topics: dict[Ref, tuple[Topic, ...]] = {}
         # True where the change may have made new orphans, which a breaker has yet to count.
         self.due: dict[Ref, bool] = {}
 
     def wake(self, cascade: Ref, *, grew: bool = False) -> None:
         self.due[cascade] = grew or self.due.get(cascade, False)
 
-    def announce(self, topic: Ref) -> None:
+    def announce(self, topic: Topic) -> None:
         for cascade in self.waiting.get(topic, ()):
             self.wake(cascade)
 
-    def subscribe(self, cascade: Ref, topics: Iterable[Ref]) -> None:
+    def subscribe(self, cascade: Ref, topics: Iterable[Topic]) -> None:
         """Replace all that a cascade waits for."""
         for topic in self._topics.pop(cascade, ()):
             waiters = self.waiting[topic]

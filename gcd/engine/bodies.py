@@ -9,12 +9,15 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby, islice
+from typing import Any
 
 from gcd.core.catalog import Kind
 from gcd.core.entry import Entry
-from gcd.core.index import Index
+from gcd.core.index.owners import Index
+from gcd.core.links import required_labels
 from gcd.core.objects import Object, Ref
-from gcd.engine.concurrency import for_each
+from gcd.engine.concurrency import Slots, for_each
 from gcd.engine.runtime import Runtime
 from gcd.policy.selector import Requirement, format_selector, is_label_value
 from gcd.ports.cluster import ClusterError
@@ -26,6 +29,9 @@ PARALLEL_GETS = 16
 # A LIST costs the server about as much as this many GETs, plus one for each so many it scans.
 LIST_COST = 4
 SCANNED_PER_GET = 1000
+MOST_BYTES = 8 * 2**20  # of the bodies that one turn reads by name
+GET_PATIENCE = 5.0
+DEEPEST = 100
 
 
 class _Turn:
@@ -33,7 +39,8 @@ class _Turn:
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self.found: Found | None = None
+        self.found: Found = {}
+        self.done = asyncio.Event()
 
 
 class BodyReader:
@@ -41,7 +48,7 @@ class BodyReader:
         self._runtime = runtime
         self._index = index
         self._turns: dict[str, _Turn] = defaultdict(_Turn)
-        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._slots: dict[str, Slots] = defaultdict(lambda: Slots(1, patience=0.5))
 
     async def batches(
         self, kind: Kind, entries: list[Entry], size: int
@@ -53,17 +60,35 @@ class BodyReader:
                 async for found in self._list(kind, entries):
                     for batch in chunks([wanted.pop(r) for r in found if r in wanted], size):
                         yield batch, found
-        for batch in chunks(list(wanted.values()), size):
-            yield batch, await self.read(kind, batch)
+        while wanted:
+            asked = list(islice(wanted.values(), size))
+            found = await self.read(kind, asked)
+            if batch := [wanted.pop(entry.ref) for entry in asked if entry.ref in found]:
+                yield batch, found
+
+    async def at_second_hand(self, kind: Kind, refs: list[Ref]) -> AsyncIterator[list[Object]]:
+        """Those of these objects that are still there. It needs only the right to list."""
+        for namespace, group in groupby(sorted(refs), key=lambda ref: ref.namespace):
+            names = {ref.name: None for ref in group}
+            others = len(self._index.inside.get(namespace) or self._index.objects[kind.id])
+            few = len(names) == 1 or len(names) * 20 < others
+            for name in names if few else [""]:
+                async for page in self._runtime.pages(kind, namespace, name=name, full=True):
+                    yield [item for item in page.items if item.metadata.name in names]
 
     async def read(self, kind: Kind, entries: list[Entry]) -> Found:
-        """The result may also have the objects that other passes asked for."""
+        """The result may have what other passes asked for, and lacks what didn't fit."""
+        leads = kind.id not in self._turns
         turn = self._turns[kind.id]
         turn.entries += entries
-        async with self._locks[kind.id]:
-            if turn.found is None:
-                self._turns.pop(kind.id, None)
-                turn.found = await self._read(kind, turn.entries)
+        if leads:
+            give_back = await self._slots[kind.id].take()
+            try:
+                turn.found = await self._read(kind, self._turns.pop(kind.id).entries)
+            finally:
+                give_back()
+                turn.done.set()
+        await turn.done.wait()
         return turn.found
 
     async def _read(self, kind: Kind, entries: list[Entry]) -> Found:
@@ -74,15 +99,24 @@ class BodyReader:
                     found = page
                     break
 
+        room = MOST_BYTES
+
         async def get(entry: Entry) -> None:
+            nonlocal room
+            if room <= 0:
+                return
             ref, cluster = entry.ref, self._runtime.cluster
             call = partial(
                 cluster.get, kind, ref.namespace, ref.name, full=True, not_older_than=entry.version
             )
             try:
-                found[ref] = await self._runtime.read(f"get {kind.id}", call)
+                async with asyncio.timeout(GET_PATIENCE):
+                    found[ref] = body = await self._runtime.read(f"get {kind.id}", call)
+                room -= body.size
             except ClusterError as error:
                 found[ref] = error
+            except TimeoutError:
+                found[ref] = ClusterError(f"no answer came within {GET_PATIENCE:g}s")
 
         await for_each([entry for entry in entries if entry.ref not in found], get, PARALLEL_GETS)
         return found
@@ -91,7 +125,9 @@ class BodyReader:
         tracked = len(self._index.objects[kind.id])
         if len(entries) <= LIST_COST + tracked / SCANNED_PER_GET:
             return False
-        return len(entries) * 4 > tracked or bool(_selector(entries))
+        ties = entries[0].ties
+        by_label = ties is not None and required_labels(ties.each[0].rule.policy)
+        return len(entries) * 4 > tracked or bool(by_label and _selector(entries))
 
     async def _list(self, kind: Kind, entries: list[Entry]) -> AsyncIterator[Found]:
         namespaces = {entry.ref.namespace for entry in entries}
@@ -104,6 +140,18 @@ class BodyReader:
             not_older_than=newest,
         ):
             yield {Ref(kind.id, o.metadata.namespace, o.metadata.name): o for o in page.items}
+
+
+def unrecordable(found: Object) -> str:
+    """Why the journal can't take an object, or nothing."""
+    level: list[Any] = [found.body] if found.size > 2 * DEEPEST or not found.size else []
+    for _ in range(DEEPEST):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [item for items in inner for item in items if type(item) in (dict, list)]):
+            break
+    return (
+        f"it is nested over {DEEPEST} deep, too deep to journal" if level or found.too_deep else ""
+    )
 
 
 def chunks(entries: Sequence[Entry], size: int) -> Iterator[list[Entry]]:

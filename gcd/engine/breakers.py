@@ -28,6 +28,7 @@ _DELETIONS = COUNTED | {Operation.RELEASE}
 _OUTSIDE_A_WAVE = (
     *("owner-replaced", "malformed-link", "incomplete-link", "where-failed"),
     *("terminating", "queue-terminating", breaker.NEEDS_APPROVAL),
+    *(breaker.STILL_SERVING, "copied-marks", "too-deep"),
     *("behind-breaker", "disk-not-found", "volume-terminating", "cluster-unnamed"),
     *("tag-copied", "tag-unreadable", "several-volumes"),
 )
@@ -184,7 +185,7 @@ class Breakers(Gate):
                         state = drawn
                     else:
                         refusals[write] = "its approval is used up"
-            count = len(writes) - len(refusals)
+            count = sum(not (write in refusals or write.verdict.approved) for write in writes)
             return breaker.spend(state, policy, settings, count, now) if settings else state
 
         for write in writes:
@@ -199,7 +200,8 @@ class Breakers(Gate):
             if write.verdict.approved and write.action.operation in COUNTED:
                 state = breaker.use_approval(state, write.verdict, +1) or state
         if settings := self._breakers().get(policy):
-            return breaker.spend(state, policy, settings, -len(writes), self._runtime.now())
+            count = sum(not write.verdict.approved for write in writes)
+            return breaker.spend(state, policy, settings, -count, self._runtime.now())
         return state
 
     async def _update(self, change: Change) -> bool:

@@ -29,3 +29,26 @@ async def together(first: Coroutine[Any, Any, T], second: Coroutine[Any, Any, U]
         beside = tasks.create_task(second)
         result = await first
     return result, beside.result()
+
+
+class Slots:
+    """A semaphore whose holders give way after `patience` seconds, so a hang blocks nobody."""
+
+    def __init__(self, count: int, patience: float) -> None:
+        self._free = asyncio.Semaphore(count)
+        self._patience = patience
+
+    async def take(self) -> Callable[[], None]:
+        """Wait for a slot, and return what gives it back."""
+        await self._free.acquire()
+        held = True
+
+        def give_back() -> None:
+            nonlocal held
+            if held:
+                held = False
+                timer.cancel()
+                self._free.release()
+
+        timer = asyncio.get_running_loop().call_later(self._patience, give_back)
+        return give_back

@@ -12,13 +12,16 @@ from gcd.core.facts import Answer, Lookup, Query, World
 from gcd.core.objects import Ref, dig
 from gcd.core.verdict import DISRUPTIVE, Action, Operation
 from gcd.engine.concurrency import for_each, together
-from gcd.engine.reader import FACT_LIFETIME, Reader
+from gcd.engine.proofs import FACT_LIFETIME
+from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
 from gcd.ports.writes import Write
 
-# However slow the reads were, a decision is good for this long, so that work goes on.
+# A decision is renewed when its oldest fact is FACT_LIFETIME old. After slow reads it gets a
+# little longer, so that work goes on, but no write rests on a fact older than OLDEST_FACT.
 SHORTEST_VALIDITY = 0.25
-PARALLEL_READS = 16
+OLDEST_FACT = 2.0
+PARALLEL_READS = 64
 
 
 class Confirmation:
@@ -34,7 +37,9 @@ class Confirmation:
         self._controls = world.controls
         self._facts: dict[Query, Answer] = {}
         self._read_at: dict[Query, float] = {}
+        self.too_slow = False  # the facts were too old by the time that all had come
         self._expires = 0.0
+        self._revision = 0
         self._renewing = asyncio.Lock()
         self._batch: dict[Ref, Entry] = {}
         self._actions: dict[Ref, Action | None] = {}
@@ -67,6 +72,8 @@ class Confirmation:
                 await self._gather(outcome.queries)
         oldest = min(self._read_at.values(), default=now())
         self._expires = max(oldest + FACT_LIFETIME, now() + SHORTEST_VALIDITY)
+        self._expires = min(self._expires, oldest + OLDEST_FACT)
+        self._revision = self._world.index.revision
         self._actions = {verdict.subject: verdict.action for verdict in outcome.verdicts}
         if any(self._actions.values()):
             self._owners = {o: self._state_of(o) for entry in members for o in entry.cascades}
@@ -84,14 +91,17 @@ class Confirmation:
         """Whether a write is still what the decision calls for, at the last moment."""
         if self._runtime.now() > self._expires and _needs_fresh_facts(write.action):
             async with self._renewing:
-                if self._runtime.now() > self._expires:
+                if self._runtime.now() > self._expires and not self.too_slow:
                     await self._renew()
+                    self.too_slow = self._runtime.now() > self._expires
+            if self._runtime.now() > self._expires:
+                return False
         return self.stands(write)
 
     def stands(self, write: Write) -> bool:
         index, subject = self._world.index, write.verdict.subject
         action, entry, latest = self._actions.get(subject), self._batch[subject], index.get(subject)
-        if action is None or action.operation is not write.action.operation:
+        if not _is_same(action, write.action):
             return False
         if (
             self._world.rules is not self._rules
@@ -99,11 +109,17 @@ class Confirmation:
             or latest.version != entry.version
         ):
             return False
-        if action.operation is Operation.DELETE and subject in index.users:
+        if write.action.operation not in DISRUPTIVE:
+            return True
+        if any(self._owners.get(owner) != self._state_of(owner) for owner in entry.cascades):
             return False
-        return action.operation not in DISRUPTIVE or all(
-            self._owners.get(owner) == self._state_of(owner) for owner in entry.cascades
-        )
+        return index.revision == self._revision or _is_same(self._decide_again(entry), write.action)
+
+    def _decide_again(self, entry: Entry) -> Action | None:
+        """From the same facts, and an index that may have gained a user or a child since."""
+        world, now = self._with_first_approvals(), self._runtime.now()
+        outcome = decide(self._owner, [entry], world, self._facts, now, staged=False)
+        return None if isinstance(outcome, Need) else outcome.verdicts[0].action
 
     def _with_first_approvals(self) -> World:
         """A batch may itself have used up its approval. The breaker's gate keeps the count."""
@@ -131,9 +147,9 @@ class Confirmation:
         attributes = {"gcd.reads": len(queries)}
         with self._runtime.observer.step("confirm", attributes):
             await for_each(queries, self._read, PARALLEL_READS)
-            # Slow lists must not leave the owner's absence as the oldest fact.
-            expired = self._runtime.now() - FACT_LIFETIME
-            old = [q for q, at in self._read_at.items() if at < expired and isinstance(q, Lookup)]
+            # One slow read must not leave the quick ones too old to act on.
+            expired = self._runtime.now() - FACT_LIFETIME - SHORTEST_VALIDITY
+            old = [query for query, at in self._read_at.items() if at < expired]
             await for_each(old, self._read, PARALLEL_READS)
 
     async def _read(self, query: Query) -> None:
@@ -147,6 +163,15 @@ class Confirmation:
                 index.saw_alive(query.ref, living[0].uid, self._runtime.now())
             if any(entry.orphaning for entry in answer):
                 index.orphaning[query.ref] = self._runtime.now()
+
+
+def _is_same(latest: Action | None, prepared: Action) -> bool:
+    """Whether a write that was prepared, and journaled, is still the one that is called for."""
+    if latest is None or latest.operation is not prepared.operation:
+        return False
+    if latest.operation is Operation.RELEASE and latest.patch != prepared.patch:
+        return False
+    return not latest.along or set(latest.along) <= set(prepared.along)
 
 
 def _needs_fresh_facts(action: Action | None) -> bool:

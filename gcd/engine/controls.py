@@ -10,7 +10,7 @@ import msgspec
 from gcd.core import keys, kinds
 from gcd.core.breaker import FORMAT, State
 from gcd.core.catalog import Kind
-from gcd.core.objects import Object, dig
+from gcd.core.objects import Object, dig, is_newer
 from gcd.engine.runtime import Runtime
 from gcd.engine.stream import Stream
 from gcd.policy.schema import Instance
@@ -164,8 +164,7 @@ class Controls:
 
     def _adopt_if_newer(self, obj: Object) -> None:
         known = self._object.metadata.resource_version if self._object else ""
-        version = obj.metadata.resource_version
-        if (len(version), version) > (len(known), known):
+        if is_newer(obj.metadata.resource_version, known):
             self._adopt(obj)
 
     def _adopt(self, obj: Object | None) -> None:

@@ -2,15 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 
 from gcd.core import kinds
 from gcd.core.catalog import Catalog
 from gcd.core.facts import World
-from gcd.core.objects import Object
 from gcd.engine.runtime import Runtime
-from gcd.engine.stream import Stream
-from gcd.ports.cluster import ClusterError, Event
+from gcd.ports.cluster import ClusterError
 
 # Discovery lags behind a CRD's change, so it is read a few times after each.
 FOLLOW_UPS = (0.2, 1.0, 5.0)
@@ -19,8 +16,6 @@ BLIND_SWEEP = 15.0
 
 
 class Discoverer:
-    """It is the sink of the CRD and APIService streams, whose events are only hints."""
-
     def __init__(self, runtime: Runtime, world: World, on_change: Callable[[], None]) -> None:
         self._runtime = runtime
         self._world = world
@@ -45,22 +40,17 @@ class Discoverer:
         return catalog
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for name in (kinds.CRD, kinds.API_SERVICE):
-                if kind := self._world.rules.catalog.kinds.get(name):
-                    tasks.create_task(Stream(self._runtime, kind, self).run())
-            await self._follow()
-
-    async def _follow(self) -> None:
         pauses: list[float] = []
         while True:
-            blind = (
-                self._runtime.now() < self._blind_until or self._world.rules.catalog.stale_groups
-            )
-            sweep = BLIND_SWEEP if blind else PLANNED_SWEEP
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pauses.pop(0) if pauses else sweep):
+            follow_up = bool(pauses)
+            try:
+                async with asyncio.timeout(pauses.pop(0) if pauses else BLIND_SWEEP):
                     await self._hint.wait()
+            except TimeoutError:
+                planned = self._runtime.now() - self._read_at > PLANNED_SWEEP
+                if not (follow_up or planned or self._is_blind()):
+                    continue
+            else:
                 await asyncio.sleep(FOLLOW_UPS[0])
                 self._hint.clear()
                 pauses = list(FOLLOW_UPS[1:])
@@ -72,20 +62,9 @@ class Discoverer:
             else:
                 self._runtime.observer.problem("discovery", None)
 
-    def list_began(self) -> None: ...
-
-    def listed(self, objects: list[Object]) -> None: ...
-
-    async def list_ended(self) -> None:
-        self.hint()
-
-    def ready(self) -> None: ...
-
-    def changed(self, events: list[Event]) -> None:
-        if any(event.type != "BOOKMARK" for event in events):
-            self.hint()
-
-    def failed(self, error: ClusterError) -> None:
-        if self._runtime.now() >= self._blind_until:
-            self.hint()
-        self._blind_until = self._runtime.now() + 4 * BLIND_SWEEP
+    def _is_blind(self) -> bool:
+        """Whether a change of the cluster's kinds could pass with no hint."""
+        catalog, index = self._world.rules.catalog, self._world.index
+        sources = [name for name in (kinds.CRD, kinds.API_SERVICE) if name in catalog.kinds]
+        failed = self._runtime.now() < self._blind_until
+        return failed or bool(catalog.stale_groups) or not all(map(index.is_ready, sources))

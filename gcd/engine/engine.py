@@ -18,6 +18,8 @@ from gcd.engine.executor import Executor
 from gcd.engine.feeds import Feeds
 from gcd.engine.gates import JournalGate, LeadershipGate, PauseGate
 from gcd.engine.limiter import RateLimiter
+from gcd.engine.memos import MemoKeeper
+from gcd.engine.proofs import Proofs
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Clock, Runtime
 from gcd.engine.scheduler import Scheduler
@@ -82,19 +84,22 @@ class Engine:
             may_write=self.may_write,
             pretend=surveying,
         )
-        self.breakers = Breakers(runtime, world, self.controls, lambda: self._feeds.awaited())
-        self.journal_gate = JournalGate(runtime, lambda: self.journal)
+        self.breakers = Breakers(runtime, world, self.controls, lambda: self.feeds.awaited())
+        self.journal_gate = JournalGate(runtime, world, lambda: self.journal)
+        self._memos = MemoKeeper(runtime, world, self.controls, self.may_write)
         gates = [LeadershipGate(self.may_write), PauseGate(self.controls), self.breakers]
-        self.executor = Executor(runtime, world, [*gates, self.journal_gate])
+        self.executor = Executor(runtime, world, [*gates, self._memos, self.journal_gate])
         self._discoverer = Discoverer(runtime, world, self._catalog_changed)
-        self._reader = Reader(runtime, world, self._discoverer.refresh)
-        self.scheduler = Scheduler(
+        self.feeds: Feeds = Feeds(
             runtime,
             world,
-            self._reader,
-            self.executor,
-            self.breakers,
-            lambda owner, demands: self._feeds.demand(owner, demands),
+            on_change=lambda: self.scheduler.take_wakeups(),
+            on_kinds_changed=self._discoverer.hint,
+        )
+        self._proofs = Proofs(runtime, world, self.feeds.running)
+        self.reader = Reader(runtime, world, self._proofs, self._discoverer.refresh)
+        self.scheduler: Scheduler = Scheduler(
+            runtime, world, self.reader, self.executor, self.breakers, self._proofs, self._memos
         )
         self.collectors = [make(self) for make in collectors]
 
@@ -106,7 +111,7 @@ class Engine:
     def busy(self) -> bool:
         return (
             not self.scheduler.open.is_set()
-            or not self._feeds.settled
+            or not self.feeds.settled
             or self.scheduler.queue.busy
             or any(collector.busy for collector in self.collectors)
         )
@@ -117,23 +122,18 @@ class Engine:
         self.world.rules.update(await self.runtime.read("discover", self.runtime.cluster.discover))
         try:
             async with asyncio.TaskGroup() as self._tasks:
-                self._feeds = Feeds(
-                    self.runtime,
-                    self.world,
-                    self._tasks,
-                    on_change=self.scheduler.take_wakeups,
-                    on_missing_kind=self._discoverer.hint,
-                )
+                self.feeds.start(self._tasks)
                 jobs = [self.scheduler.run(), self._start(), self._review(), self._tidy()]
                 jobs += [collector.run() for collector in self.collectors]
-                jobs += [] if self.world.surveying else [self._discoverer.run()]
+                if not self.world.surveying:
+                    jobs += [self._discoverer.run(), self._proofs.run(), self._memos.run()]
                 self._apply_rules()
                 tasks = [self._tasks.create_task(job) for job in jobs]
                 try:
                     yield self
                     await self._drain()
                 finally:
-                    self._feeds.stop()
+                    self.feeds.stop()
                 for task in (*tasks, self._controls_task):
                     if task is not None:
                         task.cancel()
@@ -179,10 +179,9 @@ class Engine:
         while True:
             await self._restart.wait()
             self._restart.clear()
-            while not self._feeds.settled or (
-                self.world.rules.writes and not self.controls.settled
-            ):
+            while not self.feeds.settled or (self.world.rules.writes and not self.controls.settled):
                 await asyncio.sleep(POLL)
+            self.feeds.report()
             active = self.world.surveying or not self.world.rules.writes or self._is_leader()
             self.scheduler.active = active
             if active:
@@ -208,9 +207,11 @@ class Engine:
     async def _tidy(self) -> None:
         while True:
             await asyncio.sleep(TIDY_EVERY)
-            self._reader.tidy()
+            self.reader.tidy()
             self.world.index.tidy(self.runtime.now())
-            self._feeds.tidy()
+            self.feeds.tidy()
+            if self.may_write() and self.scheduler.open.is_set() and not self.breakers.unjudged:
+                self._memos.forget_finished()
             self.scheduler.published.set()
 
     async def _drain(self) -> None:
@@ -226,7 +227,7 @@ class Engine:
             why = "; ".join(rules.unresolved(policy))
             self.runtime.observer.problem(f"policy {policy.name}", why or None)
         self.world.index.wakeups.announce(CATALOG)
-        self._feeds.adjust()
+        self.feeds.adjust()
 
     def _controls_changed(self, state: State) -> None:
         self.world.controls = state

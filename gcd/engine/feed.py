@@ -1,17 +1,20 @@
 """Keeping one kind's part of the index current."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
-from gcd.core.index import Index, KindState, Status
+from gcd.core.index.owners import Index, KindState
 from gcd.core.objects import Object, Ref
 from gcd.core.projection import Projector
 from gcd.engine.runtime import Runtime
 from gcd.engine.stream import Stream
-from gcd.ports.cluster import ClusterError, Event
+from gcd.ports.cluster import ClusterError, Event, UnwatchableError
 
-# A kind whose list gives no answer for this long no longer delays the others.
+# A kind whose list gives no answer for this long no longer delays the start.
 PATIENCE = 5.0
+# Deletions wait this long for a kind that fails or hangs, as it may hold a user or a child.
+DELETIONS_WAIT = 20.0
 
 
 class Feed:
@@ -22,45 +25,47 @@ class Feed:
         projector: Projector,
         *,
         follow: bool,
-        on_change: Callable[[], None],
-        on_missing_kind: Callable[[], None],
+        on_change: Callable[["Feed"], None],
     ) -> None:
         self.projector = projector
+        self.kind = projector.kind
         self.stream = Stream(
-            runtime,
-            projector.kind,
-            self,
-            selector=projector.selector,
-            full=projector.full,
-            follow=follow,
+            runtime, self.kind, self, full=projector.full, follow=follow, on_gap=self._fell_behind
         )
+        self.error: ClusterError | None = None
+        self.removed: set[Ref] | None = None  # noted while a proof compares a list with the index
         self._runtime = runtime
         self._index = index
         self._kind = projector.kind.id
         self._on_change = on_change
-        self._on_missing_kind = on_missing_kind
         self._unlisted: dict[Ref, object] = {}
         self._first_list = True
-        self._heard_at = runtime.now()
+        self._heard_at = math.inf  # until its turn to be listed comes
 
         earlier = index.kinds.get(self._kind)
-        covered = earlier is not None and earlier.by_name >= projector.by_name
-        covered = covered and earlier is not None and earlier.by_labels >= projector.by_labels
-        self._set("syncing", earlier.known_since if earlier and covered else 0.0)
+        index.set_kind(self._kind, KindState("syncing", earlier.known_since if earlier else 0.0))
+        index.set_unsynced(self._kind, math.inf)
 
     @property
     def state(self) -> KindState:
         return self._index.kinds[self._kind]
 
     @property
-    def stalled(self) -> bool:
-        return self._runtime.now() - self._heard_at > PATIENCE
+    def unwatchable(self) -> bool:
+        return isinstance(self.error, UnwatchableError)
+
+    def silent_for(self, seconds: float) -> bool:
+        return self._runtime.now() - self._heard_at > seconds
 
     def list_began(self) -> None:
         self._unlisted = dict(self._index.objects[self._kind])
+        if self._heard_at == math.inf:
+            self._made_progress()
 
     def listed(self, objects: list[Object]) -> None:
-        now = self._heard_at = self._runtime.now()
+        now = self._runtime.now()
+        if now < self._index.unsynced.get(self._kind, 0):
+            self._made_progress()
         project, put, good_until = self.projector.entry, self._index.put, self.stream.good_until
         unlisted, first = self._unlisted, self._first_list
         indexed = self._index.objects[self._kind]
@@ -71,12 +76,12 @@ class Feed:
                 if known and known.version == meta.resource_version and known.uid == meta.uid:
                     unlisted.pop(known.ref, None)
                     continue
-            if (entry := project(obj, now)) is not None:
-                entry.inherited = first
-                if unlisted:
-                    unlisted.pop(entry.ref, None)
-                put(entry, now, good_until)
-        self._on_change()
+            entry = project(obj, now)
+            entry.inherited = first
+            if unlisted:
+                unlisted.pop(entry.ref, None)
+            put(entry, now, good_until)
+        self._on_change(self)
 
     async def list_ended(self) -> None:
         unlisted, self._unlisted = self._unlisted, {}
@@ -85,39 +90,48 @@ class Feed:
             if not count % 2000:
                 await asyncio.sleep(0)
         self._first_list = False
-        self._on_change()
+        self._on_change(self)
 
     def ready(self) -> None:
-        if self.state.status != "ready":
-            self._set("ready", self.state.known_since or self._runtime.now())
-            self._runtime.observer.problem(self._kind, None)
-            self._on_change()
+        if self._kind in self._index.unsynced:
+            self.error = None
+            known_since = self.state.known_since or self._runtime.now()
+            self._index.set_kind(self._kind, KindState("ready", known_since))
+            self._index.set_unsynced(self._kind, None)
+            self._on_change(self)
 
     def changed(self, events: list[Event]) -> None:
         now = self._runtime.now()
         project, index = self.projector.entry, self._index
         for event in events:
-            if event.type == "BOOKMARK":
-                continue
             meta = event.object.metadata
-            deleted = event.type == "DELETED"
             # An owner's last version may be the only one that shows --cascade=orphan.
-            entry = None if deleted and not meta.finalizers else project(event.object, now)
-            if entry is not None:
-                index.put(entry, now)
-            if entry is None or deleted:
-                index.remove(Ref(self._kind, meta.namespace, meta.name), now)
-        self._on_change()
+            if event.type in ("ADDED", "MODIFIED") or (event.type == "DELETED" and meta.finalizers):
+                index.put(project(event.object, now), now)
+            if event.type == "DELETED":
+                ref = Ref(self._kind, meta.namespace, meta.name)
+                index.remove(ref, now)
+                if self.removed is not None:
+                    self.removed.add(ref)
+        if any(event.type != "BOOKMARK" for event in events):
+            self._on_change(self)
 
     def failed(self, error: ClusterError) -> None:
-        self._unlisted = {}
-        if self.state.status != "failing":
-            self._runtime.observer.problem(self._kind, f"can't be watched: {error}")
-            self._set("failing", 0.0, str(error))
-        if error.status == 404:
-            self._on_missing_kind()
-        self._on_change()
+        self._unlisted, self.error = {}, error
+        forbidden = error.status == 403
+        if self.state.status != "failing" or self.state.forbidden != forbidden:
+            self._index.set_kind(self._kind, KindState("failing", 0.0, str(error), forbidden))
+        if error.lasting or not self.stream.follow:
+            self._index.set_unsynced(self._kind, None)
+            self._index.set_unsynced(self._kind, 0.0)
+        else:
+            self._fell_behind()
+        self._on_change(self)
 
-    def _set(self, status: Status, known_since: float, error: str = "") -> None:
-        names, labels = self.projector.by_name, self.projector.by_labels
-        self._index.set_kind(self._kind, KindState(status, names, labels, known_since, error))
+    def _fell_behind(self) -> None:
+        if self._kind not in self._index.unsynced:
+            self._made_progress()
+
+    def _made_progress(self) -> None:
+        self._heard_at = self._runtime.now()
+        self._index.set_unsynced(self._kind, self._heard_at + DELETIONS_WAIT)

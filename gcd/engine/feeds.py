@@ -1,143 +1,134 @@
-"""Which kinds are watched: one shared stream for each, added and dropped at run time."""
+"""Which kinds are watched: one stream for each, added and dropped as the cluster changes."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from gcd.core.facts import Demand, World
-from gcd.core.objects import Ref
+from gcd.core import kinds
+from gcd.core.coverage import gaps
+from gcd.core.facts import World
 from gcd.core.projection import Projector
-from gcd.engine.feed import Feed
+from gcd.engine.feed import DELETIONS_WAIT, PATIENCE, Feed
 from gcd.engine.runtime import Runtime
 
-# A kind that nothing waits on is watched this much longer, so that streams don't flap.
-LINGER = 120.0
+# How long a failing kind may rest between tries, if nothing waits for it.
+LONGEST_PAUSE = 300.0
+_DEFINITIONS = (kinds.CRD, kinds.API_SERVICE)
 
 
 class Feeds:
+    """`on_kinds_changed` is a hint that discovery may have news."""
+
     def __init__(
         self,
         runtime: Runtime,
         world: World,
-        tasks: asyncio.TaskGroup,
         *,
         on_change: Callable[[], None],
-        on_missing_kind: Callable[[], None],
+        on_kinds_changed: Callable[[], None],
     ) -> None:
+        self.running: dict[str, Feed] = {}
         self._runtime = runtime
         self._world = world
-        self._tasks = tasks
         self._on_change = on_change
-        self._on_missing_kind = on_missing_kind
-        self._running: dict[str, tuple[Feed, asyncio.Task[None]]] = {}
-        self._by_cascade: dict[Ref, Sequence[Demand]] = {}
-        self._demanded: Counter[Demand] = Counter()
-        self._last_wanted: dict[Demand, float] = {}
-        self._named_kinds: set[str] = set()
-        self._stopped = False
+        self._on_kinds_changed = on_kinds_changed
+        self._group: asyncio.TaskGroup | None = None
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._needed: set[str] = set()
+        self._errors: dict[str, object] = {}
+        self._reported: set[str] = set()
+        self._report_soon: asyncio.TimerHandle | None = None
 
     @property
     def settled(self) -> bool:
         return not self.awaited()
 
     def awaited(self) -> list[str]:
-        """The kinds that have not synced, failed or stalled. A survey waits out a stall."""
+        """The kinds that have not synced, failed or stalled. A survey waits longer."""
         return [
             kind
-            for kind, (feed, _) in self._running.items()
-            if feed.state.status == "syncing" and (self._world.surveying or not feed.stalled)
+            for kind in self._world.index.unsynced
+            if (feed := self.running[kind]).state.status == "syncing" and not self._stalled(feed)
         ]
 
-    def demand(self, cascade: Ref, demands: Sequence[Demand]) -> None:
-        """Replace the kinds that one cascade waits on."""
-        if self._world.surveying or not (demands or cascade in self._by_cascade):
-            return
-        for demand in self._by_cascade.pop(cascade, ()):
-            self._demanded[demand] -= 1
-            self._last_wanted[demand] = self._runtime.now()
-        if demands:
-            self._by_cascade[cascade] = demands
-            self._demanded.update(demands)
-            if any(demand not in self._last_wanted for demand in demands):
-                self.adjust()
+    def start(self, group: asyncio.TaskGroup) -> None:
+        self._group = group
+
+    def stop(self) -> None:
+        self._group = None
+        for task in self._tasks.values():
+            task.cancel()
+        if self._report_soon:
+            self._report_soon.cancel()
 
     def adjust(self) -> None:
-        """Start, replace and stop streams to fit the rules, the catalog and the demands."""
-        if self._stopped:
+        """Start, replace and stop streams to fit the rules and the catalog."""
+        if self._group is None:
             return
-        rules, index, now = self._world.rules, self._world.index, self._runtime.now()
-        self._named_kinds = set(index.nodes)
-        self._last_wanted |= dict.fromkeys((+self._demanded), now)
-        self._last_wanted |= dict.fromkeys(((kind, "owner") for kind in self._read_owners()), now)
-        self._last_wanted = {d: at for d, at in self._last_wanted.items() if now - at < LINGER}
-
-        wanted = {
-            kind.id: Projector(
-                rules,
-                kind,
-                owner=(kind.id, "owner") in self._last_wanted,
-                user=(kind.id, "user") in self._last_wanted,
-            )
-            for name in (*rules.interests, *(name for name, _ in self._last_wanted))
-            if (kind := rules.catalog.kinds.get(name))
-        }
-        for name in [name for name in self._running if name not in wanted]:
+        rules = self._world.rules
+        self._needed = rules.needed_kinds()
+        for name in [name for name in self.running if name not in rules.watched]:
             self._drop(name)
-        for name, projector in wanted.items():
-            if running := self._running.get(name):
-                current = running[0].projector
-                if current.signature == projector.signature and not current.outdated:
-                    continue
-                running[1].cancel()
-            feed = Feed(
-                self._runtime,
-                index,
-                projector,
-                follow=not self._world.surveying,
-                on_change=self._changed,
-                on_missing_kind=self._on_missing_kind,
-            )
-            feed.stream.good_until = running[0].stream.good_until if running else 0.0
-            self._running[name] = feed, self._tasks.create_task(feed.stream.run(), name=name)
+        for name in rules.watched:
+            projector, old = Projector(rules, rules.catalog.kinds[name]), self.running.get(name)
+            if (
+                old is None
+                or old.projector.signature != projector.signature
+                or old.projector.outdated
+            ):
+                self._replace(old, projector, self._group)
+            self.running[name].stream.longest_pause = 30 if name in self._needed else LONGEST_PAUSE
+        self.report()
         self._on_change()
 
     def tidy(self) -> None:
-        for feed, _ in self._running.values():
+        for feed in self.running.values():
             if feed.state.status == "ready":
                 feed.projector.tidy()
-        self.adjust()
 
-    def stop(self) -> None:
-        self._stopped = True
-        for _, task in self._running.values():
-            task.cancel()
+    def report(self) -> None:
+        """Tell the observer what can't be watched now."""
+        self._report_soon = None
+        skipped = {name for name, feed in self.running.items() if feed.unwatchable}
+        problems = gaps(self._world, skipped)
+        for source in (*sorted(self._reported - problems.keys()), *problems):
+            self._runtime.observer.problem(source, problems.get(source))
+        self._reported = set(problems)
 
-    def _read_owners(self) -> list[str]:
-        """The owner kinds that dependents name, where a policy leaves that to them."""
-        rules = self._world.rules
-        if all(rules.owner_kinds(policy) is not None for policy in rules.config.policies):
-            return []
-        return [
-            kind
-            for kind, nodes in self._world.index.nodes.items()
-            if kind not in rules.interests
-            or not rules.interests[kind].by_labels
-            or any(owner.name for owner in nodes)
-        ]
+    def _stalled(self, feed: Feed) -> bool:
+        if not self._world.surveying:
+            return feed.silent_for(PATIENCE)
+        return feed.kind.id not in self._needed and feed.silent_for(DELETIONS_WAIT)
 
-    def _changed(self) -> None:
-        if self._world.index.nodes.keys() <= self._named_kinds:
-            self._on_change()
-        else:
-            self.adjust()
+    def _replace(self, old: Feed | None, projector: Projector, group: asyncio.TaskGroup) -> None:
+        name, follow = projector.kind.id, not self._world.surveying
+        feed = Feed(
+            self._runtime, self._world.index, projector, follow=follow, on_change=self._changed
+        )
+        if old is not None:
+            self._tasks[name].cancel()
+            old.stream.following = False
+            feed.stream.good_until = old.stream.good_until
+        self.running[name] = feed
+        self._tasks[name] = group.create_task(feed.stream.run(), name=name)
+
+    def _changed(self, feed: Feed) -> None:
+        name, error = feed.kind.id, feed.error
+        if (name in _DEFINITIONS and error is None) or (error and error.status == 404):
+            self._on_kinds_changed()
+        if self._errors.get(name) != (status := error and error.status):
+            self._errors[name] = status
+            # Many kinds fail together, and are reported in one line.
+            if self._report_soon is None:
+                self._report_soon = asyncio.get_running_loop().call_later(0.5, self.report)
+        self._on_change()
 
     def _drop(self, kind: str) -> None:
-        feed, task = self._running.pop(kind)
-        task.cancel()
-        index = self._world.index
-        if feed.state.status == "failing":
-            self._runtime.observer.problem(kind, None)
+        feed, index = self.running.pop(kind), self._world.index
+        self._tasks.pop(kind).cancel()
+        self._errors.pop(kind, None)
+        feed.stream.following = False
         index.set_kind(kind, None)
+        index.set_unsynced(kind, None)
         for ref in list(index.objects[kind]):
             index.remove(ref, self._runtime.now(), feed.stream.good_until)
         del index.objects[kind]

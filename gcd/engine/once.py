@@ -2,10 +2,12 @@
 
 import asyncio
 
+from gcd.core.guards.second_hand import UNREADABLE_CONTENTS
+from gcd.core.guards.use import USE_UNKNOWN
 from gcd.core.judge import GRACE
 from gcd.core.ownership import OWNER_UNKNOWN
 from gcd.core.restraints import WRITE_FAILED
-from gcd.core.verdict import Verdict
+from gcd.core.verdict import Operation, Verdict
 from gcd.engine.engine import Engine
 
 # After a write, how long its consequences may take to show: a finalizer, a Pod, a queue's hold.
@@ -29,7 +31,9 @@ async def until_done(engine: Engine) -> list[str]:
         ]
         recent = now() - max(engine.executor.wrote_at, listed_at) < LINGER
         waited_for = [v for v in verdicts if _is_waited_out(v, began)]
-        listing = any(state.status == "syncing" for state in engine.world.index.kinds.values())
+        index = engine.world.index
+        listing = any(until > now() for until in index.unsynced.values())
+        listing |= any(index.kinds[kind].status == "syncing" for kind in rules.interests)
         if listing and now() < began + LATECOMERS:
             listed_at = now()
         elif not waited_for and not (recent and any(_may_move(v, engine) for v in verdicts)):
@@ -63,10 +67,17 @@ def _failures(engine: Engine, verdicts: list[Verdict]) -> list[str]:
     failed = [
         verdict
         for verdict in verdicts
-        if verdict.reason == WRITE_FAILED
+        if verdict.reason in (WRITE_FAILED, USE_UNKNOWN, UNREADABLE_CONTENTS)
         or (verdict.reason == OWNER_UNKNOWN and verdict.policy in literal)
     ]
     if failed:
         more = f" (and {len(failed) - 1:,} more)" if len(failed) > 1 else ""
         failures.append(f"{failed[0].subject}: {failed[0].message}{more}")
+    for verdict in verdicts:
+        entry = engine.world.index.get(verdict.subject)
+        attempt = entry.attempt if entry and verdict.reason == GRACE else None
+        if attempt and attempt.error and attempt.operation is Operation.ANNOTATE:
+            why = f"its wait can't be marked, so no later run will finish it: {attempt.error}"
+            failures.append(f"{verdict.subject}: {why}")
+            break
     return [failure for failure in failures if failure]

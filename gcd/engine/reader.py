@@ -9,15 +9,13 @@ from functools import partial
 from gcd.core import kinds
 from gcd.core.catalog import Catalog, Kind
 from gcd.core.entry import Entry
-from gcd.core.facts import Answer, Contents, Lookup, Query, Unknown, Usage, Users, World
+from gcd.core.facts import Answer, Contents, Current, Lookup, Query, Selected, Unknown, World
 from gcd.core.objects import Ref, dig
-from gcd.core.projection import Projector
 from gcd.engine.concurrency import together
+from gcd.engine.proofs import FACT_LIFETIME, TIME_LIMIT, Proofs
 from gcd.engine.runtime import Runtime
-from gcd.policy.expression import ExpressionError
 from gcd.ports.cluster import ClusterError, NotFoundError
 
-FACT_LIFETIME = 1.0
 LOOKUP_PAGE = 100
 
 
@@ -31,21 +29,30 @@ class _Shared:
 
 class Reader:
     def __init__(
-        self, runtime: Runtime, world: World, discover: Callable[[], Awaitable[Catalog]]
+        self,
+        runtime: Runtime,
+        world: World,
+        proofs: Proofs,
+        discover: Callable[[], Awaitable[Catalog]],
     ) -> None:
         self._runtime = runtime
         self._world = world
+        self._proofs = proofs
         self._discover = discover
         self._shared: dict[Hashable, _Shared] = defaultdict(_Shared)
 
     async def answer(self, query: Query, not_before: float) -> tuple[Answer, float]:
-        """An answer, and when it came. An owner is read anew each time; lists are shared."""
+        """An answer, and its time. An owner is read anew each time; lists are shared."""
         read: Callable[[], Awaitable[Answer]]
         if isinstance(query, Lookup):
+            began = self._runtime.now()
             answer = await _or_unknown(partial(self._lookup, query.ref, not_before))
-            return answer, self._runtime.now()
-        if isinstance(query, Users):
-            read = partial(self._users, query)
+            # An absence may date from the moment at which it was asked for.
+            return answer, began if answer == [] else self._runtime.now()
+        if isinstance(query, Current):
+            return await self._proofs.prove(query.kind, not_before)
+        if isinstance(query, Selected):
+            read = partial(self._selected, query)
         elif isinstance(query, Contents):
             read = partial(self._contents, query)
         else:
@@ -110,6 +117,8 @@ class Reader:
             return ()
         found = await self._get(crds, Ref(kinds.CRD, "", kind.resource))
         staying = not found[0].terminating if found else await self._is_aggregated(kind)
+        if found and (known := self._world.index.get(found[0].ref)) and known.uid != found[0].uid:
+            return Unknown(f"the CRD {kind.resource} has been made anew")
         return () if staying else Unknown(f"the CRD {kind.resource} is being removed")
 
     async def _is_aggregated(self, kind: Kind) -> bool:
@@ -122,31 +131,23 @@ class Reader:
         except NotFoundError:
             return False
 
-    async def _users(self, query: Users) -> Usage:
-        kind = self._kind(query.kind)
-        usage: dict[Ref, list[Ref]] = {}
-        projector = None
-        async for page in self._runtime.pages(kind, query.namespace, full=True):
-            for item in page.items:
-                projector = projector or Projector(self._world.rules, kind, user=True)
-                for used, user in projector.edges(item):
-                    usage.setdefault(used, []).append(user)
-        return usage
+    async def _selected(self, query: Selected) -> frozenset[Ref]:
+        pages = self._runtime.pages(
+            self._kind(query.kind), query.namespace, selector=query.selector
+        )
+        found = [item.metadata async for page in pages for item in page.items]
+        return frozenset(Ref(query.kind, meta.namespace, meta.name) for meta in found)
 
     async def _contents(self, query: Contents) -> list[Entry]:
-        projector = Projector(self._world.rules, self._kind(query.kind))
-        return [
-            entry
-            async for page in self._runtime.pages(
-                projector.kind, query.namespace, full=projector.full
-            )
-            for item in page.items
-            if (entry := projector.entry(item, 0.0, always=True))
-        ]
+        pages = self._runtime.pages(self._kind(query.kind), query.namespace)
+        return [Entry.bare(query.kind, i.metadata) async for page in pages for i in page.items]
 
 
 async def _or_unknown(read: Callable[[], Awaitable[Answer]]) -> Answer:
     try:
-        return await read()
-    except (ClusterError, ExpressionError) as error:
+        async with asyncio.timeout(TIME_LIMIT):
+            return await read()
+    except ClusterError as error:
         return Unknown(str(error))
+    except TimeoutError:
+        return Unknown(f"no answer came within {TIME_LIMIT:g}s")

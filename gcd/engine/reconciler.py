@@ -11,7 +11,7 @@ from gcd.core.entry import Attempt, Entry
 from gcd.core.facts import World
 from gcd.core.objects import Object, Ref
 from gcd.core.verdict import DESTRUCTIVE, Operation, Verdict
-from gcd.engine.bodies import BodyReader, Found, chunks
+from gcd.engine.bodies import BodyReader, Found, chunks, unrecordable
 from gcd.engine.concurrency import together
 from gcd.engine.confirmation import Confirmation
 from gcd.engine.executor import OUTDATED, Executor
@@ -31,6 +31,8 @@ PATIENT_BACKOFF = 3600.0
 # More writes of one annotation than this, each within FORGETTING of the last, are a fight.
 MOST_REPEATS = 8
 FORGETTING = 120.0
+
+TOO_SLOW = "deletions are stopped: the API server's answers are too old by the time that they come"
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class Reconciler:
                 with self._runtime.observer.step("stage", attributes):
                     writes = await self._write(confirmation, batch, acting, bodies)
                 refusals = [write.detail for write in writes if write.result == "refused"]
+                if confirmation.too_slow:
+                    self._runtime.observer.problem("confirmation", TOO_SLOW)
+                    return Pass(decision, True, TOO_SLOW)
+                self._runtime.observer.problem("confirmation", None)
                 if refusals and len(refusals) == len(writes):
                     return Pass(decision, True, "" if refusals[0] == OUTDATED else refusals[0])
                 # A new member may belong to an earlier stage.
@@ -90,7 +96,7 @@ class Reconciler:
             return
         entries = [entry for entry in likely if entry.ref.kind == kind.id and not entry.attempt]
         found, _ = await together(self._bodies.read(kind, entries), self._executor.expect_writes())
-        bodies.update({entry.ref: found[entry.ref] for entry in entries})
+        bodies.update({entry.ref: found[entry.ref] for entry in entries if entry.ref in found})
 
     async def _batches(
         self, entries: list[Entry], acting: dict[Ref, Verdict], early: Found
@@ -179,5 +185,7 @@ def _attach(write: Write, found: Object | Exception) -> None:
         found.metadata.resource_version != write.resource_version
     ):
         write.result = "conflict"
+    elif why := unrecordable(found):
+        write.result, write.detail = "failed", why
     else:
         write.body = found.body

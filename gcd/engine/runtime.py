@@ -7,6 +7,7 @@ from random import Random
 from typing import TypeVar
 
 from gcd.core.catalog import Kind
+from gcd.engine.concurrency import Slots
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.throttle import Throttle
 from gcd.ports.cluster import Cluster, Page
@@ -19,6 +20,7 @@ Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
 METADATA_PAGE = 2000
 FULL_PAGE = 500
+PARALLEL_LISTS = 8
 
 
 @dataclass
@@ -31,6 +33,14 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self._reads = Throttle(self.now)
+        self.listing = Slots(PARALLEL_LISTS, patience=2.0)
+        self.heard_at = 0.0  # when any watch last delivered something
+        self.on_rewind: dict[Callable[[], None], None] = {}
+
+    def rewound(self) -> None:
+        """The server's resourceVersions went back, as after a restore, so no watch is good."""
+        for relist in list(self.on_rewind):
+            relist()
 
     async def read(self, name: str, call: Callable[[], Awaitable[T]]) -> T:
         """A read counts against the rate limit but doesn't wait: it may be a confirmation."""

@@ -4,15 +4,21 @@ import asyncio
 from collections.abc import Callable
 
 from gcd.core.decide import Decision
-from gcd.core.facts import Demand, World
+from gcd.core.facts import World
+from gcd.core.judge import GRACE
+from gcd.core.memos import Memo
 from gcd.core.objects import Ref
 from gcd.core.verdict import Verdict
 from gcd.core.wakeups import verdict_topic
 from gcd.engine.breakers import STILL_COUNTING, Breakers
+from gcd.engine.concurrency import Slots
 from gcd.engine.executor import Executor
+from gcd.engine.memos import MemoKeeper
+from gcd.engine.proofs import Proofs
 from gcd.engine.reader import Reader
 from gcd.engine.reconciler import LONGEST_BACKOFF, Pass, Reconciler
 from gcd.engine.runtime import Runtime
+from gcd.engine.stream import REPLAY_SECONDS
 from gcd.engine.workqueue import WorkQueue
 
 # A pass that takes longer gives up its worker, so that slow calls block nothing else.
@@ -24,7 +30,7 @@ PLANNED_SWEEP = (600.0, 900.0)
 REST_PER_MEMBER = 50e-6
 LARGE_CASCADE = 200
 
-_NOTHING_TO_DO = Decision([], [], None, False, [])
+_NOTHING_TO_DO = Decision([], [], None, False, Memo())
 
 
 class Scheduler:
@@ -35,7 +41,8 @@ class Scheduler:
         reader: Reader,
         executor: Executor,
         breakers: Breakers,
-        demand: Callable[[Ref, list[Demand]], None],
+        proofs: Proofs,
+        memos: MemoKeeper,
     ) -> None:
         self.queue = WorkQueue(runtime.random)
         self.published = asyncio.Event()
@@ -44,7 +51,9 @@ class Scheduler:
         self._runtime = runtime
         self._world = world
         self._breakers = breakers
-        self._demand = demand
+        self._proofs = proofs
+        self._memos = memos
+        self._warmups: dict[Ref, asyncio.TimerHandle] = {}
         self._reconciler = Reconciler(runtime, world, reader, executor, self._publish)
         self._woken_at: dict[Ref, float] = {}
         self._under_way: set[Ref] = set()  # cascades that the observer was told of
@@ -75,7 +84,7 @@ class Scheduler:
 
     async def run(self) -> None:
         workers = self._world.rules.config.limits.workers
-        quick = asyncio.Semaphore(workers)
+        quick = Slots(workers, SLOW_PASS)
         any_pace = asyncio.Semaphore(workers * SLOW_PASSES_PER_WORKER)
         skipped = 0
         try:
@@ -85,8 +94,7 @@ class Scheduler:
                     await self.open.wait()
                     if self.active and not self._world.index.is_quiet(owner):
                         await any_pace.acquire()
-                        await quick.acquire()
-                        tasks.create_task(self._work(owner, quick, any_pace))
+                        tasks.create_task(self._work(owner, await quick.take(), any_pace))
                         continue
                     self._forget(owner)
                     skipped += 1
@@ -94,6 +102,8 @@ class Scheduler:
                         await asyncio.sleep(0)
         finally:
             self.queue.close()
+            for timer in self._warmups.values():
+                timer.cancel()
 
     def _forget(self, owner: Ref) -> None:
         self._grew.discard(owner)
@@ -105,17 +115,8 @@ class Scheduler:
         self.queue.done(owner)
 
     async def _work(
-        self, owner: Ref, quick: asyncio.Semaphore, any_pace: asyncio.Semaphore
+        self, owner: Ref, release: Callable[[], None], any_pace: asyncio.Semaphore
     ) -> None:
-        released = False
-
-        def release() -> None:
-            nonlocal released
-            if not released:
-                released = True
-                quick.release()
-
-        timer = asyncio.get_running_loop().call_later(SLOW_PASS, release)
         node = self._world.index.node(owner)
         members = list(node.members.values()) if node else []
         self._grew.discard(owner)
@@ -126,7 +127,6 @@ class Scheduler:
                 outcome = await self._reconciler.reconcile(owner, members, woken_at)
             self._schedule(owner, outcome)
         finally:
-            timer.cancel()
             release()
             any_pace.release()
         large = len(members) > LARGE_CASCADE and not (outcome.acted or self._world.surveying)
@@ -144,7 +144,9 @@ class Scheduler:
             self._breakers.unjudged.pop(owner, None)
         if changed:
             self._runtime.observer.judged(changed)
-        self._demand(owner, decision.demands)
+        if decision.memo is not None and self.active:
+            self._memos.note(owner, decision.memo)
+        self._warm_up_for(owner, decision)
         self.published.set()
         self.take_wakeups()
 
@@ -167,6 +169,22 @@ class Scheduler:
         else:
             queue.succeeded(owner)
         queue.add_after(owner, min(delays))
+
+    def _warm_up_for(self, owner: Ref, decision: Decision) -> None:
+        """Spend the last second of a grace on the proofs that take one."""
+        if timer := self._warmups.pop(owner, None):
+            timer.cancel()
+        due = decision.recheck_at
+        if due is None or self._world.surveying:
+            return
+        used = {
+            v.subject.kind for v in decision.verdicts if v.reason == GRACE and v.not_before == due
+        }
+        if used:
+            delay = max(0.0, due - REPLAY_SECONDS - self._runtime.now())
+            self._warmups[owner] = asyncio.get_running_loop().call_later(
+                delay, self._proofs.warm, used
+            )
 
     def _end_cascade(self, owner: Ref) -> None:
         if owner in self._under_way:

@@ -1,12 +1,13 @@
 """One supervised list-and-watch."""
 
 import asyncio
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Protocol
 
 from gcd.core.catalog import Kind
-from gcd.core.objects import Object
+from gcd.core.objects import Object, is_newer
 from gcd.engine.runtime import Runtime
 from gcd.ports.cluster import ClusterError, Event
 from gcd.ports.retry import backoff
@@ -17,6 +18,8 @@ WATCH_SECONDS = (100, 150)
 SILENCE_SLACK = 15
 RECONNECTS = 3
 STEADY_SECONDS = 5.0
+REPLAY_SECONDS = 1
+MOST_REPLAYED = 2000
 
 
 class Sink(Protocol):
@@ -35,23 +38,63 @@ class Sink(Protocol):
     def failed(self, error: ClusterError) -> None: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class Stream:
     runtime: Runtime
     kind: Kind
     sink: Sink
     namespace: str = ""
-    selector: str = ""
     name: str = ""
     full: bool = False
     follow: bool = True  # otherwise list once
     good_until: float = 0.0  # the latest time at which it was known to be current
+    longest_pause: float = 30.0  # between tries, while it fails
+    on_gap: Callable[[], None] = lambda: None  # it has stopped following, and will list again
 
     def __post_init__(self) -> None:
-        self._version = ""
+        self.version = ""
+        self.following = False
         self._failures = 0
+        self._lists = 0
+        self._replayed = ""  # the watch's own events up to this version have been delivered
+        self._watching: asyncio.Timeout | None = None
 
     async def run(self) -> None:
+        self.runtime.on_rewind[self.relist] = None
+        try:
+            await self._run()
+        finally:
+            self.following = False
+            self.runtime.on_rewind.pop(self.relist, None)
+
+    def relist(self) -> None:
+        """Stop trusting the watch."""
+        if self.following:
+            self.following = False
+            self.on_gap()
+            if self._watching is not None and not self._watching.expired():
+                self._watching.reschedule(0)
+
+    async def replay(self, enough: Callable[[], bool]) -> bool:
+        """Deliver what the watch has missed, through a second one. True if that ended cleanly."""
+        lists, began, fresh = self._lists, self.runtime.now(), 0
+        self.runtime.limiter.charge()
+        async with aclosing(self._open(REPLAY_SECONDS)) as batches:
+            async for events in batches:
+                if lists != self._lists or not self.following:
+                    return False
+                events = [event for event in events if is_newer(_version(event), self.version)]
+                if events:
+                    self._deliver(events)
+                    self._replayed = self.version
+                    fresh += len(events)
+                if enough():
+                    return True
+        # The server ends a watch on time even with a backlog left, and early when it shuts down.
+        whole = self.runtime.now() - began > 0.95 * REPLAY_SECONDS and fresh < MOST_REPLAYED
+        return whole and lists == self._lists and self.following
+
+    async def _run(self) -> None:
         while True:
             pause = 0.0
             try:
@@ -67,32 +110,43 @@ class Stream:
                 pause = error.retry_after
             if not self.follow:
                 return
+            self.relist()
             self._failures += 1
-            random = self.runtime.random
-            await asyncio.sleep(pause + backoff(self._failures, random, first=0.1, longest=30))
+            random, longest = self.runtime.random, self.longest_pause
+            await asyncio.sleep(pause + backoff(self._failures, random, first=0.1, longest=longest))
 
     async def _list(self) -> None:
+        give_back = await self.runtime.listing.take()
+        try:
+            await self._read_pages()
+        finally:
+            give_back()
+
+    async def _read_pages(self) -> None:
+        self._lists += 1
+        self._replayed = ""
         began = self.runtime.now()
         self.sink.list_began()
         async for page in self.runtime.pages(
-            self.kind, self.namespace, selector=self.selector, name=self.name, full=self.full
+            self.kind, self.namespace, name=self.name, full=self.full
         ):
             self.sink.listed(page.items)
             await asyncio.sleep(0)  # the page may have made the sink replace this very stream
-            self._version = page.resource_version
+            self.version = page.resource_version
         await self.sink.list_ended()
         self.good_until = began
 
     async def _follow(self) -> None:
         """Resume after a cut. Once the server has been away, only a new list can be trusted."""
         refusals = brief = 0
-        while True:
+        self.following = True
+        while self.following:
             began, connected = self.runtime.now(), asyncio.Event()
             pause = 0.0
             try:
                 await self._watch(connected)
             except TimeoutError:
-                if not connected.is_set():
+                if self.following and not connected.is_set():
                     raise ClusterError("the watch got no answer") from None
             except ClusterError as error:
                 refusals += not connected.is_set()
@@ -109,34 +163,51 @@ class Stream:
                 await asyncio.sleep(pause + backoff(brief or 1, random, first=0.1, longest=5))
             brief += 1
 
-    async def _watch(self, connected: asyncio.Event) -> None:
-        seconds = self.runtime.random.randint(*WATCH_SECONDS)
-        batches = self.runtime.cluster.watch(
+    def _open(self, seconds: int) -> AsyncGenerator[list[Event], None]:
+        return self.runtime.cluster.watch(
             self.kind,
             self.namespace,
-            resource_version=self._version,
+            resource_version=self.version,
             seconds=seconds,
-            selector=self.selector,
             name=self.name,
             full=self.full,
         )
-        began = self.runtime.now()
+
+    async def _watch(self, connected: asyncio.Event) -> None:
+        seconds, began = self.runtime.random.randint(*WATCH_SECONDS), self.runtime.now()
+        batches = self._open(seconds)
         try:
-            async with asyncio.timeout(seconds + SILENCE_SLACK), aclosing(batches):
+            async with (
+                asyncio.timeout(seconds + SILENCE_SLACK) as self._watching,
+                aclosing(batches),
+            ):
                 async for events in batches:
+                    if not self.following:
+                        return
                     if not connected.is_set():
                         connected.set()
                         self.sink.ready()
+                    if self._replayed:
+                        events = [e for e in events if is_newer(_version(e), self._replayed)]
                     if events:
-                        self._version = events[-1].object.metadata.resource_version or self._version
-                        self.good_until = self.runtime.now()
-                        self.sink.changed(events)
+                        self._deliver(events)
         except ClusterError:
             self._trust_until_now(connected, began)
             raise
+        finally:
+            self._watching = None
         self._trust_until_now(connected, began)
+
+    def _deliver(self, events: list[Event]) -> None:
+        self.version = _version(events[-1]) or self.version
+        self.good_until = self.runtime.heard_at = self.runtime.now()
+        self.sink.changed(events)
 
     def _trust_until_now(self, connected: asyncio.Event, began: float) -> None:
         # A watch that is refused as too old ends at once, and says nothing about the gap.
         if connected.is_set() and (self.good_until > began - 1 or self.runtime.now() > began + 1):
             self.good_until = self.runtime.now()
+
+
+def _version(event: Event) -> str:
+    return event.object.metadata.resource_version

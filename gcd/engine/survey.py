@@ -9,9 +9,10 @@ from gcd.core import kinds
 from gcd.core.catalog import Kind
 from gcd.core.facts import World
 from gcd.core.finalizers import TERMINATING
+from gcd.core.index.cascade import fallout
 from gcd.core.judge import GRACE
 from gcd.core.objects import Meta, Object, Ref
-from gcd.core.uses import maker_of
+from gcd.core.references.workloads import maker_of
 from gcd.core.verdict import Verdict
 from gcd.engine.engine import Collector, Engine
 from gcd.engine.runtime import Clock
@@ -91,17 +92,13 @@ class Survey:
     async def suppose_deleted(self, objects: Iterable[tuple[Ref, str]]) -> None:
         """Judge again as if these, given with their UIDs, had just gone."""
         index, now = self.world.index, self.engine.runtime.now()
-        doomed = list(objects)
-        while doomed:
-            ref, uid = doomed.pop()
-            self._cluster.gone[uid] = ref
-            self._cluster.names.add(ref)
-            for child in list(index.children.get(uid, {}).values()):
-                void = ref.namespace and not child.ref.namespace
-                if not void and all(r.uid in self._cluster.gone for r in child.traits.references):
-                    doomed.append((child.ref, child.uid))
-            if index.get(ref) is not None:
-                index.remove(ref, now)
+        for ref, uid in objects:
+            entry = index.get(ref)
+            taken = fallout(entry, index, self.world.rules.catalog).values() if entry else ()
+            for each, own in [(ref, uid), *((child.ref, child.uid) for child in taken)]:
+                self._cluster.gone[own] = each
+                self._cluster.names.add(each)
+                index.remove(each, now)
         await self._judge_again()
 
     async def forecast(self) -> list[list[Verdict]]:

@@ -12,7 +12,7 @@ from gcd.policy.selector import is_label_value
 # Left out, each of these means "all" or a looser default. Blank, it is more likely a slip.
 NEVER_BLANK: dict[type[Section], tuple[str, ...]] = {
     Dependents: ("selector", "namespaces", "excludeNamespaces", "where"),
-    Policy: ("mode", "ownerKinds", "grace", "unseenGrace"),
+    Policy: ("mode", "ownerKinds", "grace", "unseenGrace", "writtenBy", "whenServing"),
     OwnerLink: ("namespace", "uid", "each"),
     Source: ("pattern",),
     Controller: ("namespace",),

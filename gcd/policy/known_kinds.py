@@ -79,6 +79,11 @@ _CUSTOM = {
         "",
     ),
     "argoproj.io": ("Application:app:apps", ""),
+    "gateway.networking.k8s.io": (
+        "BackendTLSPolicy Gateway:gtw GRPCRoute HTTPRoute ListenerSet ReferenceGrant:refgrant "
+        "TCPRoute TLSRoute UDPRoute",
+        "GatewayClass:gc",
+    ),
     "helm.toolkit.fluxcd.io": ("HelmRelease:hr", ""),
     "kaiwo.silogen.ai": ("", "KaiwoQueueConfig"),
     "kustomize.toolkit.fluxcd.io": ("Kustomization:ks", ""),
@@ -90,7 +95,7 @@ def _plural(name: str) -> str:
     word = name.lower()
     if word.endswith("ss"):
         return f"{word}es"
-    return f"{word[:-1]}ies" if word.endswith("y") else f"{word.removesuffix('s')}s"
+    return f"{word[:-1]}ies" if re.search("[^a]y$", word) else f"{word.removesuffix('s')}s"
 
 
 KNOWN_KINDS = tuple(

@@ -104,6 +104,13 @@ class Use(Section):
     where: JmesPath | None = None
 
 
+class UseSettings(Section):
+    mentions: bool = True
+    """Whether a string that names an object keeps it."""
+    ignore: list[KindName] = Field(default_factory=list)
+    """Kinds whose mentions keep nothing, such as reports and inventories."""
+
+
 class Breaker(Section):
     max_deletes: int | None = Field(None, ge=0)
     """500 by default, and 25 for a volumes policy."""
@@ -123,6 +130,10 @@ class Policy(Section):
     when: Literal["gone", "terminating"] = "gone"
     on_replaced: Literal["hold", "keep", "collect"] | None = None
     """When the owner is back with another UID: hold, or collect for ownerReferences."""
+    written_by: list[str] | None = Field(None, min_length=1)
+    """Field managers, or globs. An object whose link none of them wrote is held as a copy."""
+    when_serving: Literal["hold", "collect"] = "collect"
+    """With hold, a cascade in which some workload has a Ready Pod waits for approval."""
     grace: Duration = 30.0
     unseen_grace: DurationOrNever = 3600.0
     queues: Queues = Field(default_factory=Queues)
@@ -206,6 +217,7 @@ class Config(Section):
     events: bool = True
     """Whether an enforcing policy emits Kubernetes Events."""
     notify: list[Notification] = Field(default_factory=list)
+    use: UseSettings = Field(default_factory=UseSettings)
     policies: list[Policy] = Field(default_factory=list)
 
     def enforces(self, policy: Policy) -> bool:

@@ -20,9 +20,8 @@ def backoff(failures: int, random: Random, *, first: float, longest: float) -> f
 
 
 def _worth_retrying(error: BaseException) -> bool:
-    return (
-        isinstance(error, ClusterError) and error.transient and error.retry_after <= LONGEST_PAUSE
-    )
+    passing = isinstance(error, ClusterError) and error.transient and not error.broken_kind
+    return passing and isinstance(error, ClusterError) and error.retry_after <= LONGEST_PAUSE
 
 
 async def retrying(

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gcd.core import keys
-from gcd.core.collateral import Collateral
 from gcd.core.facts import Inquiry, Unknown
 from gcd.core.finalizers import FinalizerCheck
+from gcd.core.guards.second_hand import SecondHand
+from gcd.core.guards.use import UseCheck
 from gcd.core.judge import Judge
 from gcd.core.order import Stages
 from gcd.core.ownership import Ownership
 from gcd.core.queues import QueueCheck
-from gcd.core.usage import UseCheck
 from gcd.core.wakeups import Wakeups
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
@@ -97,7 +97,7 @@ GUARDS = {
     "live-controller": Removal("needed", Ownership, "controller", _giving(None)),
     "several-owners": Removal("needed", Ownership, "standing", _first_owner_only),
     "cascade-orphan": Removal("needed", Ownership, "standing", _never_orphaning),
-    "second-hand": Removal("needed", Collateral, "of", _giving(None)),
+    "second-hand": Removal("needed", SecondHand, "of", _giving(None)),
     "finalizer-controller": Removal("needed", FinalizerCheck, "_objection", _giving(None)),
     "journal-gate": Removal("journal", JournalGate, "admit", lambda _, *a: Gate.admit(*a)),
     "breaker": Removal("breaker", Config, "breaker_of", _giving(None)),

@@ -1,11 +1,14 @@
 """One incarnation of gcd, and the commands that a person runs beside it."""
 
 import asyncio
+from collections import Counter
+from functools import partial
 from random import Random
 
 from msgspec.structs import replace
 
 from gcd.core import breaker
+from gcd.core.waves import whole_wave
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.policy.schema import Config
@@ -139,9 +142,15 @@ async def approve(run):
         await survey.until_judged()
     config, cutoff = survey.world.rules.config, survey.runtime.now()
     for policy in filter(config.enforces, config.policies):
-        wave = breaker.held_wave(survey.world.board, policy.name)
+        wave = whole_wave(survey.world, policy.name)
         if wave or survey.controls.stored.of(policy.name).trip:
             run.note(f"approved for {policy.name}: {' '.join(str(v.subject) for v in wave)}")
             run.tally["approval"] += 1
-            run.oracle.approved(policy.name, len(wave))
-            await _change_state(run, lambda s, p=policy, w=wave: breaker.approve(s, p, w, cutoff))
+            for name, count in Counter(verdict.policy for verdict in wave).items():
+                run.oracle.approved(name, count)
+            if survey.controls.stored.of(policy.name).trip:
+                run.oracle.released(policy.name)
+            change = partial(
+                breaker.approve_wave, config=config, policy=policy.name, wave=wave, now=cutoff
+            )
+            await _change_state(run, change)

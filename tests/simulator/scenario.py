@@ -106,7 +106,8 @@ class Scenario:
         return entry
 
     def key(self, kind):
-        return key_in(HOME, kind, f"{kind[0].lower()}{self.random.choice(NUMBERS)}")
+        letter = "m" if kind == "ConfigMap" else kind[0].lower()
+        return key_in(HOME, kind, f"{letter}{self.random.choice(NUMBERS)}")
 
     def links(self, objects):
         """Labels and annotations that link a dependent to one or more owners, live or not."""

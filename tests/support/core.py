@@ -6,13 +6,14 @@ from functools import partial
 from gcd.core.catalog import Catalog, Kind
 from gcd.core.decide import Need, decide
 from gcd.core.entry import Entry
-from gcd.core.facts import Contents, Discovery, Lookup, Unknown, World
-from gcd.core.index import KindState
+from gcd.core.facts import Current, Discovery, Lookup, Selected, Unknown, World
+from gcd.core.index.owners import KindState
 from gcd.core.objects import Object, Ref, kind_id
 from gcd.core.offline import offline_catalog
 from gcd.core.projection import Projector
 from gcd.core.rules import Rules
 from gcd.policy.schema import Config
+from gcd.policy.selector import parse_selector
 from gcd.sandbox import bodies
 
 START = 1_800_000_000.0
@@ -20,6 +21,7 @@ CATALOG = Catalog(
     [
         *offline_catalog([])[0].kinds.values(),
         Kind("example.com", "v1", "Tenant", "tenants", namespaced=False),
+        Kind("example.com", "v1", "Widget", "widgets", namespaced=True),
     ]
 )
 POLICY = {
@@ -54,10 +56,10 @@ class Table:
         self.asked = []
         self._serial = itertools.count(1)
         for kind in CATALOG.kinds:
-            self.index.set_kind(kind, KindState("ready", True, True, START))
+            self.index.set_kind(kind, KindState("ready", START))
 
-    def projector(self, kind, **roles):
-        return Projector(self.world.rules, CATALOG.kinds[kind], **roles)
+    def projector(self, kind):
+        return Projector(self.world.rules, CATALOG.kinds[kind])
 
     def put(self, body, *, watched=True, inherited=False):
         self.now += 0.01
@@ -69,7 +71,7 @@ class Table:
         }
         self.server[ref] = Object.of(body)
         if watched:
-            entry = self.projector(ref.kind, owner=True).entry(self.server[ref], self.now)
+            entry = self.projector(ref.kind).entry(self.server[ref], self.now)
             entry.inherited = inherited
             self.index.put(entry, self.now)
         return body
@@ -83,7 +85,7 @@ class Table:
         """Every verdict, by the object's name."""
         verdicts = {}
         for nodes in list(self.index.nodes.values()):
-            for owner, node in nodes.items():
+            for owner, node in list(nodes.items()):
                 facts, members = {}, list(node.members.values())
                 ask = partial(decide, owner, members, self.world, facts, self.now)
                 while isinstance(found := ask(), Need):
@@ -102,14 +104,18 @@ class Table:
         if isinstance(query, Lookup):
             found = self.server.get(query.ref)
             return [Entry.bare(kind, found.metadata)] if found else []
-        if isinstance(query, Contents):
-            inside = [
-                ref for ref in self.server if (ref.kind, ref.namespace) == (kind, query.namespace)
-            ]
-            return [self.projector(kind).entry(self.server[ref], 0, always=True) for ref in inside]
-        usage = {}
-        for ref, found in self.server.items():
-            if ref.kind == kind and query.namespace in ("", ref.namespace):
-                for used, user in self.projector(kind, user=True).edges(found):
-                    usage.setdefault(used, []).append(user)
-        return usage
+        own = {ref: found for ref, found in self.server.items() if ref.kind == kind}
+        if isinstance(query, Selected):
+            wanted = parse_selector(query.selector)
+            return frozenset(
+                ref
+                for ref, found in own.items()
+                if query.namespace in ("", ref.namespace)
+                if all(each.matches(found.metadata.labels or {}) for each in wanted)
+            )
+        assert isinstance(query, Current)
+        for ref, found in own.items():
+            known = self.index.get(ref)
+            if known is None or known.version != found.metadata.resource_version:
+                self.index.put(self.projector(kind).entry(found, self.now), self.now)
+        return ()

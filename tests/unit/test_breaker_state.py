@@ -44,7 +44,8 @@ def test_format_1_of_the_state_opens_whole():
         '"approvals":[{"cutoff":3.0,"remaining":4,"expires":5.0,"owners":["ab"]}],'
         '"deletions":[[6.0,7]]}},"controllersSeen":["Deployment.apps/a/b"]}'
     )
-    assert msgspec.json.encode(msgspec.json.decode(stored, type=breaker.State)).decode() == stored
+    again = msgspec.json.encode(msgspec.json.decode(stored, type=breaker.State))
+    assert msgspec.json.decode(again) == msgspec.json.decode(stored) | {"memos": {}}
 
 
 def test_format_1_of_a_mark_and_of_a_hold_still_count():

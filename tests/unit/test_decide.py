@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gcd.core import breaker, keys
-from gcd.core.index import KindState
+from gcd.core.index.owners import KindState
 from gcd.core.objects import Ref
 from gcd.core.order import cycles
 from gcd.core.verdict import Operation
@@ -55,11 +55,11 @@ def test_a_dependent_that_came_while_the_owners_watch_was_down_is_unseen():
 
 def test_the_wait_starts_when_absence_becomes_known():
     table = Table()
-    table.index.set_kind(TENANT, KindState("failing", True, True, error="403"))
+    table.index.set_kind(TENANT, KindState("failing", error="403"))
     table.put(cache())
     table.now += 7200
     assert table.judge()["cache"].reason == "owner-unknown"
-    table.index.set_kind(TENANT, KindState("ready", True, True, table.now))
+    table.index.set_kind(TENANT, KindState("ready", table.now))
     assert table.judge()["cache"].not_before == table.now + 3600
 
 
@@ -99,14 +99,16 @@ def test_the_longest_wait_of_all_policies_counts():
     assert table.judge()["cache"].not_before == table.now + 3 * 3600
 
 
-def test_a_kind_that_is_still_listing_blocks_only_later_stages():
+def test_a_kind_that_is_still_listing_blocks_only_later_stages_and_what_it_may_use():
     table, _ = orphaned(grace="0s")
-    table.index.set_kind("Secret", KindState("syncing"))
+    table.index.set_kind("LimitRange", KindState("syncing"))
     assert table.judge()["cache"].outcome == "collect"
-    table.index.set_kind("Deployment.apps", KindState("syncing"))
+    table.index.set_kind("Widget.example.com", KindState("syncing"))
     assert table.judge()["cache"].reason == "earlier-stage"
-    table.index.set_kind("Deployment.apps", KindState("failing"))
+    table.index.set_kind("Widget.example.com", KindState("failing"))
     assert table.judge()["cache"].outcome == "collect"
+    table.index.set_kind("Deployment.apps", KindState("failing"))
+    assert table.judge()["cache"].reason == "use-unknown"
 
 
 def test_an_object_with_two_owners_respects_the_stages_of_both():
@@ -126,14 +128,14 @@ def test_a_later_stage_waits_for_the_pods_of_a_workload_that_went(end, reason):
     """Here the owner was replaced, so its name is present all along."""
     owner = POLICY["owner"] | {"uid": "earlier"}
     table = Table(POLICY | {"owner": owner, "onReplaced": "collect", "unseenGrace": "0s"})
-    table.index.set_kind("Job.batch", KindState("ready"))  # watched only through its selector
     table.put(tenant("a"))
     job = table.put(bodies.job("job", "ns", labels={"tenant": "a"}))
     table.put(bodies.pod("pod", "ns", owners=[job]), watched=False)
     table.put(cache())
-    table.delete(job)
-    if end == "unlinked":
-        table.put(job, watched=False)
+    if end == "deleted":
+        table.delete(job)
+    else:
+        table.put(job | {"metadata": job["metadata"] | {"labels": {}}})
     assert table.judge()["cache"].reason == reason
 
 

@@ -184,14 +184,6 @@ def test_a_volume_stays_for_the_claim_that_it_is_reserved_for(uid, reason):
     assert table.judge()["volume"].reason == reason
 
 
-def test_a_claims_uid_is_not_read_as_the_ordinal_of_a_stateful_set():
-    table = Table(AT_ONCE | {"dependents": [{"kind": "pv"}]})
-    table.unreadable.add("StatefulSet.apps")
-    claim = {"namespace": "ns", "name": "data", "uid": "0a1b2c3d-0a1b-4c2d-8e3f-123456789012"}
-    table.put(bodies.pv("volume", labels=GONE, spec={"claimRef": claim}))
-    assert table.judge()["volume"].reason == "owner-gone"
-
-
 def test_odd_annotations_crash_nothing():
     assert read_hold({keys.QUEUE_HOLD: '{"x":' + "[" * 100_000}, "gcd") is None
     assert format_time(1e18) == "9999-12-31T23:59:59Z"

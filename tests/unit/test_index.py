@@ -19,15 +19,6 @@ def on(*dependents, name="tenants", **more):
     return POLICY | {"name": name, "dependents": list(dependents), **more}
 
 
-def test_a_stream_asks_for_no_more_than_all_its_policies_need():
-    caches = on({"kind": "cm", "selector": "tier=cache,team"})
-    scratch = on({"kind": "cm", "selector": "tier=scratch"}, name="scratch")
-    of_maps = on({"kind": "Secret"}, name="s", owner={"kind": "cm", "name": {"label": "map"}})
-    assert projector("ConfigMap", caches).selector == "team,tenant,tier=cache"
-    assert projector("ConfigMap", caches, scratch).selector == "tenant,tier"
-    assert projector("ConfigMap", caches, of_maps).selector == ""
-
-
 @pytest.mark.parametrize(
     ("where", "full"), [(None, False), ("metadata.annotations.a", False), ("!immutable", True)]
 )
@@ -44,7 +35,7 @@ def test_the_wildcard_leaves_out_what_holds_data():
 def test_no_link_reads_or_quotes_a_secret():
     body = bodies.secret("s", "ns", data={"key": "hunter2"}, annotations={"a": "../hunter2"})
     from_data = on({"kind": "Secret"}, owner={"kind": "Tenant", "name": {"field": "data.key"}})
-    assert projector("Secret", from_data).entry(Object.of(body), 0) is None
+    assert projector("Secret", from_data).entry(Object.of(body), 0).ties is None
     broken = on({"kind": "Secret"}, owner={"kind": "Tenant", "name": {"annotation": "a"}})
     [tie] = projector("Secret", broken).entry(Object.of(body), 0).ties.each
     assert tie.fault.reason == "malformed-link"

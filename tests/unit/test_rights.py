@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from gcd.core.offline import offline_catalog, spellings
-from gcd.core.rights import Rights, link_keys
+from gcd.core.references.table import BUILT_IN_USERS
+from gcd.core.rights import CHART_READS, Rights, link_keys
 from gcd.core.rules import Rules
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config, preset_names
@@ -41,24 +43,34 @@ def test_only_an_enforcing_policys_dependents_can_be_deleted():
     assert (granted["services"], granted["ingresses"]) == (READ, WATCH)
     assert granted["pods"] == granted["cronjobs"] == WATCH
     assert granted["events"] == {"create"}
-    assert "secrets" not in granted
+    assert granted["secrets"] == WATCH
 
 
-def test_users_are_followed_from_a_role_to_the_pods_of_its_subjects():
+def test_every_stored_kind_is_watched_since_any_may_be_a_user_or_a_child():
     granted = verbs(caches("a", "Role"), events=False)
-    assert granted["rolebindings"] == granted["pods"] == granted["deployments"] == WATCH
-    assert not {"clusterrolebindings", "events"} & granted.keys()
+    assert {granted[p] == WATCH for p in ("pods", "ingresses", "leases", "httproutes")} == {True}
+    assert "events" not in granted
 
 
-def test_a_kind_that_nothing_uses_needs_no_pods_but_a_custom_one_does():
-    assert "pods" not in verbs(caches("a", "Ingress"))
-    assert verbs(caches("a", "Widget.example.com"))["pods"] == WATCH
+def test_disks_alone_need_no_users():
+    assert not {"pods", "secrets"} & verbs({"name": "disks", "volumes": {}}).keys()
 
 
-def test_a_volume_needs_its_claims_but_no_pods():
-    granted = verbs(caches("a", dependents=[{"kind": "PersistentVolume"}]))
-    assert granted["persistentvolumeclaims"] == granted["volumeattachments"] == WATCH
-    assert not {"pods", "deployments"} & granted.keys()
+def test_any_kind_grants_only_list_and_watch_by_wildcard():
+    config = parse_config(json.dumps({"mode": "enforce", "policies": [caches("a")]}))
+    rights = Rights(Rules(config, offline_catalog([])[0]), any_kind=True)
+    [wild] = [rule for rule in rights.cluster_rules() if "*" in json.dumps(rule)]
+    assert wild == {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}
+
+
+def test_the_chart_grants_the_reads_that_its_values_leave_out():
+    [rules] = documents((Path(__file__).parents[2] / "config/chart/reads.yaml").read_text())
+    assert {tuple(rule["verbs"]) for rule in rules} == {("list", "watch")}
+    granted = {(*rule["apiGroups"], plural) for rule in rules for plural in rule["resources"]}
+    assert granted == CHART_READS
+    catalog = offline_catalog([])[0]
+    users = [catalog.kinds[user] for user in BUILT_IN_USERS if "kueue" not in user]
+    assert {(kind.group, kind.plural) for kind in users} <= granted
 
 
 def test_a_policys_own_uses_and_controllers_are_read():
@@ -73,7 +85,7 @@ def test_owner_kinds_narrows_what_a_dependent_can_make_gcd_read():
     assert verbs(policy)["secrets"] == READ
     narrowed = verbs(policy | {"ownerKinds": ["Deployment"]})
     assert narrowed["deployments"] == READ
-    assert "secrets" not in narrowed
+    assert narrowed["secrets"] == WATCH
 
 
 def test_disks_need_volumes_their_users_and_the_clusters_identity():

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from gcd.core.catalog import Catalog
 from gcd.core.facts import World
-from gcd.core.index import KindState
+from gcd.core.index.owners import KindState
 from gcd.core.objects import Ref
 from gcd.core.rules import Rules
 from gcd.core.verdict import Action, Operation, Verdict

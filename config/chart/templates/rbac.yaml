@@ -15,7 +15,8 @@ metadata:
   labels:
     {{- include "gcd.selector" . | nindent 4 }}
 rules:
-  {{- concat .Values.rbac.clusterRules .Values.rbac.extraClusterRules | toYaml | nindent 2 }}
+  {{- $reads := .Files.Get "reads.yaml" | fromYamlArray }}
+  {{- concat $reads .Values.rbac.clusterRules .Values.rbac.extraClusterRules | toYaml | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -54,7 +54,7 @@ def approve(
         raise CommandError("nothing was approved; answer y, or give --yes")
 
     def change(state: "State") -> "State":
-        return breaker.approve(state, policies[policy], wave, cutoff)
+        return breaker.approve_wave(state, config, policy, wave, cutoff)
 
     where = run_async(_store(config, change, namespace, kubeconfig, context))
     print(f"Approved {plural(len(wave), 'deletion')} for policy {policy}, in {where}.")
@@ -73,7 +73,7 @@ async def _held(
     context: str | None,
 ) -> tuple[list[Verdict], float, bool]:
     from gcd.cli.surveying import surveyed
-    from gcd.core.breaker import held_wave
+    from gcd.core.waves import whole_wave
     from gcd.kube.connect import connect
 
     async with (
@@ -82,7 +82,7 @@ async def _held(
     ):
         if why := survey.engine.controls.unknown:
             raise CommandError(why)
-        wave = in_order(held_wave(survey.world.board, policy))
+        wave = in_order(whole_wave(survey.world, policy))
         tripped = survey.engine.controls.stored.of(policy).trip is not None
         return wave, survey.engine.runtime.now(), tripped
 

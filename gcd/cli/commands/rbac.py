@@ -49,6 +49,9 @@ def rbac(
         list[str] | None,
         typer.Option(metavar="KIND", help="A kind that controls some dependents. Repeatable."),
     ] = None,
+    any_kind: Annotated[
+        bool, typer.Option("--any-kind", help="Grant list and watch on all kinds, future ones too.")
+    ] = False,
     kubeconfig: Annotated[
         str | None, typer.Option(help="Take the kinds from this cluster, instead of guessing.")
     ] = None,
@@ -65,7 +68,7 @@ def rbac(
         cause = f"the config's instance.namespace is {config.instance.namespace}, not {home}"
         raise CommandError(cause, BAD_USAGE)
     served = run_async(_discover(kubeconfig, context)) if kubeconfig or context else None
-    rights, notes = _work_out(config, served, also_read or [])
+    rights, notes = _work_out(config, served, also_read or [], any_kind)
     for note in notes:
         warn(note)
     if output is Form.JSON:
@@ -87,7 +90,7 @@ async def _discover(kubeconfig: str | None, context: str | None) -> Catalog:
 
 
 def _work_out(
-    config: "Config", served: Catalog | None, also_read: list[str]
+    config: "Config", served: Catalog | None, also_read: list[str], any_kind: bool
 ) -> tuple["Rights", list[str]]:
     from gcd.core.offline import offline_catalog, spellings
     from gcd.core.rights import Rights
@@ -106,13 +109,15 @@ def _work_out(
     ]
     notes += [f"left out: discovery is failing for {g}" for g in sorted(catalog.stale_groups)]
     extra = list(filter(None, map(catalog.resolve, also_read)))
-    rights = Rights(Rules(config, catalog), extra)
+    rights = Rights(Rules(config, catalog), extra, any_kind=any_kind)
     if guesses:
         # A guess may be of either scope, and each scope has its own users.
         others = [replace(kind, namespaced=False) for kind in guesses.values()]
         rights.include(Rights(Rules(config, Catalog([*catalog.kinds.values(), *others]))))
     remedy = "run this again after adding a CRD" if served else "only --kubeconfig covers your CRDs"
     notes += [f"policy {name}: {why}, so {remedy}" for name, why in rights.open_ended.items()]
+    if rights.reads_every_kind and not any_kind:
+        notes.append(f"any custom resource may need a dependent, so {remedy}; or give --any-kind")
     return rights, notes
 
 
@@ -149,7 +154,10 @@ def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
         raise CommandError(f"{path}: -o values needs a regular file, in UTF-8", BAD_USAGE)
     return {
         "config": text,
-        "rbac": {"clusterRules": rights.cluster_rules(), "rules": rights.home_rules()},
+        "rbac": {
+            "clusterRules": rights.cluster_rules(beside_chart=True),
+            "rules": rights.home_rules(),
+        },
         "admission": {"linkKeys": link_keys(config)},
     }
 

@@ -66,7 +66,6 @@ def _presence(owner: Ref | None, verdicts: list[Verdict], world: World) -> str:
     if node.presence != "absent":
         return node.presence
     # Missing from the index means gone only while its kind is watched.
-    state = world.index.kinds.get(owner.kind)
-    watched = state is not None and state.status == "ready" and world.index.covers(owner)
+    watched = world.index.is_ready(owner.kind)
     doubted = any(verdict.reason == "owner-unknown" for verdict in verdicts)
     return "gone" if watched and not doubted else "unknown"

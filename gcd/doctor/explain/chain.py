@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from gcd.core import breaker, kinds
+from gcd.core.guards.use import MOST_BLOCKERS
 from gcd.core.objects import Ref
 from gcd.core.text import plural
-from gcd.core.usage import MOST_BLOCKERS
 from gcd.core.verdict import Verdict
 from gcd.doctor.checks import conversion, impossible_owner, orphan, terminating
 from gcd.doctor.examination import age

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Self, TypeVar
 
 from gcd.core import kinds
@@ -11,11 +10,11 @@ from gcd.core.board import OWNER_PRESENT
 from gcd.core.catalog import Kind
 from gcd.core.entry import Entry, Finding
 from gcd.core.facts import Answer, Inquiry, Query
+from gcd.core.guards.use import UseCheck
 from gcd.core.judge import KIND_FAILING, verdict_on
 from gcd.core.objects import Meta, Object, Ref
 from gcd.core.ownership import SYNCING
 from gcd.core.projection import Projector
-from gcd.core.usage import UseCheck
 from gcd.core.verdict import Verdict
 from gcd.doctor import findings
 from gcd.doctor.checks.terminating import find_removers
@@ -24,7 +23,6 @@ from gcd.doctor.owners import Owners
 from gcd.doctor.reader import CONCURRENCY, Reader
 from gcd.doctor.scan import Progress, Scan, scan_cluster
 from gcd.doctor.services import Services
-from gcd.engine import reader as engine_reader
 from gcd.engine.concurrency import for_each
 from gcd.engine.survey import Survey
 from gcd.ports.cluster import ClusterError
@@ -91,9 +89,7 @@ class Inspection:
         return []
 
     def entry_of(self, kind: Kind, found: Object) -> Entry:
-        entry = Projector(self.world.rules, kind).entry(found, 0.0, always=True)
-        assert entry is not None
-        return entry
+        return Projector(self.world.rules, kind).entry(found, 0.0)
 
     def verdict_of(self, kind: Kind, entry: Entry) -> Verdict:
         """The survey's. Its board leaves out what no policy covers, and what has its owner."""
@@ -116,9 +112,7 @@ class Inspection:
 
     async def ask(self, question: Callable[[Inquiry], T]) -> T:
         """Put a question as a decision would: read what it lacks, and ask again."""
-        runtime = self.survey.engine.runtime
-        discover = partial(runtime.read, "discover", runtime.cluster.discover)
-        reader = engine_reader.Reader(runtime, self.world, discover)
+        runtime, reader = self.survey.engine.runtime, self.survey.engine.reader
         facts: dict[Query, Answer] = {}
 
         async def read(query: Query) -> None:

@@ -26,3 +26,5 @@ policies:
             applyset.kubernetes.io/id: {label: applyset.kubernetes.io/part-of}
     # The parent may be a custom resource, which this policy doesn't see.
     unseenGrace: never
+    writtenBy: [kubectl, kubectl-client-side-apply]
+    whenServing: hold

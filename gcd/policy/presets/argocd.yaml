@@ -31,3 +31,5 @@ policies:
         default: argocd
     # The Application may be in another cluster.
     unseenGrace: never
+    writtenBy: [argocd-controller, argocd-application-controller]
+    whenServing: hold

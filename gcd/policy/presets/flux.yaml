@@ -21,6 +21,8 @@ policies:
       namespace: {label: kustomize.toolkit.fluxcd.io/namespace}
     # With spec.kubeConfig, the owner is in another cluster.
     unseenGrace: never
+    writtenBy: [kustomize-controller]
+    whenServing: hold
 
   - name: flux-helm
     mode: report
@@ -44,3 +46,5 @@ policies:
             owner: helm
             name: {annotation: meta.helm.sh/release-name}
     unseenGrace: never
+    writtenBy: [helm-controller]
+    whenServing: hold

@@ -52,3 +52,5 @@ policies:
           namespace: argocd
     # A release may be stored where gcd can't see it, as with HELM_DRIVER=sql.
     unseenGrace: never
+    writtenBy: ["helm*", "terraform-provider-helm*"]
+    whenServing: hold

@@ -72,6 +72,7 @@ class _Cluster:
         parent = key_of(body)
         return any(
             needs.opts_out(child)
+            or any(user != parent for user, *_ in needs.users_of(key_of(child), self._objects))
             or any(map(self._was_orphaned, needs.links_of(self._claims[key_of(child)])))
             or any(
                 link.owner != parent and (link.candidates(self._objects) or state == "unclear")

@@ -146,12 +146,14 @@ def owned_by(body, claims, objects):
 
 def users_of(key, objects, *, pending_too=False):
     """Each user, with the objects through which it is one."""
-    if key.kind in ("RoleBinding", "ClusterRole"):
+    if key.kind == "ClusterRole":
+        bindings = (item for item in objects.items() if item[0].kind == "RoleBinding")
+        return [(binding,) for binding, body in bindings if body["roleRef"]["name"] == key.name]
+    if key.kind == "RoleBinding":
         return [
             (*chain, binding)
             for binding, body in objects.items()
-            if binding.kind == "RoleBinding"
-            if key in (binding, Key("ClusterRole", "", body["roleRef"]["name"]))
+            if binding == key
             for subject in body["subjects"]
             for chain in users_of(
                 Key("ServiceAccount", binding.namespace, subject["name"]), objects

@@ -19,6 +19,7 @@ from tests.simulator.oracle.witness import WIDEST_RACE, Witness, is_paused
 
 QUEUE_HOLD = "gcd/queue-hold"
 _OWN_ANNOTATIONS = ("gcd/orphaned-since", "gcd/orphaned-proof", "gcd/keep", QUEUE_HOLD)
+_OWN_ANNOTATIONS += ("gcd/was-serving",)
 
 
 class ViolationError(Exception):
@@ -58,6 +59,10 @@ class Oracle:
 
     def approved(self, policy, count):
         self._approved[policy] += count
+
+    def released(self, policy):
+        """Approving a trip starts the window's count again."""
+        self._deletions[policy].clear()
 
     def sent(self, witness):
         witness, now = witness.as_of_now(), self._store.now()

@@ -7,9 +7,11 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from gcd.core.entry import PLAIN, Entry, Link
+from gcd.core import kinds
+from gcd.core.entry import ANY_UID, PLAIN, Entry, Link
+from gcd.core.index.graph import Graph
 from gcd.core.objects import Ref
-from gcd.core.wakeups import Wakeups, kind_topic, users_topic
+from gcd.core.wakeups import Wakeups, kind_topic
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -25,10 +27,9 @@ MOST_DEPARTED = 10_000
 @dataclass(frozen=True)
 class KindState:
     status: Status
-    by_name: bool = False  # every object is indexed, so a missing name means something
-    by_labels: bool = False
     known_since: float = 0.0  # absence counts from here at the earliest
     error: str = ""
+    forbidden: bool = False
 
 
 class Node(msgspec.Struct, gc=False, eq=False):
@@ -37,6 +38,7 @@ class Node(msgspec.Struct, gc=False, eq=False):
     members: dict[Ref, Entry]
     presence: Presence
     uid: str
+    born_at: float = 0.0  # when gcd first saw the owner's latest UID
     alive_at: float = 0.0  # it was last known to be there at this time, before it went
     alive_uid: str = ""
     gone_at: float = 0.0
@@ -51,14 +53,19 @@ class Index:
         self.kinds: dict[str, KindState] = {}
         self.objects: dict[str, dict[Ref, Entry]] = defaultdict(dict)
         self.nodes: dict[str, dict[Ref, Node]] = {}
-        self.users: dict[Ref, dict[Ref, None]] = {}
-        self.children: dict[str, dict[Ref, Entry]] = {}  # by the UID in their ownerReferences
+        # Kinds whose watch is not current, each with the time until which deletions wait for it.
+        self.unsynced: dict[str, float] = {}
+        self.children: dict[str, dict[Ref, None]] = {}  # by the UID in their ownerReferences
+        self.inside: dict[str, dict[Ref, None]] = {}  # by namespace
+        self.undefined_at: dict[str, float] = {}  # when each CRD was last seen to be removed
+        self.revision = 0  # grows with each change that could stop a deletion
         self.orphaning: dict[Ref, float] = {}
         self.controllers_seen: set[str] = set()
         self.controllers_left: dict[str, float] = {}
         self.named_owners: dict[str, dict[Ref, int]] = defaultdict(dict)  # by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.wakeups = Wakeups()
+        self.graph = Graph(self.wakeups.announce)
         self._emptied: dict[Ref, None] = {}  # nodes that only lead to deeper descendants
         self._matching: dict[Ref, dict[Ref, Entry]] = {}
 
@@ -76,9 +83,9 @@ class Index:
         entry = self.get(owner)
         return (entry,) if entry else ()
 
-    def covers(self, owner: Ref) -> bool:
-        state = self.kinds.get(owner.kind)
-        return state is not None and (state.by_labels if owner.selector else state.by_name)
+    def is_ready(self, kind: str) -> bool:
+        state = self.kinds.get(kind)
+        return state is not None and state.status == "ready"
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""
@@ -112,10 +119,18 @@ class Index:
             del self.kinds[kind]
         else:
             self.kinds[kind] = state
+        self.revision += 1
         self.wakeups.announce(kind_topic(kind))
         for owner, node in self.nodes.get(kind, {}).items():
             if node.presence != "present":
                 self._wake_members(owner, node)
+
+    def set_unsynced(self, kind: str, until: float | None) -> None:
+        if until is not None:
+            self.revision += kind not in self.unsynced
+            self.unsynced[kind] = until
+        elif self.unsynced.pop(kind, None) is not None:
+            self.wakeups.announce(kind_topic(kind))
 
     def put(self, entry: Entry, now: float, alive_at: float | None = None) -> None:
         """`alive_at` is when what this replaces was last known to be true, if before now."""
@@ -127,6 +142,13 @@ class Index:
             self._carry_over(old, entry)
             if self._swap_if_only_newer(old, entry):
                 return
+        elif ref.namespace:
+            self.inside.setdefault(ref.namespace, {})[ref] = None
+        self.revision += 1
+        if entry.needs or (old is not None and old.needs):
+            entry.needs = self.graph.refile(ref, old.needs if old else (), entry.needs)
+        if ref.kind == kinds.CRD and (entry.terminating or (old and old.uid != entry.uid)):
+            self.undefined_at[ref.name] = now
         if self.by_uid is not None:
             if old is not None:
                 self.by_uid.pop(old.uid, None)
@@ -161,6 +183,12 @@ class Index:
             self.by_uid.pop(old.uid, None)
         if old.traits is not PLAIN:
             self._file_traits(old, None, now)
+        if old.needs:
+            self.graph.refile(ref, old.needs, ())
+        if ref.kind == kinds.CRD:
+            self.undefined_at[ref.name] = now
+        _discard(self.inside, ref.namespace, ref)
+        self.revision += old.uid in self.children  # another owner's children may now be doomed
         self._changed(old, None, now, alive_at)
         self._count_names(old, -1)
         for owner in old.cascades:
@@ -169,7 +197,7 @@ class Index:
     def saw_alive(self, owner: Ref, uid: str, now: float) -> None:
         """The server has an owner that the index lacks, so every wait for it starts again."""
         if node := self.node(owner):
-            node.alive_at = node.gone_at = now
+            node.born_at = node.alive_at = node.gone_at = now
             node.alive_uid, node.ending_at = uid, 0.0
 
     def tidy(self, now: float) -> None:
@@ -192,7 +220,12 @@ class Index:
     def _swap_if_only_newer(self, old: Entry, new: Entry) -> bool:
         """Most events change nothing that gcd reads, of an object that nothing waits for."""
         ties = new.ties
-        if ties is None or ties is not old.ties or len(ties.links) != 1 or old.uid != new.uid:
+        if ties is not old.ties or old.uid != new.uid or old.needs != new.needs:
+            return False
+        new.needs = old.needs
+        if ties is None:
+            return old.traits == new.traits and not new.traits.needs_care and not new.terminating
+        if len(ties.links) != 1:
             return False
         if not (old.traits is new.traits is PLAIN) or new.ref in self.wakeups.waiting:
             return False
@@ -224,17 +257,12 @@ class Index:
                 _discard(self._matching, owner, old.ref)
             for reference in old.traits.references:
                 _discard(self.children, reference.uid, old.ref)
-            for used, user in old.traits.uses:
-                if new is None or (used, user) not in new.traits.uses:
-                    _discard(self.users, used, user)
-                    self.wakeups.announce(users_topic(used))
         if new is not None:
             for owner in new.traits.matches:
                 self._matching.setdefault(owner, {})[new.ref] = new
             for reference in new.traits.references:
-                self.children.setdefault(reference.uid, {})[new.ref] = new
-            for used, user in new.traits.uses:
-                self.users.setdefault(used, {})[user] = None
+                if reference.uid != ANY_UID:
+                    self.children.setdefault(reference.uid, {})[new.ref] = None
             self.controllers_seen.update(new.traits.controllers)
             if new.orphaning:
                 self.orphaning.update(dict.fromkeys((new.ref, *new.traits.matches), now))
@@ -279,12 +307,13 @@ class Index:
         if not self.nodes[owner.kind]:
             del self.nodes[owner.kind]
 
-    def _presence(self, owner: Ref) -> tuple[Presence, str]:
+    def _presence(self, owner: Ref) -> tuple[Presence, str, float]:
         found = self.find(owner) if owner.kind else ()
         if not found:
-            return "absent", ""
+            return "absent", "", 0.0
         ending = all(entry.terminating for entry in found)
-        return "terminating" if ending else "present", "" if owner.selector else found[0].uid
+        uid, born_at = "" if owner.selector else found[0].uid, min(e.since for e in found)
+        return "terminating" if ending else "present", uid, born_at
 
     def _changed(
         self, old: Entry | None, new: Entry | None, now: float, alive_at: float | None
@@ -300,7 +329,7 @@ class Index:
                 self._refresh(owner, node, now, now if alive_at is None else alive_at)
 
     def _refresh(self, owner: Ref, node: Node, now: float, alive_at: float) -> None:
-        presence, uid = self._presence(owner)
+        presence, uid, born_at = self._presence(owner)
         if (presence, uid) == (node.presence, node.uid):
             if owner in self.orphaning:
                 self._wake_members(owner, node)
@@ -310,7 +339,7 @@ class Index:
             if presence == "absent" or uid != node.uid:
                 node.gone_at = now
         if presence == "present":
-            node.ending_at = 0.0
+            node.ending_at, node.born_at = 0.0, born_at
         elif presence == "terminating":
             node.ending_at = now
         node.presence, node.uid = presence, uid

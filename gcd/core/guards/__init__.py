@@ -1,0 +1,1 @@
+"""The objections that can keep a piece of garbage, one to a module."""

@@ -1,0 +1,1 @@
+"""What gcd keeps in memory: objects, their owners, and who needs whom."""

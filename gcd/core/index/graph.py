@@ -1,0 +1,73 @@
+"""The graph of references: for each target, the objects that need it."""
+
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from gcd.core.objects import Ref
+from gcd.core.references.needs import Bundle, Key, Need
+
+
+class _Group(msgspec.Struct, gc=False, eq=False):
+    """The objects that have one bundle in common."""
+
+    needs: Bundle
+    users: dict[Ref, None]
+
+
+class Graph:
+    """`on_loss` hears of each key that has lost a user."""
+
+    def __init__(self, on_loss: Callable[[Key], None]) -> None:
+        self._on_loss = on_loss
+        self._groups: dict[Bundle, _Group] = {}
+        # Most keys have one group, which a dict of its own would make four times as large.
+        self._by_key: dict[Key, _Group | dict[_Group, None]] = {}
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._by_key
+
+    def needs_of(self, key: Key) -> Iterator[tuple[Ref, Need]]:
+        """Each user of a key, with the need that makes it one."""
+        found = self._by_key.get(key)
+        for group in () if found is None else (found,) if isinstance(found, _Group) else found:
+            for need in group.needs:
+                if need.key == key:
+                    for user in group.users:
+                        yield user, need
+
+    def refile(
+        self, user: Ref, old: tuple[Bundle, ...], new: tuple[Bundle, ...]
+    ) -> tuple[Bundle, ...]:
+        """Replace a user's needs. Return the graph's own copy, which all such users share."""
+        for bundle in dict.fromkeys(old):
+            if bundle not in new:
+                self._leave(user, bundle)
+        return tuple(self._join(user, bundle) for bundle in new)
+
+    def _join(self, user: Ref, bundle: Bundle) -> Bundle:
+        group = self._groups.get(bundle)
+        if group is None:
+            group = self._groups[bundle] = _Group(bundle, {})
+            for need in bundle:
+                found = self._by_key.setdefault(need.key, group)
+                if isinstance(found, dict):
+                    found[group] = None
+                elif found is not group:
+                    self._by_key[need.key] = {found: None, group: None}
+        group.users[user] = None
+        return group.needs
+
+    def _leave(self, user: Ref, bundle: Bundle) -> None:
+        group = self._groups[bundle]
+        del group.users[user]
+        if not group.users:
+            del self._groups[bundle]
+        for key in dict.fromkeys(need.key for need in bundle):
+            if not group.users:
+                found = self._by_key[key]
+                if isinstance(found, dict) and len(found) > 1:
+                    del found[group]
+                else:
+                    del self._by_key[key]
+            self._on_loss(key)

@@ -1,0 +1,1 @@
+"""Reading from an object which other objects it needs."""
