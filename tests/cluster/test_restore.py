@@ -186,3 +186,61 @@ def test_a_create_whose_answer_was_lost_is_not_a_failure(api, gcd, proxy, namesp
 
     done = gcd.run("restore", "ConfigMap/other")
     assert done.returncode == 1 and "no deletion of ConfigMap/other" in done.stderr
+
+
+def test_what_is_taken_or_gone_is_dropped_or_named(api, gcd, namespace, unique, collect):
+    def balancer(name, **spec):
+        ports = [{"name": "a", "port": 1}, {"name": "b", "port": 2}]
+        local = {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "ports": ports}
+        return bodies.service(name, namespace, spec=local | spec)
+
+    def ingress(name):
+        backend = {"service": {"name": "balancer", "port": {"number": 1}}}
+        path = {"path": "/", "pathType": "Prefix", "backend": backend}
+        spec = {"rules": [{"host": host, "http": {"paths": [path]}}]}
+        return bodies.resource("networking.k8s.io/v1", "Ingress", name, namespace, spec=spec)
+
+    host, handle = f"{unique()}.example.com", unique("vol")
+    urgent = api.create(bodies.resource("scheduling.k8s.io/v1", "PriorityClass", unique(), value=1))
+    api.create(bodies.config_map("there", namespace))
+    pod_spec = bodies.pod_spec(config_maps=["there", "too", "missing"])
+    volume = api.create(bodies.pv(unique("pv"), handle, "Delete", spec={"storageClassName": host}))
+    other = api.create(bodies.pv(unique("pv"), spec={"storageClassName": host}))
+    service, _, pod, *_ = made = [
+        api.create(body)
+        for body in (
+            balancer("balancer", loadBalancerIP="127.78.0.1"),
+            ingress("ingress"),
+            bodies.pod(
+                "pod", namespace, spec=pod_spec | {"priorityClassName": ref_of(urgent).name}
+            ),
+            bodies.config_map("too", namespace),
+            bodies.pvc("claim", namespace, ref_of(other).name),
+        )
+    ]
+    collect(*made, volume)
+    api.delete(urgent)
+    check, (taken, free) = service["spec"]["healthCheckNodePort"], service["spec"]["ports"]
+    squatter = {"healthCheckNodePort": check, "ports": [taken], "loadBalancerIP": "127.78.0.1"}
+    api.create(balancer("squatter", **squatter))
+    api.create(ingress("rival"))
+    twin = api.create(bodies.pv(unique("pv"), handle, spec={"storageClassName": host}))
+    api.patch(other, {"spec": {"claimRef": {"namespace": namespace, "name": "newer"}}})
+
+    items = restore(gcd, "--owner", "tenant/acme")
+    said = {name: item["message"] for name, item in items.items()}
+    spec = api.get(service)["spec"]
+    assert spec["healthCheckNodePort"] != check and "loadBalancerIP" not in spec
+    assert spec["ports"][0] != taken and spec["ports"][1] == free
+    for name in (check, taken["nodePort"], "127.78.0.1", f"Service/{namespace}/squatter"):
+        assert str(name) in said["balancer"]
+    assert service["spec"]["clusterIP"] in said["balancer"]
+    assert host in said["ingress"] and f"Ingress/{namespace}/rival" in said["ingress"]
+    assert "priorityClassName" not in api.get(pod)["spec"] and str(ref_of(urgent)) in said["pod"]
+    assert said["pod"].count("ConfigMap/") == 1 and f"{namespace}/missing" in said["pod"]
+    assert f"{namespace}/newer" in said["claim"]
+    assert str(ref_of(twin)) in said[ref_of(volume).name]
+    assert api.get(volume)["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
+    assert set(results(restore(gcd, "--owner", "tenant/acme")).values()) == {"present"}
+    for body in (made[-1], volume, twin, other):
+        api.delete(body)

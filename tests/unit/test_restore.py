@@ -6,7 +6,9 @@ import random
 
 import pytest
 
+from gcd.core.objects import Ref
 from gcd.core.restore import Deleted, Surroundings, draft, restore_order
+from gcd.core.restore.clashes import exclusives
 from gcd.sandbox import bodies
 
 OWNER_BACK = Surroundings(owner_present=True)
@@ -101,3 +103,28 @@ def test_a_token_secret_follows_its_service_account():
     account = bodies.resource("v1", "ServiceAccount", "robot", "ns")
     token = bodies.secret("t", "ns", annotations={"kubernetes.io/service-account.name": "robot"})
     assert restore_order([Deleted(account, 5, 1), Deleted(token, 5, 2)]) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "mark"),
+    [
+        ("scheduling.k8s.io/v1", "PriorityClass", {"globalDefault": True}),
+        *(
+            (
+                group,
+                kind,
+                {"annotations": {f"{kind.lower()}.kubernetes.io/is-default-class": "true"}},
+            )
+            for group, kind in [
+                ("storage.k8s.io/v1", "StorageClass"),
+                ("networking.k8s.io/v1", "IngressClass"),
+            ]
+        ),
+    ],
+)
+def test_a_default_class_gives_way_only_to_a_newer_default(api_version, kind, mark):
+    old, new = (bodies.resource(api_version, kind, name, **mark) for name in ("old", "new"))
+    holders = {each.name: Ref(kind, "", "new") for each in exclusives(new)}
+    made = draft(old, Surroundings(owner_present=True, holders=holders))
+    assert made.body == bodies.resource(api_version, kind, "old") and "/new" in made.notes[0]
+    assert draft(old, OWNER_BACK).body == old

@@ -1,22 +1,29 @@
 """Making a deleted disk again from its snapshot, with a PersistentVolume for it."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 import msgspec
 
-from gcd.cli.recovery.restore_object import Restoration, Restored, restore_object
+from gcd.cli.recovery.restoration import Restoration, Restored
+from gcd.cli.recovery.restore_object import restore_object
 from gcd.cloud.providers import open_cloud
 from gcd.core import kinds
 from gcd.core.disks import restore, tags
 from gcd.core.disks.decide import DELETED
 from gcd.core.disks.model import Remains
+from gcd.core.objects import Ref
 from gcd.ports.cloud import Cloud, CloudError
 from gcd.ports.cluster import NotFoundError
 from gcd.ports.journal import Record
 
 T = TypeVar("T")
+
+AVAILABLE_TIMEOUT = 600.0
+POLL = 1.0
 
 
 async def restore_unless_emptied(run: Restoration, record: Record) -> Restored:
@@ -70,9 +77,27 @@ async def _restore(run: Restoration, remains: Remains, cloud: Cloud) -> Restored
     if run.dry_run:
         return Restored("would-restore", how)
     disk = await cloud.restore_disk(snapshot.id, remains.disk, restore.disk_tags(remains))
+    if not await _becomes_ready(cloud, disk.id):
+        message = f"{disk.id} was made from {snapshot.id}, but is not available yet"
+        return Restored("failed", f"{message}; restore it again to get its PersistentVolume")
     await run.cluster.create(kind, body | {"spec": cloud.volume_spec(disk, body["spec"])})
-    run.new_volumes.add(free[0])
+    run.made.add(Ref(kind.id, "", free[0]))
     return Restored("restored", f"as {disk.id}, {how}")
+
+
+async def _becomes_ready(cloud: Cloud, disk: str) -> bool:
+    """Wait until it can be attached. A new disk may not even be listed at first."""
+    deadline = time.monotonic() + AVAILABLE_TIMEOUT
+    while time.monotonic() < deadline:
+        try:
+            found = await _all(partial(cloud.list_disks, [disk]))
+            if any(each.state in ("available", "attached") for each in found):
+                return True
+        except CloudError as error:
+            if error.cause not in ("throttled", "unanswered"):
+                raise
+        await asyncio.sleep(POLL)
+    return False
 
 
 async def _all(fetch: Callable[[str], Awaitable[tuple[list[T], str]]]) -> list[T]:

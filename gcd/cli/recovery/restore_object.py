@@ -2,91 +2,138 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import replace
 
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Body, Object, Ref, dig, kind_id, parse_time
-from gcd.core.restore import (
-    Surroundings,
-    defined_kind,
-    draft,
-    same_content,
-    uids_named,
-    without_node_ports,
-)
-from gcd.ports.cluster import Cluster, ClusterError, NotFoundError
+from gcd.cli.recovery.restoration import Adoption, Restoration, Restored
+from gcd.cli.recovery.surroundings import is_gone, surroundings
+from gcd.core import keys, kinds
+from gcd.core.catalog import Kind
+from gcd.core.objects import Body, Object, Ref, dig, kind_id
+from gcd.core.restore import Deleted, Draft, draft, same_content
+from gcd.core.restore.clashes import drop_node_ports
+from gcd.core.restore.drafts import is_remade, without_reference
+from gcd.core.restore.names import controller_of, is_provided, may_be_linked
+from gcd.core.restore.order import defined_kind
+from gcd.journal.items import NO_CONTENTS
+from gcd.journal.results import lacks_contents
+from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import Record
 
 SERVED_TIMEOUT = 60.0
 
 
-@dataclass(frozen=True)
-class Restored:
-    result: Literal["restored", "would-restore", "present", "failed"]
-    message: str = ""
-
-
-@dataclass
-class Restoration:
-    """What the steps of one `restore` share."""
-
-    cluster: Cluster
-    catalog: Catalog
-    dry_run: bool
-    new_uids: dict[str, str] = field(default_factory=dict)  # by the UID that was deleted
-    new_kinds: set[str] = field(default_factory=set)  # of restored CRDs, until they are served
-    new_volumes: set[str] = field(default_factory=set)
-    owners: dict[Ref, list[Object]] = field(default_factory=dict)
+def deleted(record: Record) -> Deleted:
+    named = {"apiVersion": record.api_version, "kind": record.subject.kind.partition(".")[0]}
+    return Deleted(named | (record.body or {}), record.stage, record.time, bool(record.went_with))
 
 
 async def restore_object(run: Restoration, record: Record) -> Restored:
-    """Raises ClusterError. It is safe to call again, as it never changes a live object."""
-    subject, original = record.subject, record.body
-    if original is None or not record.restorable:
+    """Raises ClusterError. It is safe to call again, as it leaves what was there before alone."""
+    subject, original = record.subject, deleted(record).body
+    if record.body is None or not record.restorable:
         return Restored("failed", record.detail or "its record does not hold the whole object")
-    original = {"apiVersion": record.api_version, "kind": subject.kind.partition(".")[0]} | original
-    kind = None
+    namespace = Ref(kinds.NAMESPACE, "", subject.namespace)
+    if subject.namespace and await is_gone(run, namespace):
+        return Restored("failed", f"its namespace is gone; if gcd took it: gcd restore {namespace}")
+    kind = live = None
     if not (run.dry_run and subject.kind in run.new_kinds):
         kind = await _served_kind(run, subject.kind, original["apiVersion"])
-        if live := await _read(run, kind, subject):
-            return _beside_live(run, record, original, live)
+        live = await run.read(kind, subject)
+    # Kubernetes gives a new Namespace a blank default account, so that one is this run's too.
+    blank = subject.kind == kinds.SERVICE_ACCOUNT and is_provided(subject) and namespace in run.made
+    if live and not blank:
+        return _beside_live(run, record, original, live)
 
-    now = await _surroundings(run, record, original)
-    made = draft(original, now)
-    if not now.owner_present:
+    awaited = _awaited_controller(run, record)
+    made, kept = await _draft(run, record, without_reference(original, awaited))
+    if kept and not awaited:
         made.notes.insert(0, f"kept until {record.owner or 'its owner'} is back")
     if kind is None or run.dry_run:
         _remember(run, record, original, record.uid)
+        run.made.add(subject)
         return Restored("would-restore", "; ".join(made.notes))
-    try:
-        created = await run.cluster.create(kind, made.body)
-    except ClusterError as error:
-        if kind.id != "Service" or error.status != 422 or "nodeport" not in str(error).lower():
-            raise
-        created = await run.cluster.create(kind, without_node_ports(made.body))
-        made.notes.append("with new node ports, as one of its own is taken")
+    if live:
+        made.body["metadata"]["resourceVersion"] = live.metadata.resource_version
+        created = await run.cluster.patch(kind, subject.namespace, subject.name, made.body)
+    else:
+        created = await _create(run, kind, made)
     _remember(run, record, original, created.metadata.uid)
-    return Restored("restored", "; ".join(made.notes))
+    run.made.add(subject)
+    adoption = Adoption(kind, created, awaited, kept) if awaited else None
+    return Restored("restored", "; ".join(made.notes), adoption)
+
+
+async def adopt(run: Restoration, adoption: Adoption) -> None:
+    """Give an object its reference to the controller that came after it. Raises ClusterError."""
+    own, uid = adoption.created.metadata, run.new_uids.get(adoption.reference["uid"])
+    if uid is None:
+        raise ClusterError("that was not restored", status=404)
+    others = dig(adoption.created.body, "metadata", "ownerReferences") or []
+    metadata: Body = {
+        "uid": own.uid,
+        "ownerReferences": [*others, adoption.reference | {"uid": uid}],
+    }
+    if adoption.kept_meanwhile:
+        metadata["annotations"] = {keys.KEEP: None}
+    await run.cluster.patch(adoption.kind, own.namespace, own.name, {"metadata": metadata})
+
+
+def _awaited_controller(run: Restoration, record: Record) -> Body | None:
+    """Its reference to a controller that this run restores later."""
+    if reference := deleted(record).precedes:
+        kind = kind_id(reference["apiVersion"], reference["kind"])
+        for namespace in (record.subject.namespace, ""):
+            if run.coming.get(Ref(kind, namespace, reference["name"])) == reference["uid"]:
+                return reference
+    return None
+
+
+async def _draft(run: Restoration, record: Record, original: Body) -> tuple[Draft, bool]:
+    """The draft, and whether it got the annotation that keeps it until its owner is back."""
+    now = await surroundings(run, record, original)
+    # gcd lifts that annotation only from what a policy links. On the rest it would stay for good.
+    if record.went_with and (
+        dig(controller_of(original), "uid") in now.live_owners
+        or not may_be_linked(original, record.owner)
+    ):
+        now = replace(now, owner_present=True)
+    made = draft(original, now)
+    if lacks_contents(record):
+        made.notes.append(NO_CONTENTS)
+    return made, not now.owner_present
+
+
+async def _create(run: Restoration, kind: Kind, made: Draft) -> Object:
+    while True:
+        try:
+            return await run.cluster.create(kind, made.body)
+        except ClusterError as error:
+            # The server answers 422 for a port's nodePort, but 500 for healthCheckNodePort.
+            taken = drop_node_ports(made.body, str(error)) if kind.id == "Service" else []
+            if not taken:
+                raise
+            made.notes.append(f"with new node ports in place of {taken[0]}, which is not free")
 
 
 def _beside_live(run: Restoration, record: Record, original: Body, live: Object) -> Restored:
     if live.metadata.deletion_timestamp:
         return Restored("failed", "it is still terminating; try again once it is gone")
     if live.metadata.uid == record.uid:
-        return Restored("present", "it was never deleted")
-    if not same_content(live.body or {}, original):
+        message = "it was never deleted"
+    elif same_content(live.body or {}, original):
+        message = "it already exists, with the same content"
+    elif record.went_with and is_remade(live.body or {}, original, run.new_uids):
+        message = "its controller has made it again"
+    else:
         return Restored("failed", "a different object of that name exists, and was left as it is")
     _remember(run, record, original, live.metadata.uid)
-    return Restored("present", "it already exists, with the same content")
+    return Restored("present", message)
 
 
 def _remember(run: Restoration, record: Record, original: Body, uid: str) -> None:
     run.new_uids[record.uid] = uid
     if (kind := defined_kind(original)) and kind not in run.catalog.kinds:
         run.new_kinds.add(kind)
-    if record.subject.kind == "PersistentVolume":
-        run.new_volumes.add(record.subject.name)
 
 
 async def _served_kind(run: Restoration, name: str, api_version: str) -> Kind:
@@ -103,70 +150,3 @@ async def _served_kind(run: Restoration, name: str, api_version: str) -> Kind:
     if version not in (kind.version, *kind.versions):
         raise ClusterError(f"the cluster no longer serves {kind.name} in {api_version}", status=404)
     return replace(kind, version=version)
-
-
-async def _read(run: Restoration, kind: Kind, ref: Ref) -> Object | None:
-    try:
-        return await run.cluster.get(kind, ref.namespace, ref.name, full=True)
-    except NotFoundError:
-        return None
-
-
-async def _surroundings(run: Restoration, record: Record, original: Body) -> Surroundings:
-    live_owners = {}
-    for reference in dig(original, "metadata", "ownerReferences") or ():
-        uid = reference["uid"]
-        kind = kind_id(reference["apiVersion"], reference["kind"])
-        # Unlike the owner's, this read is fresh: a stale one would cost the object again.
-        found = await _living(run, Ref(kind, record.subject.namespace, reference["name"]))
-        if any(owner.metadata.uid == run.new_uids.get(uid, uid) for owner in found) or (
-            run.dry_run and uid in run.new_uids
-        ):
-            live_owners[uid] = run.new_uids.get(uid, uid)
-    return Surroundings(
-        await _owner_is_back(run, record, original),
-        live_owners,
-        await _volume_is_gone(run, record, original),
-    )
-
-
-async def _owner_is_back(run: Restoration, record: Record, original: Body) -> bool:
-    if record.owner is None:
-        return False
-    if record.owner not in run.owners:
-        run.owners[record.owner] = await _living(run, record.owner)
-    # In doubt it is kept, and gcd lifts that as soon as it finds the owner.
-    uids = uids_named(original)
-    # An owner that was there at the deletion did not keep the object then, and may not now.
-    return any(
-        (not uids or owner.metadata.uid in uids)
-        and (parse_time(owner.metadata.creation_timestamp) or 0) + 1 > record.time
-        for owner in run.owners[record.owner]
-    )
-
-
-async def _living(run: Restoration, ref: Ref) -> list[Object]:
-    """What the reference names or selects, unless it is terminating or can't be read."""
-    kind = run.catalog.kinds.get(ref.kind)
-    if kind is None:
-        return []
-    try:
-        if ref.name:
-            found = [await run.cluster.get(kind, ref.namespace, ref.name)]
-        else:
-            found = (await run.cluster.list_page(kind, ref.namespace, selector=ref.selector)).items
-    except ClusterError:
-        return []
-    return [each for each in found if not each.metadata.deletion_timestamp]
-
-
-async def _volume_is_gone(run: Restoration, record: Record, original: Body) -> bool:
-    volume = dig(original, "spec", "volumeName")
-    kind = run.catalog.kinds.get("PersistentVolume")
-    if record.subject.kind != "PersistentVolumeClaim" or not volume or kind is None:
-        return False
-    try:
-        live = await _read(run, kind, Ref(kind.id, "", volume))
-    except ClusterError:
-        return False
-    return live is None and volume not in run.new_volumes

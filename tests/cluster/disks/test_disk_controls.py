@@ -75,7 +75,7 @@ def test_a_standby_leaves_the_cloud_alone_until_it_leads(aws, shim, api, gcd):
     api.wait_gone(volume)
 
 
-def test_a_disk_comes_back_from_its_snapshot(aws, api, gcd):
+def test_a_disk_comes_back_from_its_snapshot(aws, api, shim, gcd):
     disk = aws.disk(OWNED | {"team": "data"}, size=42, Iops=4000)
     volume = aws.released(disk, labels={"tier": "gold"})
     name = volume["metadata"]["name"]
@@ -88,7 +88,19 @@ def test_a_disk_comes_back_from_its_snapshot(aws, api, gcd):
     assert f"gcd restore Disk/{disk}" in refusal.stdout and "would-restore" in dry_run.stdout
     assert aws.disks() == {}
 
+    def still_creating(call):
+        looks.append(api.exists(volume))
+        if len(looks) == 2:
+            shim.states.clear()
+
+    def created(call):
+        shim.states["vol"] = "creating"
+        shim.on("DescribeVolumes", times=2, before=still_creating)
+
+    looks = []
+    shim.on("CreateVolume", after=created)
     assert gcd.run("restore", f"Disk/{disk}").returncode == 0
+    assert looks == [False, False]
     back = aws.adopt(name)
     assert gcd.run("restore", f"Disk/{disk}").stdout.startswith("present")
     (new,) = aws.ec2.describe_volumes()["Volumes"]

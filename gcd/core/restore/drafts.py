@@ -1,17 +1,25 @@
-"""What to create, and in which order, to bring deleted objects back."""
+"""What to create in the place of a deleted object."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from gcd.core import keys
-from gcd.core.objects import Body, dig, has_condition, kind_id
+from gcd.core import keys, kinds
+from gcd.core.objects import Body, Ref, dig, has_condition
+from gcd.core.restore.clashes import drop_node_ports, exclusives, give_way
+from gcd.core.restore.names import controller_of, is_provided, kind_of, ref_of
 
 FINISHED_GATE = "gcd/finished"
 
-_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PRIORITY_CLASS = "PriorityClass.scheduling.k8s.io"
+# A controller derives these wholly from their owner.
+_DERIVED = (
+    kinds.POD,
+    kinds.REPLICA_SET,
+    "ControllerRevision.apps",
+    "EndpointSlice.discovery.k8s.io",
+)
 _METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers")
 _DELETION_FINALIZERS = (
     "foregroundDeletion",
@@ -36,20 +44,15 @@ class Surroundings:
     owner_present: bool = False
     # For each ownerReference that may stay: its UID then, and its owner's UID now.
     live_owners: Mapping[str, str] = field(default_factory=dict)
-    volume_gone: bool = False  # of a claim, and only where that is confirmed
+    gone: Sequence[Ref] = ()  # what it names, where its absence is confirmed
+    volume_claim: Ref | None = None  # of a claim: the one that its volume is now reserved for
+    holders: Mapping[str, Ref] | None = field(default_factory=dict)  # of exclusives, if known
 
 
 @dataclass(frozen=True)
 class Draft:
     body: Body
     notes: list[str]  # where it will differ from the original in a way that matters
-
-
-@dataclass(frozen=True)
-class Deleted:
-    body: Body
-    stage: int
-    time: float
 
 
 def draft(original: Body, now: Surroundings) -> Draft:
@@ -64,91 +67,55 @@ def draft(original: Body, now: Surroundings) -> Draft:
         name for name in metadata.get("finalizers", ()) if name not in _DELETION_FINALIZERS
     ]
     metadata["ownerReferences"] = list(_references(made, earlier, now))
-    if clean := _BY_KIND.get(_kind_of(body)):
+    if clean := _BY_KIND.get(kind_of(body)):
         clean(made, original, now)
+    if now.holders is None:
+        made.notes.append(f"not checked whether another {ref_of(body).kind} has taken its place")
+    made.notes.extend(give_way(body, now.holders or {}))
+    made.notes.extend(
+        f"{ref}, which it names, is gone" for ref in now.gone if ref.kind != kinds.VOLUME
+    )
     if not now.owner_present:
         metadata.setdefault("annotations", {})[keys.KEEP] = keys.UNTIL_OWNER
     body["metadata"] = {key: value for key, value in metadata.items() if value}
     return made
 
 
-def uids_named(body: Body) -> set[str]:
-    """The UIDs that a link might pin. A restore has no policy to say which one it does."""
-    marks = [dig(body, "metadata", key) or {} for key in ("labels", "annotations")]
-    pinned = {each[keys.OWNER_UID] for each in marks if keys.OWNER_UID in each}
-    return pinned or set(_UID.findall(json.dumps([*marks, body | {"metadata": None}])))
-
-
-def without_node_ports(service: Body) -> Body:
-    service = deepcopy(service)
-    _drop(service.get("spec"), "healthCheckNodePort")
-    for port in dig(service, "spec", "ports") or ():
-        _drop(port, "nodePort")
-    return service
+def without_reference(body: Body, reference: Body | None) -> Body:
+    if reference is None:
+        return body
+    others = [each for each in body["metadata"]["ownerReferences"] if each != reference]
+    return body | {"metadata": body["metadata"] | {"ownerReferences": others}}
 
 
 def same_content(live: Body, deleted: Body) -> bool:
-    """Whether a live object is as good as a restored one, whatever its metadata."""
+    """Whether a live object is as good as a restored one, whatever that had to give up."""
 
     def content(body: Body) -> Body:
-        cleaned = draft(body, Surroundings(volume_gone=True)).body
-        if _kind_of(body) == "Service":
-            cleaned = without_node_ports(cleaned)
+        gone = [Ref(kinds.VOLUME, "", ""), Ref(_PRIORITY_CLASS, "", "")]
+        cleaned = draft(body, Surroundings(gone=gone)).body
+        for each in exclusives(cleaned):
+            each.give_way()
+        if kind_of(body) == "Service":
+            drop_node_ports(cleaned)
         return cleaned | {"metadata": None}
 
     return content(live) == content(deleted)
 
 
-def restore_order(objects: Sequence[Deleted]) -> list[int]:
-    """Positions, in the reverse of the order of deletion.
-
-    An object's Namespace, its CRD and the owners in its ownerReferences always come before it.
-    """
-    providers = {key: n for n, each in enumerate(objects) for key in _provides(each.body)}
-    ranked = sorted(range(len(objects)), key=lambda n: (-objects[n].stage, -objects[n].time))
-    order: dict[int, None] = {}
-    entered: set[int] = set()
-    stack = ranked[::-1]
-    while stack:
-        if stack[-1] in entered:
-            order.setdefault(stack.pop())
-        else:
-            entered.add(stack[-1])
-            needed = (providers.get(key) for key in _needs(objects[stack[-1]].body))
-            stack += [n for n in needed if n is not None and n not in entered]
-    return list(order)
+def is_remade(live: Body, deleted: Body, new_uids: Mapping[str, str]) -> bool:
+    """Whether Kubernetes itself has made it again, from what was restored before it."""
+    own = ref_of(deleted)
+    if own.kind == kinds.ENDPOINTS or (own.kind == kinds.CONFIG_MAP and is_provided(own)):
+        return True
+    controller = new_uids.get(dig(controller_of(deleted), "uid"))
+    return (
+        own.kind in _DERIVED and bool(controller) and controller == dig(controller_of(live), "uid")
+    )
 
 
-def defined_kind(body: Body) -> str:
-    """The kind that a CRD defines, or nothing for any other object."""
-    if _kind_of(body) != "CustomResourceDefinition.apiextensions.k8s.io":
-        return ""
-    return f"{dig(body, 'spec', 'names', 'kind')}.{dig(body, 'spec', 'group')}"
-
-
-def _provides(body: Body) -> Iterator[tuple[str, str]]:
-    if uid := dig(body, "metadata", "uid"):
-        yield "uid", uid
-    if kind := defined_kind(body):
-        yield "kind", kind
-    if _kind_of(body) == "Namespace":
-        yield "namespace", dig(body, "metadata", "name")
-    if _kind_of(body) == "ServiceAccount":
-        yield "account", f"{dig(body, 'metadata', 'namespace')}/{dig(body, 'metadata', 'name')}"
-
-
-def _needs(body: Body) -> Iterator[tuple[str, str]]:
-    for reference in dig(body, "metadata", "ownerReferences") or ():
-        yield "uid", reference.get("uid")
-    yield "kind", _kind_of(body)
-    yield "namespace", dig(body, "metadata", "namespace")
-    # Kubernetes deletes a token Secret whose ServiceAccount is missing.
-    if account := dig(body, "metadata", "annotations", "kubernetes.io/service-account.name"):
-        yield "account", f"{dig(body, 'metadata', 'namespace')}/{account}"
-
-
-def _kind_of(body: Body) -> str:
-    return kind_id(body.get("apiVersion", ""), body.get("kind", ""))
+def _is_gone(kind: str, now: Surroundings) -> bool:
+    return any(ref.kind == kind for ref in now.gone)
 
 
 def _drop(mapping: object, *names: str) -> None:
@@ -183,8 +150,10 @@ def _lift_queue_hold(made: Draft) -> None:
 
 
 def _service(made: Draft, original: Body, now: Surroundings) -> None:
-    if dig(original, "spec", "clusterIP") != "None":
+    if (address := dig(original, "spec", "clusterIP")) != "None":
         _drop(made.body.get("spec"), "clusterIP", "clusterIPs")
+        if address:
+            made.notes.append(f"with a new cluster IP in place of {address}")
 
 
 def _job(made: Draft, original: Body, now: Surroundings) -> None:
@@ -201,6 +170,14 @@ def _job(made: Draft, original: Body, now: Surroundings) -> None:
 def _pod(made: Draft, original: Body, now: Surroundings) -> None:
     spec = made.body.setdefault("spec", {})
     _drop(spec, "nodeName", "ephemeralContainers", "priority")
+    if _is_gone(_PRIORITY_CLASS, now):  # the server would refuse the Pod
+        _drop(spec, "priorityClassName", "preemptionPolicy")
+        made.notes.append("without its priorityClassName")
+    # Its Job selects it by the Job's UID, and would otherwise disown it and start another.
+    labels = made.body["metadata"].get("labels", {})
+    for key in _JOB_UID_LABELS:
+        if labels.get(key) in now.live_owners:
+            labels[key] = now.live_owners[labels[key]]
     if dig(original, "status", "phase") in ("Succeeded", "Failed"):
         spec["schedulingGates"] = [{"name": FINISHED_GATE}]
         made.notes.append(f"behind the scheduling gate {FINISHED_GATE}, or it would run again")
@@ -209,9 +186,11 @@ def _pod(made: Draft, original: Body, now: Surroundings) -> None:
 def _claim(made: Draft, original: Body, now: Surroundings) -> None:
     _drop(dig(made.body, "metadata", "annotations"), *_CLAIM_BINDING)
     volume = dig(original, "spec", "volumeName")
-    if volume and now.volume_gone:
+    if volume and _is_gone(kinds.VOLUME, now):
         del made.body["spec"]["volumeName"]
         made.notes.append(f"without its data: PersistentVolume {volume} is gone")
+    elif volume and now.volume_claim not in (None, ref_of(original)):
+        made.notes.append(f"can't bind: PersistentVolume {volume} is now for {now.volume_claim}")
     elif volume:
         # Without the name, it would get a new and empty disk while its data still exists.
         made.notes.append(
