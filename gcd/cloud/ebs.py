@@ -57,6 +57,13 @@ class Ebs:
     def monthly_cost(self, disk: Disk, settings: Volumes) -> float | None:
         return self._prices.monthly_cost(disk, settings)
 
+    async def account(self) -> str:
+        def call() -> str:
+            with _explaining("GetCallerIdentity", "sts"):
+                return str(self._new_client("sts").get_caller_identity()["Account"])
+
+        return await off_loop(call)
+
     async def list_disks(self, disks: Sequence[str] | None, token: str) -> tuple[list[Disk], str]:
         return await self._call("DescribeVolumes", _disks, **_page({"volume-id": disks}, token))
 
@@ -123,9 +130,13 @@ class Ebs:
             raise
 
     def _connect(self) -> Any:
+        self._client = client = self._client or self._new_client("ec2")
+        return client
+
+    def _new_client(self, service: str) -> Any:
         # botocore's own retries would take a second snapshot after a lost answer.
-        self._client = client = self._client or boto3.Session().client(
-            "ec2",
+        return boto3.Session().client(
+            service,
             region_name=self.region,
             config=Config(
                 connect_timeout=5,
@@ -134,7 +145,6 @@ class Ebs:
                 user_agent_extra=f"gcd/{__version__}",
             ),
         )
-        return client
 
 
 def _page(filters: Mapping[str, Sequence[str] | None], token: str) -> dict[str, Any]:
@@ -159,19 +169,21 @@ def _pairs(tags: Mapping[str, str]) -> list[dict[str, str]]:
 
 
 @contextmanager
-def _explaining(action: str) -> Iterator[None]:
-    name = f"ec2:{action}"
+def _explaining(action: str, service: str = "ec2") -> Iterator[None]:
+    name = f"{service}:{action}"
     try:
         yield
     except exceptions.ClientError as error:
-        raise _refusal(action, error) from None
+        raise _refusal(name, action, error) from None
     except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
         message = f"no AWS credentials for {name}: give gcd a role, a profile or an access key"
         raise CloudError(message, "denied") from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise CloudError(f"{name} got no answer: {_line(error)}", "unanswered") from None
     except (ResponseParserError, KeyError):
-        raise CloudError(f"{name} got an answer that is not EC2's", "unanswered") from None
+        raise CloudError(
+            f"{name} got an answer that is not {service.upper()}'s", "unanswered"
+        ) from None
     except (exceptions.BotoCoreError, ValueError, OSError, RuntimeError) as error:
         raise CloudError(f"{name} can't be called: {_line(error)}", "denied") from None
     except Exception as error:  # botocore trips over odd XML, such as a proxy's error page
@@ -179,8 +191,8 @@ def _explaining(action: str) -> Iterator[None]:
         raise CloudError(message, "unanswered") from None
 
 
-def _refusal(action: str, error: Any) -> CloudError:
-    name, details = f"ec2:{action}", error.response.get("Error", {})
+def _refusal(name: str, action: str, error: Any) -> CloudError:
+    details = error.response.get("Error", {})
     code, text = details.get("Code", ""), _line(details.get("Message", ""))
     if error.operation_name != action:
         return CloudError(f"no AWS credentials for {name}: {code}: {text}", "denied")

@@ -42,6 +42,9 @@ class Cloud(Protocol):
 
     def monthly_cost(self, disk: Disk, settings: Volumes) -> float | None: ...
 
+    async def account(self) -> str:
+        """The account that the credentials belong to."""
+
     async def list_disks(
         self, disks: Sequence[str] | None, token: str
     ) -> tuple[list[Disk], str]: ...

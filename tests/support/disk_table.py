@@ -24,11 +24,11 @@ class Table:
 
     def __init__(self, disk_tags=OWNED, **settings):
         settings = {"clusterName": "prod", "collect": {"released": "1h"}, **settings}
-        self.site = Site(Volumes.model_validate(settings), "here", "eu-west-1")
+        self.site = Site(Volumes.model_validate(settings), "here", "eu-west-1", "111111111111")
         self.now = 1_800_000_000.25
         self.tags, self.state = dict(disk_tags), "available"
         self.volumes, self.others, self.snapshots = {}, {}, []
-        self.memory = Memory()
+        self.memory, self.owned = Memory(), None
 
     def put(self, name="pv", reclaim="Delete", phase="Released", **extra):
         claim = {"claimRef": {"namespace": "team", "name": "data", "uid": "claim"}}
@@ -55,7 +55,7 @@ class Table:
         for body in (*self.volumes.values(), *self.others.values()):
             kind = kinds.ATTACHMENT if body["kind"] == "VolumeAttachment" else body["kind"]
             storage.put(project(kind, Object.of(body), disks_in))
-        return Case(ID, self.disk(), self.snapshots, storage, self.memory)
+        return Case(ID, self.disk(), self.snapshots, storage, self.memory, self.owned)
 
     def step(self):
         judged = decide(self.case(), self.site, self.now)

@@ -1,6 +1,7 @@
 """The decision about one disk, on a table top."""
 
 from copy import deepcopy
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -8,12 +9,15 @@ import pytest
 from gcd.cloud.prices import Prices
 from gcd.core.disks.case import Case, Site
 from gcd.core.disks.decide import decide
+from gcd.core.disks.owners import owned
 from gcd.core.disks.snapshots import spent
 from gcd.core.facts import Unknown
+from gcd.core.index import KindState
 from gcd.core.objects import format_time
 from gcd.core.verdict import Operation
 from gcd.policy.volumes import Volumes
 from gcd.sandbox import bodies
+from tests.support import core
 from tests.support.disk_table import DAY, HOUR, ID, OWNED, Table
 
 
@@ -127,6 +131,42 @@ def test_a_volume_stays_if_its_disk_is_missing_only_from_another_account():
     assert table.settle() == "disk-not-found"
     table.snapshots = Unknown("why")
     assert table.settle() == "snapshots-unknown" and table.volumes
+
+
+@pytest.mark.parametrize("noted_in", ["111111111111", ""], ids=["now", "by-the-last-release"])
+@pytest.mark.parametrize("seen_from", ["111111111111", "222222222222", ""])
+def test_with_no_snapshot_a_volume_goes_only_in_the_account_of_its_note(noted_in, seen_from):
+    table = Table(snapshot=False)
+    table.site = replace(table.site, account=noted_in)
+    table.put()
+    table.settle(DAY, stop_at=Operation.DELETE_DISK)
+    table.state, table.site = None, replace(table.site, account=seen_from)
+    proven = noted_in == seen_from != ""
+    assert table.settle(DAY) == (None if proven else "disk-not-found")
+    assert bool(table.volumes) != proven
+
+
+@pytest.mark.parametrize("status", ["ready", "failing", "syncing", None])
+@pytest.mark.parametrize("kind", ["PersistentVolume", "ConfigMap"])
+def test_whether_a_policy_links_a_volume_is_unknown_while_its_stream_is_not_ready(kind, status):
+    cluster, table = core.Table(core.POLICY | {"dependents": [{"kind": kind}]}), Table()
+    cluster.index.set_kind("PersistentVolume", status and KindState(status))
+    table.put()
+    found = owned(table.case().storage.volumes_of(ID), cluster.world)
+    unknown = kind == "PersistentVolume" and status != "ready"
+    assert isinstance(found, Unknown) if unknown else found is None
+
+
+@pytest.mark.parametrize("step", [Operation.SNAPSHOT, Operation.DELETE_DISK, Operation.DELETE])
+def test_a_volume_that_may_be_owned_stops_each_step_but_not_the_wait(step):
+    table = Table()
+    table.put()
+    table.settle()
+    table.settle(DAY, stop_at=step)
+    table.owned = Unknown("why")
+    assert table.settle() == "disk-unknown" and table.volumes
+    table.owned = None
+    assert table.step().step is step
 
 
 def test_a_volume_follows_its_disk_only_while_its_class_is_collected():

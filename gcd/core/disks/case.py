@@ -16,6 +16,7 @@ class Site:
     settings: Volumes
     cluster: str  # the UID of kube-system
     region: str
+    account: str = ""  # read only under `snapshot: false`, where nothing else tells accounts apart
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Case:
     snapshots: Sequence[Snapshot] | Unknown
     storage: Storage | Unknown
     memory: Memory
-    owned: Finding | None = None  # by way of its PersistentVolume
+    owned: Finding | Unknown | None = None  # by way of its PersistentVolume
 
 
 @dataclass

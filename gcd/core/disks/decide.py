@@ -69,7 +69,7 @@ def _judge(
     assert judged.disk_class is not None
     length = site.settings.collect.get(judged.disk_class)
     story = _story(history)
-    objection = _not_ours(disk, history, site) or _kept(disk, history) or case.owned
+    objection = _not_ours(disk, history, site) or _kept(disk, history) or _owned(case)
     if objection := objection or _used(disk, users):
         judged.needed = True
         if judged.disk_class == "stray" and disk.state == "attached":
@@ -90,6 +90,10 @@ def _judge(
     if length is None:
         judged.finding = _not_collected(story, judged.disk_class)
         return
+    # This comes after the dating, as not knowing is no reason to start the wait again.
+    if isinstance(case.owned, Unknown):
+        _await_links(judged, case.owned)
+        return
     judged.pending = True
     if length and now < judged.since + length:
         message = f"{story}; the wait is {format_duration(length)}"
@@ -108,7 +112,15 @@ def _judge(
 
 
 def intent(volume: Volume, site: Site) -> str:
-    return tags.deleting_disk(site.region, volume.disk, volume.release)
+    return tags.deleting_disk(site.region, volume.disk, volume.release, site.account)
+
+
+def _owned(case: Case) -> Finding | None:
+    return None if isinstance(case.owned, Unknown) else case.owned
+
+
+def _await_links(judged: Judgement, links: Unknown) -> None:
+    judged.finding, judged.poll = Finding("hold", UNKNOWN, links.why), True
 
 
 def _not_collected(story: str, disk_class: str) -> Finding:
@@ -238,8 +250,6 @@ def _not_found(volume: Volume, site: Site) -> Finding:
 def _without_disk(case: Case, storage: Storage, site: Site, now: float) -> Judgement:
     """The wrong region or account has no such disk either, so that alone removes nothing."""
     disk = case.id
-    # gcd's note on a volume names no account, but its snapshot is listed only in the right one.
-    proof = case.snapshots if site.settings.snapshot else None
     volumes = [volume for volume in storage.volumes_of(disk) if volume.disk == disk]
     if not volumes or not all(volume.released for volume in volumes):
         return Judgement(poll=any(now < volume.created + SETTLING for volume in volumes))
@@ -247,7 +257,11 @@ def _without_disk(case: Case, storage: Storage, site: Site, now: float) -> Judge
     judged = Judgement(volume=volume, volume_name=volume.ref.name, claim=volume.claim)
     judged.disk_class = "released" if volume.reclaim == "Delete" else "retained"
     judged.keys = (("disk", disk), ("volume", volume.ref.name), ("claim-uid", volume.claim_uid))
-    if volume.deleting_disk != intent(volume, site) or len(volumes) > 1:
+    notes = (intent(volume, site), tags.deleting_disk(site.region, disk, volume.release))
+    same_account = site.account and volume.deleting_disk == notes[0]
+    # Otherwise the proof is gcd's snapshot, which no other account lists.
+    proof = None if same_account and not site.settings.snapshot else case.snapshots
+    if volume.deleting_disk not in notes or len(volumes) > 1:
         # A provisioner deletes the disk first, and the volume a moment later.
         judged.recheck_at = volume.released_at + SETTLING
         if now >= judged.recheck_at or volume.reclaim != "Delete":
@@ -262,10 +276,12 @@ def _without_disk(case: Case, storage: Storage, site: Site, now: float) -> Judge
     elif volume.keep:
         message = f"it is gone, but {volume.ref} has {_key(volume)}"
         judged.finding = Finding("keep", "opted-out", message)
-    elif objection := case.owned or _used(None, storage.users(judged.keys)):
+    elif objection := _owned(case) or _used(None, storage.users(judged.keys)):
         judged.finding = objection
     elif judged.disk_class not in site.settings.collect:
         judged.finding = _not_collected(f"it is gone, and {volume.ref} is left", judged.disk_class)
+    elif isinstance(case.owned, Unknown):
+        _await_links(judged, case.owned)
     elif isinstance(proof, Unknown):
         _await_snapshots(judged, proof)
     elif proof is not None and not any(tags.wait_of(each, site.cluster) for each in proof):

@@ -10,6 +10,7 @@ from gcd.core.facts import Unknown
 from gcd.policy.duration import format_duration
 
 PENDING = "snapshot-pending"
+EXPIRED = "snapshot-expired"
 RETRY_FAILED_AFTER = 3600.0
 MOST_FAILURES = 3
 DAY = 86400.0
@@ -66,13 +67,21 @@ def spent(
             continue
         if now >= snapshot.started + lifetime:
             message = f"it is older than keepSnapshots ({format_duration(keep_for)})"
-            going.append((snapshot, Finding("collect", "snapshot-expired", message)))
+            going.append((snapshot, Finding("collect", EXPIRED, message)))
         elif original is not None and _repeats(snapshot, original):
             message = f"a retry took it, and {original.id} holds the same data"
             going.append((snapshot, Finding("collect", "snapshot-repeated", message)))
         else:
             ends.append(snapshot.started + lifetime)
     return going, min(ends, default=None)
+
+
+def expired_since(snapshot: Snapshot, finding: Finding, site: Site) -> float | None:
+    """When it outlived `keepSnapshots`, if that is why it goes.
+
+    Such a snapshot is the last copy of a disk, so the breaker counts it. A repeated one is not.
+    """
+    return snapshot.started + site.settings.keep_snapshots if finding.reason == EXPIRED else None
 
 
 def _repeats(snapshot: Snapshot, original: Snapshot) -> bool:

@@ -88,8 +88,9 @@ def wait_of(snapshot: Snapshot, cluster: str) -> str:
     return fields[2] if fields and fields[:2] == [cluster, snapshot.disk] else ""
 
 
-def deleting_disk(region: str, disk: str, release: str) -> str:
-    return _format(region=region, disk=disk, release=release)
+def deleting_disk(region: str, disk: str, release: str, account: str = "") -> str:
+    where = {"account": account} if account else {}
+    return _format(region=region, disk=disk, release=release, **where)
 
 
 def _format(**fields: str) -> str:

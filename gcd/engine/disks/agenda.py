@@ -8,7 +8,7 @@ from gcd.core.board import OWNER_PRESENT
 from gcd.core.disks.case import Judgement
 from gcd.core.disks.decide import DELETING
 from gcd.core.disks.model import API_VERSION, DISK, SNAPSHOT, Snapshot
-from gcd.core.disks.snapshots import PENDING
+from gcd.core.disks.snapshots import PENDING, expired_since
 from gcd.core.entry import Finding
 from gcd.core.grace import LONGEST_UNMARKED
 from gcd.core.judge import GRACE
@@ -59,7 +59,9 @@ class Agenda:
             listing.verdicts.append(verdict)
             if acting:
                 verdict.action = Action(Operation.DELETE_SNAPSHOT)
-                self._restrain_sequel(verdict)
+                self._restrain_snapshot(
+                    verdict, expired_since(snapshot, finding, self._ledger.site)
+                )
                 self._add(listing, Job(disk, Operation.DELETE_SNAPSHOT, verdict, judged, snapshot))
         return listing
 
@@ -141,6 +143,15 @@ class Agenda:
         breaker.restrain(verdict, controls)
         if judged.step is Operation.ANNOTATE and verdict.outcome != "collect":
             verdict.action = None
+
+    def _restrain_snapshot(self, verdict: Verdict, expired_at: float | None) -> None:
+        if expired_at is None:
+            self._restrain_sequel(verdict)
+            return
+        controls, now = self._engine.world.controls, self._engine.runtime.now()
+        verdict.pending = True
+        verdict.approved = breaker.is_approved(controls, verdict, expired_at, now)
+        breaker.restrain(verdict, controls)
 
     def _restrain_sequel(self, verdict: Verdict) -> None:
         """A trip stops what follows a disk, but that is no part of the wave to approve."""

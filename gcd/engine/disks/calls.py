@@ -52,12 +52,12 @@ class Calls:
         items: list[T] = []
         token = ""
         while True:
-            page, token = await self._read(name, partial(fetch, token))
+            page, token = await self.read(name, partial(fetch, token))
             items += page
             if not token:
                 return items
 
-    async def _read(self, name: str, call: Callable[[], Awaitable[T]]) -> T:
+    async def read(self, name: str, call: Callable[[], Awaitable[T]]) -> T:
         def error_of(state: RetryCallState) -> CloudError:
             error = state.outcome.exception() if state.outcome else None
             assert isinstance(error, CloudError)

@@ -27,6 +27,7 @@ class Ledger:
         self.policy = policy
         self.cloud = cloud
         self.cluster = ""
+        self.account = ""
         self.cloud_error = ""
         self.memories: dict[str, Memory] = defaultdict(Memory)
         self.calls = Calls(engine.runtime, self.settings.requests_per_second)
@@ -40,7 +41,7 @@ class Ledger:
 
     @property
     def site(self) -> Site:
-        return Site(self.settings, self.cluster, self.cloud.region)
+        return Site(self.settings, self.cluster, self.cloud.region, self.account)
 
     @property
     def enforces(self) -> bool:

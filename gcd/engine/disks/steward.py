@@ -146,6 +146,8 @@ class Steward:
         ledger, inventory = self.ledger, self.ledger.inventory
         ledger.cluster = ledger.cluster or await ledger.watch.cluster_uid()
         if ledger.cloud_error or now >= self._sweep_at:
+            if not ledger.settings.snapshot:
+                ledger.account = await ledger.calls.read("get-account", ledger.cloud.account)
             await inventory.sweep()
             self._sweep_at = self._runtime.now() + ledger.settings.sweep_every
             self._judge_all = True

@@ -12,7 +12,7 @@ from gcd.core.disks import tags
 from gcd.core.disks.case import Judgement
 from gcd.core.disks.decide import decide, intent
 from gcd.core.disks.model import API_VERSION, SNAPSHOT, Remains, Snapshot
-from gcd.core.disks.snapshots import spent
+from gcd.core.disks.snapshots import EXPIRED, spent
 from gcd.core.disks.storage import Storage
 from gcd.core.objects import Body
 from gcd.core.verdict import Action, Operation, Verdict
@@ -78,7 +78,9 @@ class Writer:
     def _write(self, job: Job) -> Write:
         verdict, volume, action = job.verdict, job.judged.volume, Action(job.operation)
         if job.operation not in (Operation.ANNOTATE, Operation.DELETE):
-            return Write(verdict, action, body=self._body(job), call=partial(self._send, job))
+            repeat = job.snapshot is not None and verdict.reason != EXPIRED
+            call = partial(self._send, job)
+            return Write(verdict, action, body=self._body(job), call=call, sequel=repeat)
         assert volume is not None
         on_volume = msgspec.structs.replace(
             verdict, subject=volume.ref, uid=volume.uid, api_version="v1", owner=verdict.subject

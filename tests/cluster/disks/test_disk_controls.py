@@ -133,3 +133,19 @@ def test_only_this_clusters_own_snapshots_expire(aws, shim, gcd):
     assert {*aws.snapshots(disk), *aws.snapshots(other)} == staying
     assert denied(shim.calls, {own: {"gcd/snapshot": "v1"}}) == []
     assert denied(shim.calls) == ["DeleteSnapshot"]
+
+
+def test_many_snapshots_that_expire_at_once_wait_for_approval(aws, gcd):
+    def snapshot():
+        made = aws.ec2.create_snapshot(VolumeId=disk)["SnapshotId"]
+        aws.tag(made, {"gcd/snapshot": f"v1 cluster={aws.cluster} disk={disk} wait={made}"})
+
+    disk = aws.disk({})
+    for _ in range(4):
+        snapshot()
+    aws.ec2.delete_volume(VolumeId=disk)
+    daemon = gcd.start(policy(keepSnapshots="0s", breaker={"maxDeletes": 3}))
+    daemon.wait_for(lambda: daemon.logs("breaker tripped") or not aws.snapshots(disk), "an end")
+    assert len(aws.snapshots(disk)) == 4
+    assert "Approved 4 deletions" in gcd.run("approve", "disks", "--yes").stdout
+    wait_until(lambda: not aws.snapshots(disk))

@@ -151,6 +151,21 @@ def test_not_found_alone_never_removes_a_volume(aws, api, gcd):
     assert "deletionTimestamp" not in api.get(volume)["metadata"] and disk in aws.disks()
 
 
+def test_a_volume_stays_when_gcd_is_given_another_account(aws, shim, moto, api, gcd):
+    disk = aws.disk()
+    volume = aws.released(disk)
+    api.patch_status(volume, {"lastPhaseTransitionTime": "2020-01-01T00:00:00Z"})
+    refusal = shim.on("DeleteVolume", error=(403, "UnauthorizedOperation"))
+    assert gcd.run("run", "--once", policy(snapshot=False)).returncode == 1 and refusal.hits
+
+    role = {"RoleArn": "arn:aws:iam::222222222222:role/other", "RoleSessionName": "other"}
+    keys = moto.client("sts").assume_role(**role)["Credentials"]
+    other = {"AWS_ACCESS_KEY_ID": keys["AccessKeyId"], "AWS_SESSION_TOKEN": keys["SessionToken"]}
+    assert verdicts(gcd, env=other)[disk]["reason"] == "disk-not-found"
+    aws.ec2.delete_volume(VolumeId=disk)
+    assert verdicts(gcd)[disk]["reason"] == "disk-deleted"
+
+
 @pytest.mark.parametrize("action", ["DescribeVolumes", "DeleteVolume"])
 def test_a_missing_permission_is_named_once(aws, shim, gcd, action):
     disks = [aws.disk() for _ in range(3)]
