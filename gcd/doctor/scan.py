@@ -78,16 +78,16 @@ async def scan_cluster(reader: Reader, namespace: str, progress: Progress) -> Sc
     if namespace:
         await _add_namespace(reader, scan)
     await asyncio.gather(*map(read, kinds))
+    # A misspelled namespace lists as empty, and would pass for a healthy one.
+    if namespace and "Namespace" in scan.objects and not any(scan.objects.values()):
+        raise ClusterError(f"namespace {namespace} does not exist", status=404)
     return scan
 
 
 async def _add_namespace(reader: Reader, scan: Scan) -> None:
-    """A misspelled namespace lists as empty, and would pass for a healthy one."""
     try:
         found = await reader.get(scan.catalog.kinds["Namespace"], "", scan.namespace)
     except ClusterError as error:
         scan.failures["Namespace"] = error
         return
-    if found is None:
-        raise ClusterError(f"namespace {scan.namespace} does not exist", status=404)
-    scan.objects["Namespace"] = [found.metadata]
+    scan.objects["Namespace"] = [found.metadata] if found else []

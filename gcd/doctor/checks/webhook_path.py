@@ -1,14 +1,12 @@
 """Admission webhooks that answer 404, as the API server's own counters show."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
-
-from prometheus_client.parser import text_string_to_metric_families
 
 from gcd.core.catalog import Kind
 from gcd.core.objects import Body, Meta, dig
 from gcd.core.text import plural
+from gcd.doctor.counters import WEBHOOK_REJECTIONS, counts, read_metrics
 from gcd.doctor.examination import Examination
 from gcd.doctor.findings import Severity
 from gcd.doctor.references import WEBHOOK_KINDS
@@ -16,7 +14,6 @@ from gcd.policy.duration import format_duration
 from gcd.ports.cluster import ClusterError
 
 _REQUESTS = "apiserver_admission_webhook_request_total"
-_REJECTIONS = "apiserver_admission_webhook_rejection_count"
 _STARTED = "process_start_time_seconds"
 
 Key = tuple[bool, str]  # whether a webhook mutates, and its name
@@ -57,30 +54,19 @@ async def run(exam: Examination) -> None:
 
 def parse_sample(text: str) -> Sample:
     """Count failed calls. A webhook that works and denies a request with code 404 is not one."""
-    wanted = [
-        line for line in text.split("\n") if line.startswith((_REQUESTS, _REJECTIONS, _STARTED))
-    ]
     sample = Sample()
-    for family in text_string_to_metric_families("\n".join(wanted)):
-        for name, labels, value, *_ in family.samples:
-            if name == _STARTED:
-                sample.started = value
-                continue
-            ignored = (labels.get("code"), labels.get("rejected")) == ("404", "false")
-            cause = (labels.get("rejection_code"), labels.get("error_type"))
-            if (ignored or cause == ("404", "calling_webhook_error")) and math.isfinite(value):
-                sample.not_found[labels.get("type") == "admit", labels.get("name", "")] += int(
-                    value
-                )
+    for name, labels, value in counts(text, _REQUESTS, WEBHOOK_REJECTIONS, _STARTED):
+        ignored = (labels.get("code"), labels.get("rejected")) == ("404", "false")
+        cause = (labels.get("rejection_code"), labels.get("error_type"))
+        if name == _STARTED:
+            sample.started = value
+        elif ignored or cause == ("404", "calling_webhook_error"):
+            sample.not_found[labels.get("type") == "admit", labels.get("name", "")] += int(value)
     return sample
 
 
 async def _sample(exam: Examination) -> Sample:
-    answer = await exam.reader.raw("/metrics", accept="text/plain, */*")
-    try:
-        return parse_sample(answer.decode(errors="replace"))
-    except ValueError:
-        raise ClusterError("the answer is not in Prometheus' text format") from None
+    return parse_sample(await read_metrics(exam.reader))
 
 
 def _key(kind: Kind, webhook: Body) -> Key:
