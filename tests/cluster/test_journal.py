@@ -131,3 +131,21 @@ def test_a_cascade_is_journalled_to_s3_and_restored_from_it(api, gcd, moto, name
     target = f"Secret/{namespace}/tenant"
     gcd.json("restore", "--owner", target, "--journal", "s3://undo/prod", config=False)
     assert [as_written(api.get(body)) for body in caches] == list(map(as_written, caches))
+
+
+def test_a_wave_larger_than_the_journal_is_held_and_goes_on_with_more_room(api, gcd, namespace):
+    def cache(owner):
+        link = owned("tenants", namespace, owner)
+        return bodies.config_map(owner, namespace, data={"k": "x" * 300_000}, **link)
+
+    caches = api.create_many(cache(f"gone-{n}") for n in range(6))
+    policies = [policy("tenants", namespace, ["ConfigMap"])]
+    config = gcd.config({"journal": {"maxSizeMiB": 1}, "policies": policies})
+    done = gcd.run("run", "--once")
+    assert done.returncode == 1 and "raise journal.maxSizeMiB" in done.stderr
+    gone = {body["metadata"]["name"] for body in caches if not api.exists(body)}
+    assert len(gone) == 3 and {item["name"] for item in settled_history(gcd, 3)} == gone
+
+    config.update({"journal": {"maxSizeMiB": 2}})
+    assert gcd.run("run", "--once").returncode == 0
+    assert settled_history(gcd, 6)
