@@ -12,7 +12,6 @@ from gcd.core.disks.decide import decide
 from gcd.core.disks.owners import owned
 from gcd.core.disks.snapshots import spent
 from gcd.core.facts import Unknown
-from gcd.core.index import KindState
 from gcd.core.objects import format_time
 from gcd.core.verdict import Operation
 from gcd.policy.volumes import Volumes
@@ -150,7 +149,7 @@ def test_with_no_snapshot_a_volume_goes_only_in_the_account_of_its_note(noted_in
 @pytest.mark.parametrize("kind", ["PersistentVolume", "ConfigMap"])
 def test_whether_a_policy_links_a_volume_is_unknown_while_its_stream_is_not_ready(kind, status):
     cluster, table = core.Table(core.POLICY | {"dependents": [{"kind": kind}]}), Table()
-    cluster.index.set_kind("PersistentVolume", status and KindState(status))
+    cluster.index.set_kind("PersistentVolume", status and core.KindState(status))
     table.put()
     found = owned(table.case().storage.volumes_of(ID), cluster.world)
     unknown = kind == "PersistentVolume" and status != "ready"
