@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from gcd.core.memos import Memo, owner_digest
+from gcd.core.marks import digest
 from gcd.core.objects import Ref
 from gcd.core.text import plural
 from gcd.core.verdict import DISRUPTIVE, Operation, Verdict
 from gcd.policy.duration import NEVER, format_duration
-from gcd.policy.schema import Breaker, Config, Policy
+from gcd.policy.schema import Breaker, Policy
 
 FORMAT = 1
 FEWEST_MISSING_OWNERS = 10
@@ -24,11 +24,9 @@ TRIPPED = "breaker-tripped"
 NEEDS_APPROVAL = "needs-approval"
 CONTROLLER_NEVER_SEEN = "controller-never-seen"
 LIVE_CONTROLLER = "live-controller"
-STILL_SERVING = "still-serving"
-APPROVABLE = (TRIPPED, NEEDS_APPROVAL, CONTROLLER_NEVER_SEEN, STILL_SERVING)
-FOLLOWS = "follows-wave"
+APPROVABLE = (TRIPPED, NEEDS_APPROVAL, CONTROLLER_NEVER_SEEN)
 # What an approval counts.
-COUNTED = frozenset({Operation.DELETE, Operation.DELETE_DISK})
+COUNTED = frozenset({Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT})
 
 
 class Trip(msgspec.Struct, frozen=True):
@@ -41,13 +39,11 @@ class Pause(msgspec.Struct, frozen=True):
     why: str = ""
 
 
-class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
+class Approval(msgspec.Struct, frozen=True):
     cutoff: float
     remaining: int
     expires: float
     owners: frozenset[str] = frozenset()  # digests; empty for a wave with too many to name
-    # Those of them that were still there, and go with the wave.
-    followed: frozenset[str] = frozenset()
 
 
 class PolicyState(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -61,7 +57,6 @@ class State(msgspec.Struct, frozen=True, rename="camel"):
     pause: Pause | None = None
     policies: dict[str, PolicyState] = {}
     controllers_seen: frozenset[str] = frozenset()
-    memos: dict[str, Memo] = {}
 
     def of(self, policy: str) -> PolicyState:
         return self.policies.get(policy, _UNTOUCHED)
@@ -119,17 +114,6 @@ def spend(state: State, policy: str, breaker: Breaker, count: int, now: float) -
     return state.changing(policy, deletions=tuple((t, n) for t, n in sorted(counts.items()) if n))
 
 
-def approve_wave(
-    state: State, config: Config, policy: str, wave: Sequence[Verdict], now: float
-) -> State:
-    """Approve for one policy, and for any others that the wave's later levels are under."""
-    for each in config.policies:
-        own = [verdict for verdict in wave if verdict.policy == each.name]
-        if own or each.name == policy:
-            state = approve(state, each, own, now)
-    return state
-
-
 def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -> State:
     """Release exactly this wave. `now` is when it was surveyed, not when the person said yes."""
     owners = frozenset(_digest(verdict) for verdict in wave)
@@ -138,27 +122,16 @@ def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -
     expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
-    followed = named & {_digest(verdict) for verdict in wave if verdict.reason == FOLLOWS}
-    approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
-    state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
-    if state.of(policy.name).trip and (not wave or any(v.reason != FOLLOWS for v in wave)):
-        # A person has now seen what filled the window, so the count starts again.
-        return state.changing(policy.name, trip=None, deletions=())
-    return state
+    approvals += [Approval(now, len(wave), expires, named)] if wave else []
+    return state.changing(policy.name, trip=None, approvals=tuple(approvals[-MOST_APPROVALS:]))
 
 
-def is_approved(
-    state: State, verdict: Verdict, began: float, now: float, *, owned_at: float = 0.0
-) -> bool:
-    """`began` and `owned_at` are times at which the object is known not to have been garbage.
-
-    The second is when its owner last lived, which is no matter if that went with the wave.
-    """
+def is_approved(state: State, verdict: Verdict, began: float, now: float) -> bool:
+    """`began` is the latest time at which the object is known not to have been garbage."""
     # A finalizer's release may follow a deletion that used up the count.
     counted = verdict.action is None or verdict.action.operation not in DISRUPTIVE - COUNTED
     return any(
         began <= approval.cutoff
-        and (owned_at <= approval.cutoff or _digest(verdict) in approval.followed)
         and now < approval.expires
         and (approval.remaining > 0 or not counted)
         and _names(approval, verdict)
@@ -197,7 +170,7 @@ def restrain(verdict: Verdict, state: State) -> None:
     if trip and not verdict.approved and (verdict.pending or operation in DISRUPTIVE):
         verdict.outcome, verdict.reason, verdict.pending = "hold", TRIPPED, True
         verdict.message = f"{trip.why}; to release it: gcd approve {verdict.policy}"
-        verdict.blockers, verdict.uses = (), ()
+        verdict.blockers = ()
         if operation in DISRUPTIVE:
             verdict.action = None
     if state.pause and not (verdict.action and verdict.action.protective):
@@ -212,4 +185,5 @@ def _names(approval: Approval, verdict: Verdict) -> bool:
 
 
 def _digest(verdict: Verdict) -> str:
-    return owner_digest(verdict.owner or verdict.subject)
+    ref: Ref = verdict.owner or verdict.subject
+    return digest((ref.kind, ref.namespace, ref.name, ref.selector))[:10]

@@ -7,13 +7,14 @@ from random import Random
 import pytest
 
 from gcd.cloud.prices import Prices
+from gcd.core import breaker
 from gcd.core.disks.case import Case, Site
 from gcd.core.disks.decide import decide
 from gcd.core.disks.owners import owned
 from gcd.core.disks.snapshots import spent
 from gcd.core.facts import Unknown
-from gcd.core.objects import format_time
-from gcd.core.verdict import Operation
+from gcd.core.objects import Ref, format_time
+from gcd.core.verdict import Action, Operation, Verdict
 from gcd.policy.volumes import Volumes
 from gcd.sandbox import bodies
 from tests.support import core
@@ -324,3 +325,11 @@ def live_a_random_life(seed):
 def test_no_random_life_ends_in_a_wrong_deletion():
     deleted = sum(map(live_a_random_life, range(400)))
     assert 100 < deleted < 350
+
+
+def test_an_expired_snapshot_needs_what_is_left_of_an_approval():
+    verdict = Verdict(Ref("DiskSnapshot", "", "s"), "s", "gcd/v1", "disks", None, "collect", "", "")
+    verdict.action = Action(Operation.DELETE_SNAPSHOT)
+    for left in (1, 0):
+        state = breaker.State().changing("disks", approvals=(breaker.Approval(1, left, 9),))
+        assert breaker.is_approved(state, verdict, 0, 2) == bool(left)
