@@ -114,3 +114,27 @@ def test_a_namespace_from_the_last_release_is_said_to_be_empty(gcd):
     shutil.copy(RELEASED_JOURNAL / "journal.db", gcd.journal)
     items = restore(gcd, "ns/shop", "--dry-run")
     assert list(items) == ["shop"] and "contents were not kept" in items["shop"]["message"]
+
+
+def test_a_namespace_that_the_daemon_deleted_comes_back_with_its_contents(
+    api, gcd, new_namespace, unique
+):
+    label = unique("tenant")
+    home = new_namespace(labels={label: "gone"})
+    parent = api.create(bodies.config_map("parent", home, data={"k": "v"}))
+    child = api.create(bodies.config_map("child", home, owners=[parent]))
+    policy = {
+        "name": "homes",
+        "dependents": [{"kind": "Namespace", "contents": "delete"}],
+        "owner": {"kind": "ClusterRole", "name": {"label": label}},
+        "grace": "0s",
+        "unseenGrace": "0s",
+    }
+    daemon = gcd.start({"policies": [policy]})
+    api.wait_gone(bodies.namespace(home))
+    assert daemon.stop() == 0
+    assert results(restore(gcd, f"ns/{home}")) == dict.fromkeys(
+        [home, "parent", "child"], "restored"
+    )
+    assert api.get(parent)["data"] == {"k": "v"}
+    assert references(api.get(child)) == [api.get(parent)["metadata"]["uid"]]

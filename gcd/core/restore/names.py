@@ -5,7 +5,8 @@ import re
 
 from gcd.core import keys, kinds
 from gcd.core.objects import Body, Ref, dig, kind_id
-from gcd.core.uses import BINDINGS, BUILT_IN_ROWS
+from gcd.core.references.needs import ANY_NAME, ANY_NAMESPACE, Relation, Target
+from gcd.core.references.table import BUILT_IN_ROWS
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[A-Za-z0-9.-]+")
@@ -35,12 +36,14 @@ def controller_of(body: Body) -> Body | None:
 def named_by(body: Body) -> list[Ref]:
     """The objects that its fields name, by the table of references."""
     own = ref_of(body)
-    edges = [edge for row in BUILT_IN_ROWS if row.user == own.kind for edge in row.edges(body, own)]
-    named = (used for used, _ in edges if used.selector in ("", BINDINGS) and used.name != "*")
-    found = {Ref(used.kind, used.namespace, used.name) for used in named}
-    if own.kind == kinds.POD and (priority := dig(body, "spec", "priorityClassName")):
-        found.add(Ref("PriorityClass.scheduling.k8s.io", "", priority))
-    return sorted(found)
+    needs = [need for row in BUILT_IN_ROWS if row.user == own.kind for need in row.read(body, own)]
+    named = {
+        Ref(target.kind, target.namespace, target.name)
+        for target in (need.key for need in needs)
+        if isinstance(target, Target) and target.relation is Relation.NAMES
+        if target.name != ANY_NAME and target.namespace != ANY_NAMESPACE
+    }
+    return sorted(named)
 
 
 def uids_named(body: Body) -> set[str]:
