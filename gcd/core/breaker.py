@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from gcd.core.marks import digest
+from gcd.core.memos import Memo, owner_digest
 from gcd.core.objects import Ref
 from gcd.core.text import plural
 from gcd.core.verdict import DISRUPTIVE, Operation, Verdict
 from gcd.policy.duration import NEVER, format_duration
-from gcd.policy.schema import Breaker, Policy
+from gcd.policy.schema import Breaker, Config, Policy
 
 FORMAT = 1
 FEWEST_MISSING_OWNERS = 10
@@ -24,7 +24,9 @@ TRIPPED = "breaker-tripped"
 NEEDS_APPROVAL = "needs-approval"
 CONTROLLER_NEVER_SEEN = "controller-never-seen"
 LIVE_CONTROLLER = "live-controller"
-APPROVABLE = (TRIPPED, NEEDS_APPROVAL, CONTROLLER_NEVER_SEEN)
+STILL_SERVING = "still-serving"
+APPROVABLE = (TRIPPED, NEEDS_APPROVAL, CONTROLLER_NEVER_SEEN, STILL_SERVING)
+FOLLOWS = "follows-wave"
 # What an approval counts.
 COUNTED = frozenset({Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT})
 
@@ -39,11 +41,13 @@ class Pause(msgspec.Struct, frozen=True):
     why: str = ""
 
 
-class Approval(msgspec.Struct, frozen=True):
+class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     cutoff: float
     remaining: int
     expires: float
     owners: frozenset[str] = frozenset()  # digests; empty for a wave with too many to name
+    # Those of them that were still there, and go with the wave.
+    followed: frozenset[str] = frozenset()
 
 
 class PolicyState(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -57,6 +61,7 @@ class State(msgspec.Struct, frozen=True, rename="camel"):
     pause: Pause | None = None
     policies: dict[str, PolicyState] = {}
     controllers_seen: frozenset[str] = frozenset()
+    memos: dict[str, Memo] = {}
 
     def of(self, policy: str) -> PolicyState:
         return self.policies.get(policy, _UNTOUCHED)
@@ -114,6 +119,17 @@ def spend(state: State, policy: str, breaker: Breaker, count: int, now: float) -
     return state.changing(policy, deletions=tuple((t, n) for t, n in sorted(counts.items()) if n))
 
 
+def approve_wave(
+    state: State, config: Config, policy: str, wave: Sequence[Verdict], now: float
+) -> State:
+    """Approve for one policy, and for any others that the wave's later levels are under."""
+    for each in config.policies:
+        own = [verdict for verdict in wave if verdict.policy == each.name]
+        if own or each.name == policy:
+            state = approve(state, each, own, now)
+    return state
+
+
 def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -> State:
     """Release exactly this wave. `now` is when it was surveyed, not when the person said yes."""
     owners = frozenset(_digest(verdict) for verdict in wave)
@@ -122,16 +138,27 @@ def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -
     expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
-    approvals += [Approval(now, len(wave), expires, named)] if wave else []
-    return state.changing(policy.name, trip=None, approvals=tuple(approvals[-MOST_APPROVALS:]))
+    followed = named & {_digest(verdict) for verdict in wave if verdict.reason == FOLLOWS}
+    approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
+    state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
+    if state.of(policy.name).trip and (not wave or any(v.reason != FOLLOWS for v in wave)):
+        # A person has now seen what filled the window, so the count starts again.
+        return state.changing(policy.name, trip=None, deletions=())
+    return state
 
 
-def is_approved(state: State, verdict: Verdict, began: float, now: float) -> bool:
-    """`began` is the latest time at which the object is known not to have been garbage."""
+def is_approved(
+    state: State, verdict: Verdict, began: float, now: float, *, owned_at: float = 0.0
+) -> bool:
+    """`began` and `owned_at` are times at which the object is known not to have been garbage.
+
+    The second is when its owner last lived, which is no matter if that went with the wave.
+    """
     # A finalizer's release may follow a deletion that used up the count.
     counted = verdict.action is None or verdict.action.operation not in DISRUPTIVE - COUNTED
     return any(
         began <= approval.cutoff
+        and (owned_at <= approval.cutoff or _digest(verdict) in approval.followed)
         and now < approval.expires
         and (approval.remaining > 0 or not counted)
         and _names(approval, verdict)
@@ -170,7 +197,7 @@ def restrain(verdict: Verdict, state: State) -> None:
     if trip and not verdict.approved and (verdict.pending or operation in DISRUPTIVE):
         verdict.outcome, verdict.reason, verdict.pending = "hold", TRIPPED, True
         verdict.message = f"{trip.why}; to release it: gcd approve {verdict.policy}"
-        verdict.blockers = ()
+        verdict.blockers, verdict.uses = (), ()
         if operation in DISRUPTIVE:
             verdict.action = None
     if state.pause and not (verdict.action and verdict.action.protective):
@@ -185,5 +212,4 @@ def _names(approval: Approval, verdict: Verdict) -> bool:
 
 
 def _digest(verdict: Verdict) -> str:
-    ref: Ref = verdict.owner or verdict.subject
-    return digest((ref.kind, ref.namespace, ref.name, ref.selector))[:10]
+    return owner_digest(verdict.owner or verdict.subject)
