@@ -14,7 +14,7 @@ from gcd.engine.controls import Controls
 from gcd.engine.executor import Gate
 from gcd.engine.runtime import Runtime
 from gcd.ports.cluster import ClusterError
-from gcd.ports.journal import Journal, JournalError, Record
+from gcd.ports.journal import Journal, JournalError, Record, UnencodableError
 from gcd.ports.writes import Write
 
 SECOND_HAND = "second-hand"
@@ -128,8 +128,15 @@ class JournalGate(Gate):
         journal = self._journal()
         if journal is None:
             raise JournalError("no journal is open")
-        if records:
-            await journal.record([record for _, record in records])
+        try:
+            if records:
+                await journal.record([record for _, record in records])
+        except UnencodableError as error:
+            for write, record in records:
+                if record.id in error.causes:
+                    write.result, write.detail = "failed", error.causes[record.id]
+            await self._store([each for each in records if each[0].result == "pending"])
+            return
         for write, record in records:
             record.body = None  # a Namespace's contents must not pile up in memory
             self._records[write].append((journal, record))
