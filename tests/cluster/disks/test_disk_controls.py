@@ -23,6 +23,8 @@ def test_a_wave_waits_for_approval_and_a_disk_counts_once(aws, shim, api, gcd):
     assert "Approved 3 deletions" in shown
     api.wait_gone(*wave)
 
+    # The approval starts the count again, and covers no later disk.
+    api.wait_gone(*[aws.released(aws.disk()) for _ in range(2)])
     late = aws.disk()
     aws.released(late)
     daemon.wait_log("hold", name=late, reason="breaker-tripped")
