@@ -40,7 +40,7 @@ class Orphan(msgspec.Struct, gc=False):
 
 
 def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
-    since, alive_at, defined_at, seen_by = entry.since, 0.0, 0.0, []
+    since, alive_at, earliest, defined_at, seen_by = entry.since, 0.0, 0.0, 0.0, []
     for tie in ties.each:
         seen = False
         for link in tie.links:
@@ -50,15 +50,15 @@ def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
                 continue
             early = tie.rule.policy.when == "terminating" and node.ending_at
             created_at, undefined_at = _definition_times(link.owner.kind, world)
-            defined_at = max(defined_at, created_at, undefined_at)
-            since = max(since, early or node.gone_at, state.known_since, defined_at)
+            defined_at, earliest = max(defined_at, created_at), max(earliest, undefined_at)
+            since = max(since, early or node.gone_at, state.known_since, undefined_at)
             alive_at = max(alive_at, min(early, node.alive_at) if early else node.alive_at)
             # An owner that went with its CRD says nothing of its dependents.
             if node.born_at >= undefined_at and link.uid in ("", node.alive_uid):
                 seen = seen or entry.since < node.alive_at
         seen_by.append(seen)
 
-    earliest, latest = max(alive_at, defined_at), now + CLOCK_SKEW
+    earliest, latest = max(alive_at, earliest), now + CLOCK_SKEW
     mark = entry.traits.mark
     marked = (
         mark is not None
@@ -71,7 +71,7 @@ def wait_of(entry: Entry, ties: Ties, world: World, now: float) -> Wait:
     grace = max(tie.rule.policy.grace for tie in ties.each)
     restart_until = 0.0
     if mark is not None and earliest <= mark.since <= latest:
-        seen_by = [seen or mark.seen for seen in seen_by]
+        seen_by = [seen or (mark.seen and mark.since > defined_at) for seen in seen_by]
         if mark.since < since and not world.surveying:
             restart_until = since + grace
         since = min(since, mark.since)
@@ -98,10 +98,7 @@ def _definition_times(owner_kind: str, world: World) -> tuple[float, float]:
         return 0.0, 0.0
     crd = world.index.get(Ref(kinds.CRD, "", kind.resource))
     created_at = parse_time(crd.created) if crd else None
-    # The time is cut to a whole second, and a mark from that very second may be the older.
-    return created_at + 0.01 if created_at else 0.0, world.index.undefined_at.get(
-        kind.resource, 0.0
-    )
+    return created_at or 0.0, world.index.undefined_at.get(kind.resource, 0.0)
 
 
 def proof(entry: Entry, ties: Ties) -> str:

@@ -9,7 +9,7 @@ from gcd.core.catalog import Kind
 from gcd.core.entry import COPIED_MARKS, Entry, Finding
 from gcd.core.facts import Inquiry
 from gcd.core.guards.second_hand import REACHES_KEPT
-from gcd.core.guards.use import USED, UseCheck
+from gcd.core.guards.use import MENTIONED, USED, UseCheck
 from gcd.core.memos import memo_key
 from gcd.core.objects import Ref
 from gcd.core.ownership import Ownership
@@ -81,7 +81,7 @@ class Stages:
         kind = self._inquiry.catalog.kinds.get(entry.ref.kind)
         if verdict is not None and kind is not None:
             kept |= verdict.reason == COPIED_MARKS or (
-                verdict.reason in USED and _is_inert(entry, kind)
+                verdict.reason == MENTIONED and _is_inert(entry, kind)
             )
         if not kept and not (enforced and reported_only):
             return True
@@ -160,7 +160,7 @@ class Stages:
 
 
 def _is_inert(entry: Entry, kind: Kind) -> bool:
-    """Whether it needs nothing but what it refers to, and so need hold up no later stage."""
+    """Whether it runs nothing, so that a mere mention of it need hold up no later stage."""
     ordered = entry.ties is not None and any(
         t.rule.entry.order is not None for t in entry.ties.each
     )

@@ -228,6 +228,8 @@ def crd(
         ],
     }
     name = f"{plural}.{group}"
+    if group.endswith(".k8s.io"):  # such a group is refused without it
+        extra.setdefault("annotations", {"api-approved.kubernetes.io": "unapproved, a stand-in"})
     return resource(
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", name, **with_spec(spec, extra)
     )

@@ -11,6 +11,7 @@ import msgspec
 import structlog
 from structlog.typing import EventDict, Processor
 
+from gcd.core.coverage import NOT_CHECKED
 from gcd.core.objects import format_time
 from gcd.core.text import printable
 from gcd.core.verdict import DISRUPTIVE, Operation, Verdict
@@ -124,7 +125,10 @@ class LogObserver(Observer):
                 self._log.info("recovered", source=source)
         elif self.problems.get(source) != message:
             self.problems[source] = message
-            self._log.error("failing", source=source, error=message)
+            if source == NOT_CHECKED:  # gcd goes on without these kinds
+                self._log.warning(NOT_CHECKED, detail=message)
+            else:
+                self._log.error("failing", source=source, error=message)
 
 
 def _fields(verdict: Verdict, trace_id: str) -> dict[str, str]:

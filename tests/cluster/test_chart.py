@@ -99,7 +99,10 @@ def test_the_default_install_only_reads_and_its_key_lasts(api, release):
     assert daemon.stop() == 0
     assert not daemon.logs("failing")
     assert {event.verb for event in release.requests()} == {"get", "list", "watch"}
-    assert not [event for event in release.requests() if event.code == 403]
+    # No chart can name the cluster's own kinds, so gcd says that it has not checked them.
+    refused = [event for event in release.requests() if event.code == 403]
+    assert all(".example.com/" in event.uri for event in refused)
+    assert bool(refused) == bool(daemon.logs("not checked"))
 
     key = release.get("Secret", "gcd-journal-key")["data"]
     release.install("--set", "replicas=2,journal.s3.bucket=journal")
@@ -148,7 +151,9 @@ def test_a_full_cascade_needs_only_the_generated_rights(
         + "".join(f"      - kind: {kind_of(member)}\n" for member in members)
     )
     values = offline_gcd.folder / "values.yaml"
-    values.write_text(offline_gcd.run("rbac", "-c", config, "-o", "values").stdout)
+    values.write_text(
+        offline_gcd.run("rbac", "-c", config, "-o", "values", kubeconfig=plane.kubeconfig).stdout
+    )
     responder = plane.new_user()
     subjects = [{"kind": "User", "name": responder.name, "apiGroup": "rbac.authorization.k8s.io"}]
     release.install("-f", values, "--set-json", f"responders={json.dumps(subjects)}")

@@ -115,6 +115,8 @@ async def test_an_object_reads_back_whole_or_as_metadata(site):
     made = await site.create("a", labels={"k": "v"})
     assert made.metadata.uid and made.metadata.creation_timestamp
     brief, whole = await site.get("a"), await site.get("a", full=True)
+    assert brief.managed_fields == made.managed_fields
+    brief.metadata.managed_fields = made.metadata.managed_fields
     assert (brief.metadata, brief.body) == (made.metadata, None)
     assert whole.body == made.body
     assert (whole.body["apiVersion"], whole.body["kind"]) == (site.kind.api_version, site.kind.name)

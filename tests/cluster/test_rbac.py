@@ -43,7 +43,7 @@ def test_rights_from_the_cluster_cover_its_crds_and_a_namespaces_contents(
 def test_a_disk_is_collected_with_the_generated_rights(aws, plane, api, gcd):
     user, volume = plane.new_user(), aws.released(disk := aws.disk())
     gcd.config(policy())
-    for body in documents(gcd.run("rbac", "--user", user.name).stdout):
+    for body in documents(gcd.run("rbac", "--user", user.name, "--any-kind").stdout):
         api.create(body)
     wait_allowed(api, user.name, "delete", "persistentvolumes")
     wait_allowed(api, user.name, "create", "configmaps", namespace="default")
@@ -63,7 +63,7 @@ def test_a_reserved_volume_is_collected_with_the_generated_rights(plane, api, na
     owner = {"kind": "Namespace", "name": {"label": namespace}}
     policies = [caches(namespace, dependents=[{"kind": "PersistentVolume"}], owner=owner)]
     gcd.config({"policies": policies})
-    for body in documents(gcd.run("rbac", "--user", user.name).stdout):
+    for body in documents(gcd.run("rbac", "--user", user.name, "--any-kind").stdout):
         api.create(body)
     wait_allowed(api, user.name, "delete", "persistentvolumes")
     wait_allowed(api, user.name, "create", "configmaps", namespace=gcd.namespace)

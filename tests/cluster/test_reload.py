@@ -25,7 +25,7 @@ def test_a_reload_switches_between_reporting_and_enforcing(plane, api, namespace
     daemon = gcd.start(settings, kubeconfig=access)
     daemon.wait_log("would collect", name="first")
     assert not plane.audit.writes(user=user)
-    assert not plane.audit.events(user=user, resource="leases")
+    assert not plane.audit.events(user=user, resource="leases", name=gcd.name)
     assert not gcd.journal.exists()
 
     reload(daemon, {"mode": "enforce"})

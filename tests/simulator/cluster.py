@@ -3,6 +3,8 @@
 import asyncio
 from functools import partial
 
+import msgspec
+
 from gcd.core.objects import Meta, Object
 from gcd.ports.cluster import Event, Page
 from tests.simulator.objects import Key, is_served, key_of
@@ -11,7 +13,10 @@ from tests.simulator.server import selection
 
 def _object(body, full):
     found = Object.of(body)
-    return found if full else Object(found.metadata)
+    if full:
+        return found
+    found.metadata.managed_fields = msgspec.Raw(msgspec.json.encode(found.managed_fields))
+    return Object(found.metadata)
 
 
 class MemoryCluster:

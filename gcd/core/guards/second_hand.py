@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from gcd.core import kinds
+from gcd.core import keys, kinds
 from gcd.core.entry import COPIED_MARKS, Entry, Finding
 from gcd.core.facts import Contents, Inquiry, Unknown
 from gcd.core.guards.use import USE_UNKNOWN, USED, UseCheck
@@ -73,7 +73,8 @@ class SecondHand:
             entry.ref.kind == kinds.ROLE_BINDING or cascade.is_namespace_default(entry, self._index)
         ):
             use = self._use.by_outsiders(entry.ref, root, doomed, live=live)
-        kept = opt_out(entry)
+        # With no link, `until-owner` has no owner to wait for, and would never be lifted.
+        kept = opt_out(entry) if entry.ties or entry.traits.keep != keys.UNTIL_OWNER else None
         why = kept.message if kept else self._why_owned(entry, root, doomed, live)
         why = why or (self._outside_controller(entry, doomed, live) if contained else "")
         if not why and (use is None or use.reason not in USED):

@@ -36,7 +36,9 @@ def _parameters(reference: Any, place: Place) -> Iterator[Need]:
     target = Target(policy, "", text(place.holder, "policyName"), Relation.PARAMETERS)
     namespace, name = text(reference, "namespace"), text(reference, "name")
     selector = selector_text(dig(reference, "selector"))
-    yield Need(target, place.field, Parameters(namespace, name, selector))
+    # A binding that takes whatever there is of a kind, and does without, needs no one object.
+    if name or selector or text(reference, "parameterNotFoundAction") != "Allow":
+        yield Need(target, place.field, Parameters(namespace, name, selector))
 
 
 def _service_at(user: str, path: str) -> Row:
