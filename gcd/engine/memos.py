@@ -67,7 +67,7 @@ class MemoKeeper(Gate):
 
     async def save(self) -> None:
         changes = dict(self._unsaved)
-        if not self._may_write():
+        if not self._may_write() or self._controls.state.pause:
             self._unsaved.clear()
         elif changes:
             try:

@@ -169,8 +169,8 @@ def test_if_deleted_follows_both_collectors_and_leaves_out_old_leaks(
         ("gcd", ["first"]),
         ("built-in collector", ["between"]),
         ("built-in collector", ["second"]),
-        ("gcd", ["robot"]),
         ("gcd", ["last"]),
+        ("gcd", ["robot"]),
     ]
     assert stays(found) == {
         "kept": "opted-out",

@@ -218,7 +218,7 @@ def test_a_namespace_takes_nothing_with_it_that_gcd_would_keep(api, scene, new_n
 
 def test_a_namespace_with_an_unreadable_kind_is_held(scene, new_namespace, proxy, gcd):
     name = new_namespace(labels=scene.link("nobody"))
-    proxy.on("GET", f"/namespaces/{name}/secrets$").fail(403)
+    proxy.on("GET", "/v1/limitranges$").fail(403)
     config = scene.config({"kind": "Namespace", "contents": "delete"})
     assert verdicts(gcd.plan(config, kubeconfig=proxy.kubeconfig)) == {
         name: ("hold", "namespace-unreadable")

@@ -17,10 +17,10 @@ MENTIONABLE = frozenset(
     {kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM, kinds.SERVICE, kinds.SERVICE_ACCOUNT}
 )
 _ROLES = (kinds.ROLE, kinds.CLUSTER_ROLE)
-# The built-in kinds whose annotations count, and so may not be unreadable.
+# While one of these can't be read, whatever it could mention waits.
 BUILT_IN_MENTIONERS = frozenset(
     name
-    for name in (*BUILT_IN_USERS, *MENTIONABLE, *_ROLES)
+    for name in BUILT_IN_USERS
     if name.partition(".")[2] not in (kinds.KUEUE_GROUP, kinds.GATEWAY_GROUP)
 )
 
@@ -65,7 +65,7 @@ def mention_key(namespace: str, name: str) -> int:
 
 def may_mention(kind: Kind) -> bool:
     if kind.built_in:
-        return kind.id in BUILT_IN_MENTIONERS
+        return kind.id in (*BUILT_IN_MENTIONERS, *MENTIONABLE, *_ROLES)
     return kind.group not in _REPORT_GROUPS and kind.id not in _REPORTS
 
 
