@@ -17,6 +17,7 @@ QUEUE_HOLD = "gcd/queue-hold"
 VELERO_RESTORE = "velero.io/restore-name"
 BOOTSTRAP = "kubernetes.io/bootstrapping"
 ACCOUNT_NAME = "kubernetes.io/service-account.name"
+OPENSHIFT_ACCOUNT = "openshift.io/internal-registry-auth-token.service-account"
 SERVICE_NAME = "kubernetes.io/service-name"
 # gcd's Lease, state ConfigMap and installation carry this label, with the value gcd.
 APP_NAME = "app.kubernetes.io/name"

@@ -36,7 +36,7 @@ from gcd.policy.selector import parse_selector
 
 _NOTABLE = keys.OPT_OUT_KEYS | {
     *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE),
-    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME),
+    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME, keys.OPENSHIFT_ACCOUNT),
 }
 _TOO_DEEP = Finding("hold", "too-deep", "it is nested too deeply to be read or journaled")
 _SHARED_READINGS = 20_000
@@ -255,7 +255,8 @@ class Projector:
             matches=self._matches(ref, labels) if self._shapes else (),
             controllers=self._controller_keys(ref, labels) if self._controllers else (),
             ready=self._workload and _is_ready(obj.body),
-            account=annotations.get(keys.ACCOUNT_NAME, "") if ref.kind == kinds.SECRET else "",
+            account=annotations.get(keys.ACCOUNT_NAME)
+            or annotations.get(keys.OPENSHIFT_ACCOUNT, ""),
             queue=queue,
             needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER),
         )

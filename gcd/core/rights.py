@@ -124,7 +124,7 @@ def missing_rule(unreadable: Iterable[Kind], *, whole: bool = False) -> str:
         for rule in shown
     )
     more = f" and {len(rules) - len(shown)} more from `gcd rbac`" if shown != rules else ""
-    return f"its ClusterRole lacks {text}{more}"
+    return f"the ClusterRole lacks {text}{more}"
 
 
 def _grouped(verbs: dict[tuple[str, str], set[str]]) -> list[RbacRule]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from gcd.core.catalog import Catalog, Kind
 from gcd.core.kinds import EVENTS
 from gcd.core.objects import Meta
+from gcd.core.rights import missing_rule
 from gcd.core.text import plural
 from gcd.doctor.reader import Reader
 from gcd.ports.cluster import ClusterError
@@ -34,7 +35,8 @@ class Scan:
     def gaps(self) -> list[tuple[str, tuple[str, ...]]]:
         """What was not seen: each reason, with the kinds that it hid."""
         denied = tuple(sorted(k for k, error in self.failures.items() if error.status == 403))
-        gaps = [(f"no permission to list {some(denied)}", denied)] if denied else []
+        rule = missing_rule(self.catalog.kinds[name] for name in denied)
+        gaps = [(f"no permission to list {some(denied)}; {rule}", denied)] if denied else []
         for kind_id, error in sorted(self.failures.items()):
             if error.status != 403:
                 gaps.append((f"could not list {kind_id}: {error}", (kind_id,)))

@@ -74,7 +74,7 @@ class Api:
         response = self._pool.urlopen(
             method,
             f"{path}?{urlencode(query)}" if query else path,
-            body=None if body is None else json.dumps(body).encode(),
+            body=body if body is None or isinstance(body, bytes) else json.dumps(body).encode(),
             headers={**self._headers, **(headers or {})},
         )
         if check and response.status >= 400:

@@ -143,6 +143,13 @@ class ControlPlane:
         self.apiserver = self._spawn("kube-apiserver", [*flags, *self._apiserver_flags])
         self.apiserver.wait_for(self.api.is_ready, "the API server to be ready")
 
+    def lose_all_data(self) -> None:
+        """Start again from an empty etcd, so that resourceVersions go back as in a restore."""
+        self.kill_apiserver()
+        self.etcd.kill()
+        self._start_etcd()
+        self.start_apiserver()
+
     def restart_apiserver(self) -> None:
         self.kill_apiserver()
         self.start_apiserver()

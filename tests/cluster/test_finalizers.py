@@ -70,3 +70,25 @@ def test_an_object_in_use_or_with_a_live_owner_keeps_its_finalizer(api, scene, g
     api.delete(pod)
     api.wait_gone(used)
     assert finalizers_of(api, owned) == [FINALIZER]
+
+
+def test_a_release_that_is_sent_again_is_that_of_the_last_decision(api, scene, proxy, gcd):
+    def finalizer(name):
+        controller = {"kind": "Deployment", "namespace": scene.namespace, "name": name}
+        return {"name": f"example.com/{name}", "controller": controller, "after": "0s"}
+
+    def swap_controllers(_):
+        api.create(bodies.deployment("one", scene.namespace))
+        api.delete(two)
+
+    one, two = (api.create(bodies.deployment(name, scene.namespace)) for name in ("one", "two"))
+    names = ["example.com/one", "example.com/two"]
+    widget = scene.linked(scene.widget("widget", finalizers=names), "nobody")
+    config = scene.config(f"Widget.{GROUP}", finalizers=[finalizer("one"), finalizer("two")])
+    daemon = gcd.start(config, kubeconfig=proxy.kubeconfig)
+    daemon.wait_log("wait", name="widget", reason="controller-present")
+    proxy.on("PATCH", "/widgets/widget$", times=1).before(swap_controllers)
+    proxy.on("PATCH", "/widgets/widget$", times=1).fail(429, retry_after=2)
+    api.delete(one)
+    wait_until(lambda: len(finalizers_of(api, widget)) == 1, what="a release")
+    assert finalizers_of(api, widget) == ["example.com/one"]

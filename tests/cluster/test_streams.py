@@ -4,13 +4,16 @@ import asyncio
 import time
 from random import Random
 
+from gcd.core.objects import Ref
 from gcd.daemon.wiring import at_home
-from gcd.engine import stream
+from gcd.engine import proofs, stream
 from gcd.engine.engine import Engine
 from gcd.kube.connect import connect
 from gcd.policy.schema import Config
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
+from tests.support.deploying import cache, caches
+from tests.support.proxy import Proxy
 from tests.support.scene import TENANTS, Scene
 
 FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
@@ -35,6 +38,28 @@ async def test_a_silent_watch_is_replaced_and_loses_nothing(api, scene, proxy, m
             wait_until, lambda: board.counts["tenants", "collect", "owner-gone"]
         )
     assert len(proxy.seen("GET", f"{TENANTS}$", watch=False)) == 1
+
+
+async def test_versions_that_go_back_behind_open_watches_are_noticed(private_plane, monkeypatch):
+    monkeypatch.setattr(proofs, "SILENCE", 1.0)
+    plane = private_plane()
+    plane.api.create_many(bodies.config_map(f"c{n}", "default") for n in range(600))
+    config = at_home(Config.model_validate({"policies": [caches("default")]}), "default")
+    with Proxy(plane) as proxy:
+        async with (
+            connect(str(proxy.kubeconfig)) as cluster,
+            Engine(config, cluster, clock=time.time, random=Random()).running() as engine,
+        ):
+            await engine.ready.wait()
+            await asyncio.to_thread(proxy.silence_watches)
+            await asyncio.to_thread(plane.lose_all_data)
+            await asyncio.to_thread(
+                wait_until, lambda: plane.api.exists("v1", "Namespace", "default")
+            )
+            plane.api.create(cache("orphan", "default"))
+            counts = engine.world.board.counts
+            await asyncio.to_thread(wait_until, lambda: counts["caches", "collect", "owner-gone"])
+            assert engine.world.index.get(Ref("ConfigMap", "default", "c0")) is None
 
 
 def test_under_priority_and_fairness_it_slows_down_and_finishes(private_plane, unique, offline_gcd):
