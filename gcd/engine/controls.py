@@ -14,7 +14,7 @@ from gcd.core.objects import Object, dig, is_newer
 from gcd.engine.runtime import Runtime
 from gcd.engine.stream import Stream
 from gcd.policy.schema import Instance
-from gcd.ports.cluster import ClusterError, Event, NotFoundError
+from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 
 DATA_KEY = "state.json"
 CONFLICTS = 8
@@ -143,6 +143,8 @@ class Controls:
             try:
                 self._adopt_if_newer(await self._write(state))
                 return
+            except NotSentError:
+                pass
             except ClusterError as error:
                 if error.status != 409 and not (isinstance(error, NotFoundError) and self.exists):
                     raise

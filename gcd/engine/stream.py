@@ -191,6 +191,7 @@ class Stream:
                         events = [e for e in events if is_newer(_version(e), self._replayed)]
                     if events:
                         self._deliver(events)
+                    del events  # an idle watch would keep them for minutes
         except ClusterError:
             self._trust_until_now(connected, began)
             raise
