@@ -1,7 +1,6 @@
 """Building the observers, and running what they leave to the background."""
 
 import asyncio
-import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
@@ -58,13 +57,13 @@ class Observing:
         _check_receivers(config)
         self._default_cluster_name = default_cluster_name
         self._resource = partial(otlp.resource, self._cluster_name(config))
-        self.cascades = Cascades(self._announce)
+        self.cascades = Cascades(self._announce, lambda: self._engine.runtime.now())
         self.logs = LogObserver(self.cascades.trace_id)
         self._traces: Traces | None = None
         self._meters: Meters | None = None
         self._building_meters = threading.Lock()
+        otlp.drop_unsupported()
         self._metric_exporter = otlp.exporter_for("metrics")
-        self._push_every = _push_interval() if self._metric_exporter else 0.0
 
         self.observer: Observer = _CountedAndLogged(self.cascades, self.logs)
         if exporter := otlp.exporter_for("traces"):
@@ -75,8 +74,9 @@ class Observing:
                     exporter, self._resource(), self.cascades, self._verdicts_of
                 )
             except ValueError as error:
-                raise ConfigError(f"the OTEL_* variables can't be used: {error}") from None
-            self.observer = Observers(self.observer, self._traces)
+                otlp.warn_unsent("traces", f"the OTEL_* variables can't be used: {error}")
+            else:
+                self.observer = Observers(self.observer, self._traces)
 
     @asynccontextmanager
     async def running(
@@ -168,7 +168,7 @@ class Observing:
 
     async def _keep_pushing(self) -> None:
         while True:
-            await asyncio.sleep(self._push_every)
+            await asyncio.sleep(otlp.push_interval())
             await self._push()
 
     async def _push(self) -> None:
@@ -195,10 +195,3 @@ def _check_receivers(config: Config) -> None:
             url_of(receiver)
         except NotifyError as error:
             raise ConfigError(f"notify[{number}]: {error}") from None
-
-
-def _push_interval() -> float:
-    text = os.environ.get("OTEL_METRIC_EXPORT_INTERVAL", "").strip() or "60000"
-    if not text.isdecimal() or len(text) > 12 or not int(text):
-        raise ConfigError(f"OTEL_METRIC_EXPORT_INTERVAL is {text!r}, not a number of milliseconds")
-    return int(text) / 1000

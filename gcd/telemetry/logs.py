@@ -1,7 +1,9 @@
 """Logs: readable on a terminal, and JSON elsewhere."""
 
 import logging
+import re
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -21,6 +23,10 @@ from gcd.telemetry.cascades import AfterWrite
 
 # More objects than this, with one verdict in one cascade, share a line.
 MOST_LINES = 20
+REPEAT_AFTER = 60.0  # for a library's message
+
+_ADDRESS = re.compile("0x[0-9a-f]+")
+_LOST_CONNECTION = re.compile("SSL connection is closed|the handler is closed|ConnectionResetError")
 
 _DONE = {
     Operation.DELETE: "deleted",
@@ -68,9 +74,25 @@ def _as_text(_: Any, __: str, event: EventDict) -> EventDict:
 
 
 class _LibraryLogs(logging.Handler):
+    """Passes on each message once in a while: a library may repeat one for each connection."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+        self._forget_at = 0.0
+
     def emit(self, record: logging.LogRecord) -> None:
+        if time.monotonic() >= self._forget_at:
+            self._said, self._forget_at = set(), time.monotonic() + REPEAT_AFTER
+        message = record.getMessage()
         cause = {"error": repr(record.exc_info[1])} if record.exc_info else {}
-        structlog.get_logger().warning(record.getMessage(), logger=record.name, **cause)
+        gist = _ADDRESS.sub("", message.partition("\n")[0] + cause.get("error", ""))
+        if gist not in self._said:
+            self._said.add(gist)
+            log = structlog.get_logger()
+            # The request that used the connection fails too, and says so better.
+            lost = record.name == "asyncio" and _LOST_CONNECTION.search(gist)
+            (log.debug if lost else log.warning)(message, logger=record.name, **cause)
 
 
 class LogObserver(Observer):

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import os
+import re
 import socket
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import structlog
 
 from gcd import __version__
-from gcd.policy.errors import ConfigError
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
@@ -28,6 +28,40 @@ _EXPORTERS = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
     "metrics": ("metric_exporter", "OTLPMetricExporter"),
 }
+_OTLP = "EXPORTER_OTLP_(TRACES_|METRICS_)?"
+_ABOVE_ZERO = "0*[1-9][0-9]{0,11}"
+# Variables without their OTEL_, the values that they take, and those in words.
+_SUPPORTED = (
+    (f"{_OTLP}PROTOCOL", "|".join(_PACKAGES), " or ".join(_PACKAGES)),
+    (f"{_OTLP}COMPRESSION", "gzip|deflate|none", "gzip, deflate or none"),
+    (f"{_OTLP}TIMEOUT", r"[0-9]{1,12}(\.[0-9]*)?", "a number"),
+    ("BSP_MAX_.*_SIZE", _ABOVE_ZERO, "a whole number above 0"),
+    ("BSP_SCHEDULE_DELAY|METRIC_EXPORT_.*", _ABOVE_ZERO, "a number of milliseconds"),
+    ("(SPAN_|EVENT_|LINK_|ATTRIBUTE_).*_LIMIT", "[0-9]{1,12}", "a whole number"),
+    (
+        "METRICS_EXEMPLAR_FILTER",
+        "always_on|always_off|trace_based",
+        "always_on, always_off or trace_based",
+    ),
+)
+
+
+def drop_unsupported(env: MutableMapping[str, str] = os.environ) -> None:
+    """Warn of each value that gcd or the SDK can't take and unset it, as the standard asks."""
+    for name in [name for name in env if name.startswith("OTEL_")]:
+        value = env[name].strip().lower()
+        for names, values, wanted in _SUPPORTED:
+            if re.fullmatch(names, name.removeprefix("OTEL_")):
+                if re.fullmatch(values, value):
+                    env[name] = value
+                    continue
+                del env[name]
+                if value:
+                    warn_unusable(f"{name} is {value!r}, and is ignored; gcd takes {wanted}")
+
+
+def warn_unusable(why: str) -> None:
+    structlog.get_logger().warning("unusable telemetry setting", error=why)
 
 
 def protocol_for(signal: Signal, env: Mapping[str, str] = os.environ) -> str | None:
@@ -40,25 +74,26 @@ def protocol_for(signal: Signal, env: Mapping[str, str] = os.environ) -> str | N
     if env.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return None
     variable = f"OTEL_{signal.upper()}_EXPORTER"
-    chosen = {name.strip() for name in (env.get(variable) or "otlp").lower().split(",")}
+    named = {name.strip() for name in env.get(variable, "").lower().split(",")} - {""}
     known = ["otlp", "none", *(["prometheus"] if signal == "metrics" else [])]
-    if not chosen.issubset(known):
-        raise ConfigError(f"{variable} is {env[variable]!r}; gcd takes {' or '.join(known)}")
+    for name in sorted(named.difference(known)):
+        warn_unusable(f"{name!r} in {variable} is ignored; gcd takes {' or '.join(known)}")
+    chosen = named.intersection(known) or {"otlp"}
     if "none" in chosen or "otlp" not in chosen or not setting("ENDPOINT"):
         return None
-    protocol = setting("PROTOCOL").lower() or "http/protobuf"
-    if protocol not in _PACKAGES:
-        raise ConfigError(
-            f"OTEL_EXPORTER_OTLP_PROTOCOL is {protocol!r} for {signal}; "
-            f"gcd takes {' or '.join(_PACKAGES)}"
-        )
+    protocol = setting("PROTOCOL") or "http/protobuf"
     if protocol != "grpc" and not setting("ENDPOINT").lower().startswith(("http://", "https://")):
-        raise ConfigError("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://")
+        warn_unsent(signal, "OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://")
+        return None
     return protocol
 
 
+def warn_unsent(signal: Signal, why: object) -> None:
+    warn_unusable(f"no {signal} are sent: {why}")
+
+
 def exporter_for(signal: Signal) -> Any:
-    """The configured OTLP exporter, or None."""
+    """The configured OTLP exporter, or None. Call `drop_unsupported` first."""
     protocol = protocol_for(signal)
     if protocol is None:
         return None
@@ -69,14 +104,21 @@ def exporter_for(signal: Signal) -> Any:
     except ImportError:
         if protocol != "grpc":
             raise
-        raise ConfigError(
+        warn_unsent(
+            signal,
             "OTLP over gRPC needs an extra: pip install 'kube-gcd[grpc]', "
-            "or set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
-        ) from None
+            "or set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+        )
+        return None
     try:
         return getattr(found, name)()
     except Exception as error:  # the exporters have no error type of their own
-        raise ConfigError(f"the OTEL_EXPORTER_OTLP_* variables can't be used: {error}") from None
+        warn_unsent(signal, f"the OTEL_EXPORTER_OTLP_* variables can't be used: {error}")
+        return None
+
+
+def push_interval() -> float:
+    return int(os.environ.get("OTEL_METRIC_EXPORT_INTERVAL", "60000")) / 1000
 
 
 def resource(cluster_name: str) -> "Resource":

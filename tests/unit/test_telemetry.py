@@ -1,7 +1,6 @@
 """The observers on their own: bounds, escaping and the OTEL_* variables."""
 
 import asyncio
-import sys
 
 import pytest
 from opentelemetry.sdk.resources import Resource
@@ -70,26 +69,6 @@ async def drain(outbox):
 def test_the_variables_choose_what_is_sent(env, for_traces, for_metrics):
     assert otlp.protocol_for("traces", env) == for_traces
     assert otlp.protocol_for("metrics", env) == for_metrics
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "cause"),
-    [
-        ("OTEL_TRACES_EXPORTER", "zipkin", "gcd takes otlp or none"),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "gcd takes http/protobuf or grpc"),
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", "127.0.0.1:4318", "must start with http"),
-        ("OTEL_METRIC_EXPORT_INTERVAL", "1m", "not a number of milliseconds"),
-        ("OTEL_BSP_MAX_QUEUE_SIZE", "-1", "max_queue_size"),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc", r"pip install 'kube-gcd\[grpc\]'"),
-    ],
-)
-def test_a_bad_variable_is_named(monkeypatch, name, value, cause):
-    for module in ("metric_exporter", "trace_exporter"):  # as if the extra were missing
-        monkeypatch.setitem(sys.modules, f"opentelemetry.exporter.otlp.proto.grpc.{module}", None)
-    for key, text in {**ENDPOINT, name: value}.items():
-        monkeypatch.setenv(key, text)
-    with pytest.raises(ConfigError, match=cause):
-        Observing(config(), "prod")
 
 
 def test_a_bad_url_file_stops_the_start_only_if_gcd_enforces(tmp_path):
