@@ -7,7 +7,7 @@ from gcd.cli.errors import CommandError
 from gcd.cli.render.output import warn
 from gcd.core import keys
 from gcd.daemon.leadership import LEASES
-from gcd.daemon.wiring import at_home, steady_clock
+from gcd.daemon.wiring import at_home
 from gcd.engine.controls import CONFIG_MAPS, Controls
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.runtime import Runtime
@@ -42,7 +42,7 @@ async def open_controls(
         if config is None:
             raise CommandError(f"{missing}; give its config with -c, or its namespace with -n")
         warn(f"{missing}; if it runs elsewhere, give -n or set instance.namespace")
-    clock = steady_clock()
+    clock = await cluster.clock()
     limiter = RateLimiter(settings.limits.requests_per_second, clock)
     controls = Controls(Runtime(cluster, clock, Random(), Observer(), limiter), settings.instance)
     await controls.load()

@@ -8,7 +8,7 @@ from gcd.cli.render.output import console, warn
 from gcd.cli.state import located
 from gcd.core.catalog import Catalog
 from gcd.core.rules import Rules
-from gcd.daemon.wiring import collectors, steady_clock
+from gcd.daemon.wiring import collectors
 from gcd.engine.survey import Survey, nothing_readable
 from gcd.kube.cluster import KubeCluster
 from gcd.policy.loader import preset_config, preset_names
@@ -37,9 +37,8 @@ async def surveyed(
     """With no config, the survey uses every preset that fits the cluster."""
     problems, errors = _Problems(), console(stderr=True)
     chosen = config or _fitting_presets(await retrying(cluster.discover))
-    survey = Survey(
-        await located(chosen, cluster, home), cluster, steady_clock(), collectors(), problems
-    )
+    chosen = await located(chosen, cluster, home)
+    survey = Survey(chosen, cluster, await cluster.clock(), collectors(), problems)
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())

@@ -10,7 +10,7 @@ from gcd.daemon.observing import Observing
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app
 from gcd.daemon.systemd import Notifier
-from gcd.daemon.wiring import at_home, collectors, steady_clock
+from gcd.daemon.wiring import at_home, collectors
 from gcd.engine.engine import Engine
 from gcd.kube.connect import connect
 from gcd.policy.schema import Config
@@ -36,7 +36,7 @@ async def serve(
         engine = Engine(
             config,
             cluster,
-            clock=steady_clock(),
+            clock=await cluster.clock(),
             random=Random(),
             observer=observing.observer,
             is_leader=is_leader,

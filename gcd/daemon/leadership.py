@@ -17,7 +17,7 @@ from gcd.daemon.presence import Presence
 from gcd.engine.runtime import Runtime
 from gcd.engine.stream import Stream
 from gcd.policy.schema import Instance
-from gcd.ports.cluster import ClusterError, Event, NotFoundError
+from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 
 LEASES = Kind("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
 PLACE = "gcd/holder-place"
@@ -196,7 +196,7 @@ class Election:
             self.hint()
 
     async def _write(self, lease: Object | None, spec: Body) -> Object | None:
-        """None if someone else wrote first."""
+        """None if it must be read again: someone else wrote first, or the write was not sent."""
         cluster = self._runtime.cluster
         metadata: Body = {
             "labels": {keys.APP_NAME: "gcd"},
@@ -209,6 +209,8 @@ class Election:
                 return await cluster.create(LEASES, body)
             metadata["resourceVersion"] = lease.metadata.resource_version
             return await cluster.patch(LEASES, self._namespace, self._name, body)
+        except NotSentError:
+            return None
         except ClusterError as error:
             if error.status == 409 or (lease and isinstance(error, NotFoundError)):
                 return None

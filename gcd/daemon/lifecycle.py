@@ -11,18 +11,22 @@ import structlog
 from gcd import __version__
 from gcd.daemon.leadership import Election, LeaseError
 from gcd.daemon.reload import ConfigFile, with_fixed_keys
+from gcd.daemon.signals import INTERRUPTED
 from gcd.daemon.systemd import Notifier
 from gcd.daemon.wiring import at_home
 from gcd.engine.engine import DRAIN_SECONDS, POLL, Engine
 from gcd.engine.once import until_done
 from gcd.engine.survey import nothing_readable
 from gcd.journal.store import open_journal
+from gcd.kube.clock import FAR
 from gcd.kube.cluster import KubeCluster
 from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
 from gcd.ports.journal import JournalError
 
 T = TypeVar("T")
+
+CLOCK_CHECK = 5.0
 
 
 class Lifecycle:
@@ -51,14 +55,15 @@ class Lifecycle:
 
     async def open_journal(self, config: Config) -> None:
         if config.writes and self._engine.journal is None:
-            self._engine.journal = journal = await open_journal(config.journal)
+            journal = await open_journal(config.journal, now=self._engine.runtime.now)
+            self._engine.journal = journal
             self._stack.push_async_callback(journal.close)
 
     async def run(self, once: bool, last_writes: Callable[[], Awaitable[None]]) -> list[str]:
         """Until a signal or, with `once`, until done. Return what failed."""
         jobs = (self._run_engine(once), self._campaign(), self._notifier.feed_watchdog())
         try:
-            failures = await _first(*jobs)
+            failures = await _first(*jobs, self._check_clock())
             await last_writes()
             return failures
         finally:
@@ -75,16 +80,30 @@ class Lifecycle:
             loop.add_signal_handler(signal.SIGHUP, self._source.ask)
             server, writes = self._cluster.server, self._engine.world.rules.writes
             self._log.info("started", version=__version__, server=server, writes=writes)
-            failures = await _first(self._once() if once else self._serve(), self._until_stopped())
+            work = self._once() if once else self._serve()
+            failures = await _first(work, self._until_stopped(once))
             self._log.info("stopping")
             self._notifier.stopping()
             began = loop.time()
         self._drained = loop.time() - began < DRAIN_SECONDS
         return failures
 
-    async def _until_stopped(self) -> list[str]:
+    async def _until_stopped(self, once: bool) -> list[str]:
         await self._stop.wait()
-        return []
+        return [INTERRUPTED] if once else []
+
+    async def _check_clock(self) -> NoReturn:
+        """Report a difference from the server that is too large to be followed."""
+        clock = await self._cluster.clock()
+        while True:
+            await asyncio.sleep(CLOCK_CHECK)
+            problem = (
+                f"gcd's clock is over {FAR:g}s {'behind' if clock.lag > 0 else 'ahead of'} the API"
+                " server's, and never steps; check that all API servers agree, then restart gcd"
+            )
+            self._engine.runtime.observer.problem(
+                "clock", problem if abs(clock.lag) > FAR else None
+            )
 
     async def _until_ready(self) -> None:
         await self._engine.ready.wait()
@@ -147,8 +166,9 @@ class Lifecycle:
             return f"the new config was refused, and the old one still runs: {error}"
         if ignored:
             self._log.warning("restart needed", keys=", ".join(ignored))
-        self._engine.reload(config)
-        self._reloaded.set()
+        if config != running:  # a reload lists every kind again
+            self._engine.reload(config)
+            self._reloaded.set()
         self._log.info("reloaded", policies=len(config.policies), writes=config.writes)
         return None
 

@@ -1,6 +1,7 @@
 """The Cluster port's calls, as requests to an API server."""
 
 import re
+from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager, aclosing
 from typing import Any
@@ -11,11 +12,14 @@ from aiohttp import ClientWebSocketResponse
 from gcd.core.catalog import Catalog, Kind
 from gcd.core.objects import Body, Object, dig
 from gcd.kube import discovery
+from gcd.kube.clock import ServerClock
 from gcd.kube.decoding import EventDecoder, decode_object, decode_page, is_gone
 from gcd.kube.errors import failure
+from gcd.kube.paging import MAX_PAGE_BYTES, PageSize
 from gcd.kube.paths import Query, collection_path, name_selector, object_path, with_query
 from gcd.kube.transport import CALL_TIMEOUT, JSON, Transport
 from gcd.ports.cluster import Event, Page, Patch
+from gcd.ports.retry import retrying
 
 LIST_TIMEOUT = 70.0  # the server itself gives up after 60
 WATCH_OVERRUN = 30.0
@@ -35,6 +39,11 @@ class KubeCluster:
         self.name = name
         self.namespace = namespace
         self._transport = transport
+        self._page_sizes: dict[tuple[str, bool], PageSize] = defaultdict(PageSize)
+
+    async def clock(self) -> ServerClock:
+        """The API server's clock, set and ready to read. Only the first call may make requests."""
+        return await retrying(self._transport.clock)
 
     async def request(
         self,
@@ -93,13 +102,27 @@ class KubeCluster:
         token: str = "",
         not_older_than: str = "",
     ) -> Page:
-        query = _selection(selector, name) | {"limit": str(limit or ""), "continue": token}
-        if not_older_than and not token:  # a token holds its own version
-            query |= {"resourceVersion": not_older_than, "resourceVersionMatch": "NotOlderThan"}
-        path = with_query(collection_path(kind, namespace), query)
+        path = with_query(collection_path(kind, namespace), _selection(selector, name))
         accept = JSON if full else _METADATA_LIST
-        answer = await self._transport.call("GET", path, accept=accept, timeout=LIST_TIMEOUT)
-        return decode_page(answer, kind, full=full)
+        size = self._page_sizes[kind.id, full]
+        count = size.limit(limit)
+        # A token holds its own version. A cache may ignore `limit`, so large objects are read
+        # consistently, which is never older.
+        version = "" if token or count != limit else not_older_than
+        while True:
+            query = {"limit": str(count or ""), "continue": token}
+            if version:
+                query |= {"resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
+            most = MAX_PAGE_BYTES if count != 1 or version else 0
+            answer = await self._transport.call(
+                "GET", with_query(path, query), accept=accept, timeout=LIST_TIMEOUT, cut_after=most
+            )
+            if not most or len(answer) <= most:
+                page = decode_page(answer, kind, full=full)
+                size.fitted(len(page.items), len(answer))
+                return page
+            count, version = size.overflowed(count, answer), ""
+            del answer
 
     async def watch(
         self,
@@ -127,6 +150,8 @@ class KubeCluster:
             async for chunk in chunks:
                 for batch in decoder.feed(chunk):
                     yield batch
+                    del batch
+                del chunk  # an idle watch would keep both for minutes
         for batch in decoder.feed(b"\n"):  # so that a last, cut line raises
             yield batch
 

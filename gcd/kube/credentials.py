@@ -54,6 +54,7 @@ class Credentials:
         self._resting_until = 0.0
         self._reloading: asyncio.Task[None] | None = None
         self._problem = ""  # why the last reload failed
+        self._on_trial: Identity | None = None  # read after a 401, and not yet used
 
     async def current(self) -> Identity:
         now = time()
@@ -76,7 +77,16 @@ class Credentials:
                 raise ClusterError(f"401 Unauthorized, and {self._problem}", status=401)
         return self._identity
 
+    def accepted(self, identity: Identity) -> None:
+        if identity is self._on_trial:
+            self._on_trial = None
+
+    def is_on_trial(self, identity: Identity) -> bool:
+        """Whether it was read after a 401, so that another shows that reloading is no help."""
+        return identity is self._on_trial
+
     def rest(self) -> None:
+        self._on_trial = None
         self._resting_until = monotonic() + REST
 
     async def close(self) -> None:
@@ -98,6 +108,7 @@ class Credentials:
             self.rest()
         else:
             self._problem, self._reload_at = "", _reload_time(grant)
+            self._on_trial = self._identity if rejected else None
 
     def _identity_of(self, grant: Grant, earlier: Identity | None) -> Identity:
         # Connections are pooled by TLS context, so a new certificate gets new ones.

@@ -1,6 +1,6 @@
 """Decoding answers. One of the wrong shape is an error, and is never read as empty."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -8,7 +8,8 @@ import msgspec
 from gcd.core.catalog import Kind
 from gcd.core.objects import Body, Meta, Object
 from gcd.kube.errors import Status, failure, refusal
-from gcd.ports.cluster import ClusterError, Event, Page
+from gcd.kube.nesting import flatten
+from gcd.ports.cluster import ClusterError, Event, Page, UnwatchableError
 
 MAX_EVENT_BYTES = 64 * 2**20
 
@@ -87,7 +88,7 @@ def unexpected(what: str, cause: object) -> ClusterError:
 
 def decode(decoder: msgspec.json.Decoder[_T], data: bytes, what: str) -> _T:
     try:
-        return decoder.decode(data)
+        return _at_any_depth(decoder.decode, data, 0)[0]
     except _UNDECODABLE as error:
         raise unexpected(what, _cause(error, data)) from None
 
@@ -96,13 +97,19 @@ def decode_object(data: bytes, kind: Kind, name: str, *, full: bool) -> Object:
     """`name` is empty where the server chooses it."""
     what = f"the {kind.name} that was asked for"
     try:
-        found = _whole(_body.decode(data), kind) if full else Object(_item.decode(data).metadata)
+        if full:
+            body, flattened = _at_any_depth(_body.decode, data, 0)
+            found = _whole(body, kind)
+        else:
+            item, flattened = _at_any_depth(_item.decode, data, 0)
+            found = Object(item.metadata)
     except _UNDECODABLE as error:
         raise unexpected(what, _cause(error, data)) from None
     if name and found.metadata.name != name:
         raise unexpected(what, "it has another name, or none")
     if found.body is not None and found.body["kind"] != kind.name:
         raise unexpected(what, "it is of another kind")
+    found.size, found.too_deep = len(data), bool(flattened)
     return found
 
 
@@ -111,20 +118,26 @@ def decode_page(data: bytes, kind: Kind, *, full: bool) -> Page:
     listed: _FullList | _MetadataList
     try:
         if full:
-            listed = _full_list.decode(data)
+            listed, flattened = _at_any_depth(_full_list.decode, data, 2)
             items = [_whole(body, kind) for body in listed.items or ()]
         else:
-            listed = _metadata_list.decode(data)
+            listed, flattened = _at_any_depth(_metadata_list.decode, data, 2)
             items = [Object(item.metadata) for item in listed.items or ()]
+        if flattened:
+            _flag_too_deep(items, flattened)
     except _UNDECODABLE as error:
         raise unexpected(what, _cause(error, data)) from None
     if not _lists(listed, kind, full):
         raise unexpected(what, f"it is a {listed.kind[:100]}")
     # Computed kinds, such as PodMetrics, have no versions and can't be watched.
     if not listed.metadata.resource_version and "watch" in kind.verbs:
-        raise unexpected(what, "it has no resourceVersion")
-    if not all(item.metadata.name for item in items):
-        raise unexpected(what, "an item has no name")
+        problem = unexpected(what, "it has no resourceVersion, so the kind can't be watched")
+        raise UnwatchableError(str(problem), status=problem.status, broken_kind=True)
+    size = len(data) // (len(items) or 1)
+    for item in items:
+        if not item.metadata.name:
+            raise unexpected(what, "an item has no name")
+        item.size = size
     return Page(items, listed.metadata.resource_version, listed.metadata.next)
 
 
@@ -195,9 +208,12 @@ class EventDecoder:
         events: list[Event] = []
         for line in lines.split(b"\n"):
             try:
-                events += self._events(line)
+                decoded, flattened = _at_any_depth(self._events, line, 1)
             except _UNDECODABLE as error:
                 return events, self._failure(line, error)
+            for event in decoded:
+                event.object.too_deep = bool(flattened)
+            events += decoded
         return events, None
 
     def _failure(self, line: bytes, error: Exception) -> ClusterError:
@@ -206,6 +222,24 @@ class EventDecoder:
         except _UNDECODABLE:
             return unexpected(self._what, _cause(error, line))
         return refusal("GET", self._path, status.code or 500, status)
+
+
+def _at_any_depth(
+    read: Callable[[bytes], _T], data: bytes, wrappers: int
+) -> tuple[_T, list[bytes]]:
+    """What `read` makes of the data, and the objects that had to be flattened for it."""
+    try:
+        return read(data), []
+    except RecursionError:
+        shallow, flattened = flatten(data, wrappers)
+        return read(shallow), flattened
+
+
+def _flag_too_deep(items: list[Object], flattened: list[bytes]) -> None:
+    metas = (_item.decode(each).metadata for each in flattened)
+    names = {(meta.namespace, meta.name) for meta in metas}
+    for item in items:
+        item.too_deep = (item.metadata.namespace, item.metadata.name) in names
 
 
 def _whole(body: Body, kind: Kind) -> Object:

@@ -1,13 +1,13 @@
 """Where the API server is, and the route to it."""
 
 from dataclasses import dataclass
-from ipaddress import ip_address, ip_network
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+from ipaddress import ip_address
 
 from yarl import URL
 
 from gcd.kube.errors import failure
 from gcd.kube.kubeconfig import Context
+from gcd.kube.proxies import proxy_setting
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,11 +22,10 @@ class Endpoint:
         cluster = context.cluster
         url = parse_url(cluster.server, f"{context.origin}: the server", "https").with_user(None)
         loopback = is_loopback(url)
-        proxy = None
         if cluster.proxy_url:
-            proxy = parse_url(cluster.proxy_url, f"{context.origin}: proxy-url", "http")
-        elif not loopback:
-            proxy = _proxy_from_environment(url)
+            proxy: URL | None = parse_url(cluster.proxy_url, f"{context.origin}: proxy-url", "http")
+        else:
+            proxy = proxy_from_environment(url)
         server_name = cluster.tls_server_name if url.scheme == "https" else ""
         return cls(url, proxy, server_name or None, not (loopback or cluster.disable_compression))
 
@@ -54,17 +53,6 @@ def is_loopback(url: URL) -> bool:
         return url.host == "localhost"
 
 
-def _proxy_from_environment(url: URL) -> URL | None:
-    proxies = getproxies_environment()
-    if url.scheme not in proxies or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):
-        return None
-    if any(_in_network(url.host or "", entry) for entry in proxies.get("no", "").split(",")):
-        return None
-    return parse_url(proxies[url.scheme], f"${url.scheme.upper()}_PROXY", "http")
-
-
-def _in_network(host: str, network: str) -> bool:
-    try:
-        return ip_address(host) in ip_network(network.strip(), strict=False)
-    except ValueError:
-        return False
+def proxy_from_environment(url: URL) -> URL | None:
+    setting = "" if is_loopback(url) else proxy_setting(url)
+    return parse_url(setting, f"${url.scheme.upper()}_PROXY", "http") if setting else None

@@ -3,7 +3,6 @@
 import os
 import re
 import ssl
-from email.utils import parsedate_to_datetime
 from http.client import responses
 from time import time
 
@@ -12,6 +11,7 @@ import msgspec
 
 from gcd.core.catalog import Kind
 from gcd.core.text import printable
+from gcd.kube.clock import parse_date
 from gcd.ports.cluster import ClusterError, NotFoundError
 
 MAX_MESSAGE = 700
@@ -31,6 +31,11 @@ _SAFE_OF_A_SECRET = re.compile(
     r"|unable to create new content in namespace [\w-]+ because it is being terminated"
 )
 _SAFE_FIELD = re.compile(r"[\w.\[\]-]{1,300}")
+# The server can't convert or decode what it has stored of one kind. A watch cache that can't
+# start repeats the cause in its 429.
+_BROKEN_KIND = re.compile(
+    r"conversion webhook for \S+, Kind=|request to convert CR |unable to transform key "
+)
 
 
 class Cause(msgspec.Struct):
@@ -91,7 +96,11 @@ def refusal(
     if code == 404 and target and _names(status, *target):
         return NotFoundError(printable(message, MAX_MESSAGE), status=404)
     wait = _seconds(retry_after) or (status.details or Details()).retry_after_seconds
-    return failure(message, status=code, retry_after=max(0.0, min(wait, MAX_RETRY_AFTER)))
+    error = failure(message, status=code, retry_after=max(0.0, min(wait, MAX_RETRY_AFTER)))
+    error.broken_kind = error.transient and (
+        status.reason == "StorageReadError" or bool(_BROKEN_KIND.search(status.message))
+    )
+    return error
 
 
 def network_failure(server: str, error: Exception, timeout: float) -> ClusterError:
@@ -155,7 +164,5 @@ def _without_secret_data(status: Status) -> str:
 def _seconds(retry_after: str) -> float:
     if re.fullmatch(r"\d+(\.\d+)?", retry_after):
         return float(retry_after)
-    try:
-        return parsedate_to_datetime(retry_after).timestamp() - time()
-    except (ValueError, OverflowError):
-        return 0.0
+    moment = parse_date(retry_after)
+    return 0.0 if moment is None else moment - time()

@@ -3,24 +3,17 @@
 kubernetes_asyncio's runner can't be stopped when a plugin hangs, and gives it no cluster details.
 """
 
-import asyncio
 import os
-import re
-import signal
-from contextlib import suppress
 from datetime import datetime
-from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import msgspec
 
+from gcd.kube.commands import output_of
 from gcd.kube.errors import failure
 from gcd.kube.kubeconfig import ClusterEntry, ExecEntry
 
 TIMEOUT = 60.0  # long enough for a sign-in through a browser
-MAX_OUTPUT_BYTES = 2**20
-
-_TOKEN_LIKE = re.compile(r"[\w+/=.~-]{60,}")
 
 
 class Issued(msgspec.Struct, rename="camel"):
@@ -39,34 +32,12 @@ async def run_plugin(plugin: ExecEntry, cluster: ClusterEntry, authority: bytes)
     environment = os.environ | {variable.name: variable.value for variable in plugin.env or ()}
     try:
         environment["KUBERNETES_EXEC_INFO"] = _exec_info(plugin, cluster, authority)
-        process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args or (),
-            env=environment,
-            stdin=DEVNULL,
-            stdout=PIPE,
-            stderr=PIPE,
-            start_new_session=True,
-        )
+        command = [plugin.command, *(plugin.args or ())]
+        output = await output_of(command, environment, subject, TIMEOUT)
     except (OSError, ValueError, TypeError) as error:
-        cause = (getattr(error, "strerror", None) or "its settings are not valid").lower()
         hint = " ".join((plugin.install_hint or "").split())
+        cause = why_not_started(error)
         raise failure(f"cannot run {subject}: {cause}{hint and '. '}{hint}") from None
-    try:
-        async with asyncio.timeout(TIMEOUT):
-            output, complaints = await asyncio.gather(_read(process.stdout), _read(process.stderr))
-            await process.wait()
-    except BaseException as error:
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)  # its own group, so its children go too
-        with suppress(TimeoutError):
-            await asyncio.wait_for(process.wait(), 1)
-        if isinstance(error, TimeoutError):
-            raise failure(f"{subject} did not finish within {TIMEOUT:g}s") from None
-        raise
-    if process.returncode:
-        said = _TOKEN_LIKE.sub("[…]", " ".join(complaints.decode(errors="replace").split()))[-300:]
-        raise failure(f"{subject} exited with status {process.returncode}{said and ': '}{said}")
     try:
         issued = msgspec.json.decode(output, type=_Answer).status
     except (ValueError, RecursionError) as error:
@@ -76,12 +47,8 @@ async def run_plugin(plugin: ExecEntry, cluster: ClusterEntry, authority: bytes)
     return issued
 
 
-async def _read(stream: asyncio.StreamReader | None) -> bytes:
-    kept = b""
-    while stream and (chunk := await stream.read(2**16)):
-        if len(kept) < MAX_OUTPUT_BYTES:
-            kept += chunk
-    return kept
+def why_not_started(error: Exception) -> str:
+    return (getattr(error, "strerror", None) or "its settings are not valid").lower()
 
 
 def _exec_info(plugin: ExecEntry, cluster: ClusterEntry, authority: bytes) -> str:

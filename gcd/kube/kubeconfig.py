@@ -45,6 +45,11 @@ class ExecEntry(msgspec.Struct, rename="camel"):
     install_hint: str | None = None
 
 
+class ProviderEntry(msgspec.Struct):
+    name: str = ""
+    config: dict[str, Any] | None = None
+
+
 class UserEntry(msgspec.Struct, rename="kebab"):
     token: str = ""
     token_file: str = msgspec.field(default="", name="tokenFile")
@@ -55,11 +60,17 @@ class UserEntry(msgspec.Struct, rename="kebab"):
     client_key: str = ""
     client_key_data: bytes = b""
     exec: ExecEntry | None = None
-    auth_provider: dict[str, Any] | None = None
+    auth_provider: ProviderEntry | None = None
     as_user: str = msgspec.field(default="", name="as")
     as_uid: str = ""
     as_groups: list[str] = []
     as_user_extra: dict[str, list[str]] = {}
+
+    @property
+    def provider_settings(self) -> dict[str, str]:
+        """As text, though YAML reads an unquoted client-id or expiry as a number or a time."""
+        config = (self.auth_provider and self.auth_provider.config) or {}
+        return {key: str(value) for key, value in config.items() if value is not None}
 
 
 class _ContextEntry(msgspec.Struct):
@@ -85,6 +96,8 @@ class Context:
     cluster_name: str
     cluster: ClusterEntry
     user: UserEntry
+    user_name: str
+    user_file: Path  # the one that has the user's entry
 
     @property
     def origin(self) -> str:
@@ -112,17 +125,19 @@ def load_context(paths: tuple[Path, ...], name: str | None) -> Context:
         known = _known(files, "context")
         raise failure(f"{_origin(paths)} has no current context; pass --context ({known})")
     context, _ = _entry(files, "context", name, _ContextEntry)
-    cluster, folder = _entry(files, "cluster", context.cluster, ClusterEntry)
-    cluster.certificate_authority = _within(folder, cluster.certificate_authority)
+    cluster, file = _entry(files, "cluster", context.cluster, ClusterEntry)
+    cluster.certificate_authority = _beside(file, cluster.certificate_authority)
     user = UserEntry()
     if context.user:
-        user, folder = _entry(files, "user", context.user, UserEntry)
-        user.token_file = _within(folder, user.token_file)
-        user.client_certificate = _within(folder, user.client_certificate)
-        user.client_key = _within(folder, user.client_key)
+        user, file = _entry(files, "user", context.user, UserEntry)
+        user.token_file = _beside(file, user.token_file)
+        user.client_certificate = _beside(file, user.client_certificate)
+        user.client_key = _beside(file, user.client_key)
         if user.exec and os.sep in user.exec.command:
-            user.exec.command = _within(folder, user.exec.command)
-    return Context(paths, name, context.namespace, context.cluster, cluster, user)
+            user.exec.command = _beside(file, user.exec.command)
+    return Context(
+        paths, name, context.namespace, context.cluster, cluster, user, context.user, file
+    )
 
 
 def read_file(path: str | Path, role: str) -> bytes:
@@ -153,7 +168,7 @@ def _parse(path: Path) -> _File:
 def _entry(
     files: dict[Path, _File], section: str, name: str, shape: type[_Entry]
 ) -> tuple[_Entry, Path]:
-    """The first entry of that name, and the folder to which its paths are relative."""
+    """The first entry of that name, and the file that has it."""
     for path, file in files.items():
         for item in getattr(file, f"{section}s") or ():
             if item.get("name") != name:
@@ -165,7 +180,7 @@ def _entry(
                     if str(key).endswith("-data") and isinstance(value, str):
                         fields[key] = "".join(value.split())  # base64 may be folded
             try:
-                return msgspec.convert(fields, shape), path.absolute().parent
+                return msgspec.convert(fields, shape), path.absolute()
             except msgspec.ValidationError as error:
                 raise failure(f"kubeconfig {path}: {section} {name!r}: {error}") from None
     raise failure(f"{_origin(tuple(files))} has no {section} {name!r} ({_known(files, section)})")
@@ -181,5 +196,5 @@ def _origin(paths: tuple[Path, ...]) -> str:
     return "kubeconfig " + os.pathsep.join(map(str, paths))
 
 
-def _within(folder: Path, path: str) -> str:
-    return str(folder / path) if path else ""
+def _beside(file: Path, path: str) -> str:
+    return str(file.parent / path) if path else ""

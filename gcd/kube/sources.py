@@ -1,12 +1,12 @@
 """Reading credentials from a kubeconfig's user, or from a Pod's service account."""
 
 import asyncio
+import logging
 import math
 import os
 from base64 import b64encode
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from gcd.kube.credentials import Grant
@@ -14,11 +14,15 @@ from gcd.kube.endpoint import Endpoint, is_loopback, parse_url
 from gcd.kube.errors import failure
 from gcd.kube.exec_plugin import Issued, run_plugin
 from gcd.kube.kubeconfig import Context, UserEntry, load_context, read_file
+from gcd.kube.providers.gcp import GcpProvider
+from gcd.kube.providers.oidc import OidcProvider
+from gcd.kube.providers.token import Token
 from gcd.kube.tls import TlsMaterial
 from gcd.ports.cluster import ClusterError
 
 REREAD_FILES_AFTER = 60.0
-AUTH_PROVIDER_TIMEOUT = 30.0
+
+_log = logging.getLogger(__name__)
 
 
 class ServiceAccountSource:
@@ -44,12 +48,16 @@ class KubeconfigSource:
         self.origin = context.origin
         self.endpoint = Endpoint.of(context)
         self._context = context
+        self._providers: dict[str, OidcProvider | GcpProvider | None] = {
+            "oidc": OidcProvider(),
+            "gcp": GcpProvider(),
+        }
 
     async def load(self, *, rejected: bool) -> Grant:
         secure = self.endpoint.url.scheme == "https"
         if not secure and not is_loopback(self.endpoint.url):
             return Grant()  # as in kubectl, credentials never cross a network in the clear
-        if rejected:
+        if rejected or self._context.user.auth_provider:
             await self._reread_kubeconfig()
         cluster, user = self._context.cluster, self._context.user
         authority = _pem(
@@ -63,56 +71,44 @@ class KubeconfigSource:
             certificate, key = _client_certificate(user, issued)
             tls = TlsMaterial(authority, certificate, key, not cluster.insecure_skip_tls_verify)
         expiry = issued.expiration_timestamp
+        token = Token(issued.token or "", expiry.timestamp() if expiry else math.inf)
+        if not token.text and user.auth_provider:
+            token = await self._provided(user.auth_provider.name, rejected)
         return Grant(
-            await self._authorization(issued),
+            self._authorization(token.text),
             self._impersonation(),
             tls,
             reread_after=math.inf if user.exec else REREAD_FILES_AFTER,
-            expires=expiry.timestamp() if expiry else math.inf,
+            expires=token.expires,
         )
 
     async def _reread_kubeconfig(self) -> None:
         """Follow an edit of the same context, unless it now leads to another server."""
         known = self._context
-        if known.user.auth_provider or not all(map(os.path.isfile, known.files)):
-            return  # a provider's newest refresh token is only in memory, and a pipe reads once
+        if not all(map(os.path.isfile, known.files)):
+            return  # a pipe reads once
         with suppress(ClusterError):
             context = await asyncio.to_thread(load_context, known.files, known.name)
             if context.cluster.server == known.cluster.server:
                 self._context = context
 
-    async def _authorization(self, issued: Issued) -> str:
+    def _authorization(self, issued: str) -> str:
         user = self._context.user
-        if issued.token:
-            return _bearer(issued.token, self.origin)
-        if user.auth_provider:
-            return _bearer(await self._provided_token(user.auth_provider), self.origin)
+        if issued:
+            return _bearer(issued, self.origin)
         if user.token_file:
             return _bearer(_read_token(user.token_file), self.origin)
         if user.username and not user.token:
             return "Basic " + b64encode(f"{user.username}:{user.password}".encode()).decode()
         return _bearer(user.token, self.origin)
 
-    async def _provided_token(self, provider: dict[str, Any]) -> str:
-        # Importing it loads every model, which takes 40 MiB, so only OIDC and GCP users pay.
-        from kubernetes_asyncio.client import Configuration
-        from kubernetes_asyncio.config.config_exception import ConfigException
-        from kubernetes_asyncio.config.kube_config import KubeConfigLoader
-
-        # The loader sees no certificates, since it would leave inline keys in temporary files.
-        document = {
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": {"server": self.endpoint.server}}],
-            "users": [{"name": "it", "user": {"auth-provider": provider}}],
-        }
-        configuration = Configuration()
-        try:
-            async with asyncio.timeout(AUTH_PROVIDER_TIMEOUT):
-                await KubeConfigLoader(document, "it").load_and_set(configuration)
-        except Exception as error:  # a provider may raise anything, and quote a token in it
-            cause = error if isinstance(error, ConfigException) else type(error).__name__
-            raise failure(f"{self.origin}: cannot get the user's token: {cause}") from None
-        return str(configuration.api_key.get("BearerToken", "")).partition(" ")[2]
+    async def _provided(self, name: str, rejected: bool) -> Token:
+        if provider := self._providers.get(name):
+            return await provider.token(self._context, rejected=rejected)
+        if name not in self._providers:
+            self._providers[name] = None  # so that it is said once
+            _log.warning("%s: the auth-provider %r is unknown, and ignored", self.origin, name)
+        return Token()
 
     def _impersonation(self) -> tuple[tuple[str, str], ...]:
         user = self._context.user

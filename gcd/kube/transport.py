@@ -1,6 +1,7 @@
-"""HTTP to the API server: one bounded attempt, repeated only after a 401."""
+"""HTTP to the API server: one bounded attempt. Only a read or a create is repeated, after a 401."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -12,10 +13,14 @@ from yarl import URL
 
 from gcd import __version__
 from gcd.core.catalog import Kind
+from gcd.kube.clock import ServerClock, uptime
 from gcd.kube.credentials import Credentials, Identity
+from gcd.kube.descriptors import claim_descriptors
 from gcd.kube.endpoint import Endpoint
 from gcd.kube.errors import failure, network_failure, parse_status, refusal
-from gcd.ports.cluster import ClusterError
+from gcd.kube.heap import HeapTrimmer
+from gcd.kube.punctual import PunctualConnector, begin_write
+from gcd.ports.cluster import ClusterError, NotSentError
 
 JSON = "application/json"
 CONNECT_TIMEOUT = 5.0
@@ -24,7 +29,11 @@ CALL_CONNECTIONS = 256
 CHUNK_BYTES = 2**18  # of a stream, between two turns of the event loop
 MAX_ERROR_BYTES = 2**22
 
-_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+# Any other method changes what exists, and rests on facts that age.
+_REPEATABLE = ("GET", "POST")
+
+_log = logging.getLogger(__name__)
 
 
 class Transport:
@@ -36,14 +45,35 @@ class Transport:
             ("User-Agent", f"gcd/{__version__}"),
             ("Accept-Encoding", "gzip" if endpoint.compress else "identity"),
         )
+        self._clock = ServerClock()
+        self._budget = claim_descriptors(CALL_CONNECTIONS)
+        self._calls = _session(aiohttp.TCPConnector, self._budget.pool)
         # A watch holds its connection for minutes, so watches have a pool of their own.
-        self._calls = _session(CALL_CONNECTIONS)
-        self._streams = _session(0)
+        hooks = aiohttp.TraceConfig()
+        hooks.on_connection_create_start.append(HeapTrimmer().trim)
+        self._streams = _session(aiohttp.TCPConnector, 0, hooks)
+        self._watches = 0
+        # So have writes: no read must take the connection that a late one has opened.
+        self._writes = _session(PunctualConnector, self._budget.pool)
 
     async def close(self) -> None:
-        await self._calls.close()
-        await self._streams.close()
+        for session in (self._calls, self._streams, self._writes):
+            await session.close()
         await self._credentials.close()
+
+    async def clock(self) -> ServerClock:
+        """The server's clock. The first call sets it, and asks if too few answers have come."""
+        clock = self._clock
+        if not clock.is_set:
+            asking = [self.call("GET", "/api") for _ in range(clock.answers_wanted)]
+            for outcome in await asyncio.gather(*asking, return_exceptions=True):
+                if isinstance(outcome, BaseException) and clock.answers_wanted:
+                    raise outcome
+        if not clock.is_set:
+            if clock.answers_wanted:
+                _log.warning("%s sends no Date header, so this host's clock is used", self.server)
+            clock.set()
+        return clock
 
     async def call(
         self,
@@ -55,20 +85,33 @@ class Transport:
         content_type: str = JSON,
         timeout: float = CALL_TIMEOUT,
         target: tuple[Kind, str] | None = None,
+        cut_after: int = 0,
     ) -> bytes:
-        """`path` is already encoded, with its query. Only `target` can be found absent."""
+        """`path` is already encoded, with its query. Only `target` can be found absent.
+
+        A result longer than `cut_after` bytes is only the beginning of the answer. A DELETE or
+        PATCH raises NotSentError where it would have to go out late, or again.
+        """
         headers: tuple[tuple[str, str], ...] = (("Accept", accept),)
         if body is not None:
             headers += (("Content-Type", content_type),)
+        session = self._calls
+        if method not in _REPEATABLE:
+            session = self._writes
+            begin_write()
         try:
-            response = await self._open(self._calls, method, path, headers, body, timeout, target)
-            return await response.read()  # which gives the connection back, however it ends
-        except _NETWORK_ERRORS as error:
+            response = await self._open(session, method, path, headers, body, timeout, target)
+            # Both give the connection back, however they end.
+            return await (read_up_to(response, cut_after) if cut_after else response.read())
+        except NETWORK_ERRORS as error:
             raise network_failure(self.server, error, timeout) from None
 
     async def stream(self, path: str, accept: str, timeout: float) -> AsyncGenerator[bytes, None]:
         """Yield no bytes once connected, and then the body as it comes."""
+        if self._watches >= self._budget.watches:
+            raise failure(self._budget.shortage)
         limit = min(CALL_TIMEOUT, timeout)
+        self._watches += 1
         try:
             async with asyncio.timeout(limit):
                 headers = (("Accept", accept),)
@@ -82,10 +125,13 @@ class Transport:
                     yield chunk
                     if len(chunk) == CHUNK_BYTES:  # the next read may not have to wait
                         await asyncio.sleep(0)
+                    del chunk  # an idle watch would keep it for minutes
             finally:
-                response.close()
-        except _NETWORK_ERRORS as error:
+                _abandon(response)
+        except NETWORK_ERRORS as error:
             raise network_failure(self.server, error, limit) from None
+        finally:
+            self._watches -= 1
 
     @asynccontextmanager
     async def websocket(
@@ -118,7 +164,7 @@ class Transport:
             ):
                 limit = silence
                 yield socket
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             raise network_failure(self.server, error, limit) from None
 
     async def _open(
@@ -136,6 +182,7 @@ class Transport:
         identity = await self._credentials.current()
         repeated = False
         while True:
+            sent = uptime()
             response = await session.request(
                 method,
                 URL(self.server + path, encoded=True),
@@ -147,14 +194,20 @@ class Transport:
                 proxy=self._endpoint.proxy,
                 server_hostname=self._endpoint.tls_server_name,
             )
+            if response.status != 401:
+                self._credentials.accepted(identity)
             if 200 <= response.status < 300:
+                # A refusal may be a proxy's own, with the proxy's time.
+                self._clock.hear(response.headers.get("Date", ""), sent)
                 return response
             error = await _refusal(response, path, target, identity)
             if response.status != 401:
                 raise error
-            if repeated:
+            if repeated or self._credentials.is_on_trial(identity):
                 self._credentials.rest()
             elif renewed := await self._credentials.renew(identity):
+                if method not in _REPEATABLE:
+                    raise NotSentError("not sent again: the credentials had to be renewed")
                 identity, repeated = renewed, True
                 continue
             raise failure(
@@ -163,27 +216,45 @@ class Transport:
             )
 
 
+async def read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
+    """The whole body or, of a longer one, a little more than `size` bytes."""
+    chunks = []
+    try:
+        while size >= 0 and (chunk := await response.content.readany()):
+            chunks.append(chunk)
+            size -= len(chunk)
+    finally:
+        _abandon(response)
+    return b"".join(chunks)
+
+
+def _abandon(response: aiohttp.ClientResponse) -> None:
+    """Break the connection of an unfinished answer. Closing TLS politely would read the rest."""
+    if response.connection and response.connection.transport:
+        response.connection.transport.abort()
+    response.close()
+
+
 async def _refusal(
     response: aiohttp.ClientResponse, path: str, target: tuple[Kind, str] | None, identity: Identity
 ) -> ClusterError:
-    body = bytearray()
-    async with response:
-        while len(body) < MAX_ERROR_BYTES and (chunk := await response.content.readany()):
-            body += chunk
     return refusal(
         response.method,
         path,
         response.status,
-        parse_status(bytes(body)),
+        parse_status(await read_up_to(response, MAX_ERROR_BYTES)),
         retry_after=response.headers.get("Retry-After", ""),
         target=target,
         token=identity.token,
     )
 
 
-def _session(connections: int) -> aiohttp.ClientSession:
+def _session(
+    connector: type[aiohttp.TCPConnector], connections: int, *hooks: aiohttp.TraceConfig
+) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=connections, keepalive_timeout=30),
+        connector=connector(limit=connections, keepalive_timeout=30),
+        trace_configs=list(hooks),
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=CHUNK_BYTES,
         max_field_size=2**16,  # Warning headers can be long

@@ -14,7 +14,7 @@ DISK_CLASSES = ("released", "retained", "stray")
 # A problem's source is counted under its first word, and a volumes policy's under cloud.
 PROBLEM_SOURCES = (
     *("journal", "state", "breaker", "config", "policy", "discovery"),
-    *("lease", "cloud", "notify", "other"),
+    *("lease", "clock", "cloud", "notify", "other"),
 )
 
 Series = Mapping[tuple[str, ...], float]  # by the values of the labels

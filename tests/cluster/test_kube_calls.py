@@ -12,6 +12,8 @@ from gcd.kube.connect import connect
 from gcd.kube.paths import collection_path
 from gcd.ports.cluster import ClusterError, NotFoundError
 from gcd.sandbox import bodies
+from gcd.sandbox.processes import reserved_port
+from gcd.sandbox.waiting import wait_until
 
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps", True)
 SECRET = Kind("", "v1", "Secret", "secrets", True)
@@ -189,3 +191,64 @@ async def test_other_requests(cluster, api, namespace):
     path = collection_path(CONFIG_MAP, namespace)
     assert b'"uid"' in await cluster.request("POST", path, query={"dryRun": "All"}, body=body)
     assert not api.exists(body)
+
+
+@pytest.mark.parametrize("full", [False, True])
+async def test_a_deeply_nested_object_stops_no_call(cluster, api, namespace, widget, full):
+    before = (await cluster.list_page(widget, namespace)).resource_version
+    head = {"apiVersion": widget.api_version, "kind": "Widget"}
+    api.create(head | {"metadata": {"name": "plain", "namespace": namespace}})
+    top = json.dumps(head | {"metadata": {"name": "deep", "finalizers": ["example.com/hold"]}})
+    body = top[:-1] + ',"spec":' + '{"a":' * 3000 + '"tls"' + "}" * 3001
+    await cluster.request("POST", collection_path(widget, namespace), body=body.encode())
+    try:
+        page = await cluster.list_page(widget, namespace, full=full)
+        watch = cluster.watch(widget, namespace, resource_version=before, seconds=60, full=full)
+        watched = []
+        async with aclosing(watch):
+            while len(watched) < 2:
+                watched += [e.object for e in await anext(watch) if e.type == "ADDED"]
+        for found in (page.items, watched):
+            assert {o.metadata.name: o.too_deep for o in found} == {"deep": True, "plain": False}
+        deep = await cluster.get(widget, namespace, "deep", full=True)
+        assert '["a", "tls"]' in json.dumps(deep.body["spec"])
+        assert not await delete(cluster, widget, deep.body)
+    finally:
+        await cluster.patch(widget, namespace, "deep", {"metadata": {"finalizers": None}})
+
+
+async def test_a_dead_conversion_webhook_breaks_its_kind(cluster, api, namespace, unique):
+    group = unique("kube") + ".example.com"
+    crd = api.install_crd(group, "Gadget", versions=["v1", "v2"])
+    api.create(bodies.resource(f"{group}/v1", "Gadget", "a", namespace))
+    gadget = Kind(group, "v2", "Gadget", "gadgets", True)
+    with reserved_port() as port:
+        client = {"url": f"https://127.0.0.1:{port}"}
+        webhook = {"conversionReviewVersions": ["v1"], "clientConfig": client}
+        api.patch(crd, {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}})
+        try:
+            path = collection_path(gadget, namespace)
+            wait_until(lambda: api.request("GET", f"{path}/a", check=False).status == 500)
+            for call in (
+                cluster.get(gadget, namespace, "a"),
+                cluster.list_page(gadget, namespace, limit=500),
+            ):
+                assert (await failure_of(call)).broken_kind
+        finally:
+            api.patch(crd, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
+            api.delete(crd)
+
+
+async def test_large_objects_come_in_small_pages(cluster, api, namespace):
+    data = {"k": "<" * 200_000}  # six bytes each, as the server writes JSON
+    made = api.create_many(bodies.config_map(f"c{n:02}", namespace, data=data) for n in range(12))
+    # At the version 0 the server ignores `limit`.
+    page = await cluster.list_page(CONFIG_MAP, namespace, full=True, limit=500, not_older_than="0")
+    pages = [page.items]
+    while page.next:
+        page = await cluster.list_page(CONFIG_MAP, namespace, full=True, limit=500, token=page.next)
+        pages.append(page.items)
+    for body in made:
+        api.delete(body)
+    assert [o.metadata.name for items in pages for o in items] == [f"c{n:02}" for n in range(12)]
+    assert max(map(len, pages)) <= 6

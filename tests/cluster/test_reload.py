@@ -55,6 +55,22 @@ def test_dry_run_and_the_fixed_keys_outlast_a_reload(plane, api, namespace, gcd)
     assert not plane.audit.writes(user=user)
 
 
+def test_an_unchanged_config_is_not_listed_again(api, namespace, gcd, proxy):
+    policy = caches(namespace)
+    policy["dependents"][0]["where"] = "metadata.name != 'spared'"
+    policy["owner"]["name"]["pattern"] = "^(.+)$"
+    daemon = gcd.start({"policies": [policy]}, kubeconfig=proxy.kubeconfig)
+    api.wait_gone(api.create(cache("before", namespace)))
+
+    def lists():
+        return len(proxy.seen("GET", "^/api/v1/(configmaps|services)$", watch=False))
+
+    before = lists()
+    reload(daemon, {})
+    api.wait_gone(api.create(cache("after", namespace)))
+    assert lists() == before
+
+
 def test_a_bad_config_leaves_the_old_one_running(api, namespace, gcd):
     daemon = gcd.start({"policies": [caches(namespace)]})
     daemon.config.update({"mode": "enforc"})

@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from tests.support.deploying import ELECTED, caches
+from tests.support.deploying import ELECTED, cache, caches
+from tests.support.host import on_a_host
 
 SETTINGS = {**ELECTED, "policies": [caches("nowhere")]}
 
@@ -62,3 +63,26 @@ def test_sigterm_ends_a_start_that_has_no_config_yet(gcd, tmp_path):
     daemon = gcd.start("-c", pipe, config=False, ready=False)
     with pipe.open("w"):  # it opens once gcd is reading
         assert daemon.stop(timeout=20) == 0
+
+
+@pytest.mark.parametrize("path", ["/apis?", ".*/configmaps.*"], ids=["discovery", "listing"])
+def test_once_fails_if_a_signal_stops_it(gcd, proxy, path):
+    stuck = proxy.on("GET", path).hang()
+    daemon = gcd.start("--once", SETTINGS, kubeconfig=proxy.kubeconfig, ready=False)
+    stuck.wait_hit()
+    assert daemon.stop(timeout=20) == 1
+    assert daemon.log().endswith("gcd: stopped by a signal before the work was done\n")
+
+
+def test_a_low_limit_on_open_files_is_raised(api, namespace, gcd):
+    env = on_a_host(gcd, open_files=(40, 1024))
+    daemon = gcd.start({"policies": [caches(namespace, "*")]}, env=env)
+    api.wait_gone(api.create(cache("orphan", namespace)), timeout=20)
+    assert "open files" not in daemon.log() and "hard limit" not in daemon.log()
+
+
+def test_a_limit_that_cannot_be_raised_is_named(namespace, gcd):
+    env = on_a_host(gcd, open_files=(64, 64))
+    daemon = gcd.start({"policies": [caches(namespace, "*")]}, env=env, ready=False)
+    daemon.wait_for(lambda: "raise the hard limit" in daemon.log(), "the remedy", 20)
+    assert "too many open files" not in daemon.log()

@@ -9,6 +9,7 @@ import pytest
 from gcd.daemon import reload
 from gcd.daemon.lifecycle import Lifecycle
 from gcd.daemon.reload import ConfigFile
+from gcd.daemon.wiring import at_home
 from gcd.policy.errors import ConfigError
 
 HALF = "policies:\n- name: a\n  owner: gcd-labels\n  dependents:\n  - kind: Secret\n"
@@ -60,6 +61,19 @@ async def test_a_null_in_a_path_is_only_a_bad_config(path):
         await asked(source)
 
 
+@pytest.mark.parametrize(("text", "reloads"), [(f"# a comment\n{WHOLE}", 0), (HALF, 1)])
+async def test_only_a_changed_config_reaches_the_engine(path, text, reloads):
+    source, engine = ConfigFile(path), Mock()
+    engine.world.rules.config = at_home(source.load(), "home")
+    cluster = SimpleNamespace(namespace="home")
+    lifecycle = Lifecycle(engine, None, source, Mock(), AsyncExitStack(), cluster)
+    path.write_text(text)
+    source.ask()
+    await source.until_due()
+    assert await lifecycle._reload() is None
+    assert engine.reload.call_count == reloads
+
+
 async def test_a_reload_does_not_wait_for_the_first_sync(path):
     source, notifier, reloaded = ConfigFile(path), Mock(), asyncio.Event()
     engine = Mock(ready=asyncio.Event(), reload=lambda config: reloaded.set())
@@ -67,6 +81,7 @@ async def test_a_reload_does_not_wait_for_the_first_sync(path):
     cluster = SimpleNamespace(namespace="home")
     lifecycle = Lifecycle(engine, None, source, notifier, AsyncExitStack(), cluster)
     serving = asyncio.create_task(lifecycle._serve())
+    path.write_text(HALF)
     source.ask()
     try:
         await asyncio.wait_for(reloaded.wait(), 5)

@@ -46,8 +46,8 @@ def approve(
     if not wave and not tripped:
         print(f"Policy {policy} holds nothing for approval.")
         return
-    draw_verdicts(console(), [verdict for verdict in wave if not is_disk(verdict)])
-    draw_disks(console(), list(filter(is_disk, wave)))
+    draw_verdicts(console(), [verdict for verdict in wave if not is_disk(verdict)], cutoff)
+    draw_disks(console(), list(filter(is_disk, wave)), cutoff)
     if any(verdict.outcome == "keep" for verdict in wave):
         print("Those shown as kept have a controller in this wave, and go after it.")
     if not yes and not _agrees(f"Let gcd delete {plural(len(wave), 'object')}?"):

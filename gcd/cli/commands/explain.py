@@ -49,7 +49,7 @@ def explain(
         shell=Shell(kubeconfig, context),
     )
     config = require_config(config_path) if config_path else None
-    explanation = run_async(
+    explanation, now = run_async(
         _explain(target, checked_namespace(namespace), config, options, if_deleted)
     )
     for gap in explanation.unseen[:MOST_WARNINGS]:
@@ -57,14 +57,14 @@ def explain(
     if output is Format.TABLE:
         from gcd.cli.render.explanations import draw_explanation
 
-        draw_explanation(console(), explanation, everything=everything)
+        draw_explanation(console(), explanation, now, everything=everything)
     else:
         print_document(explanation.document(), output)
 
 
 async def _explain(
     target: str, namespace: str, config: "Config | None", options: "Options", if_deleted: bool
-) -> "Explanation":
+) -> "tuple[Explanation, float]":
     from gcd.cli.surveying import surveyed
     from gcd.core.disks.model import DISK
     from gcd.core.projection import Projector
@@ -77,13 +77,14 @@ async def _explain(
         reader = Reader(cluster, options.timeout)
         spelling, _, name = target.partition("/")
         catalog = await reader.call(cluster.discover)
+        clock = await reader.call(cluster.clock)
         # A cluster may have a Disk kind of its own.
         if spelling.lower() in ("disk", "disks") and name:
             if name.startswith("vol-") or not catalog.resolve(spelling):
                 _check_disk_usage(config, if_deleted)
                 async with surveyed(config, cluster) as survey:
                     if verdict := survey.world.board.get(Ref(DISK, "", name)):
-                        return explain_disk(survey, verdict, shell)
+                        return explain_disk(survey, verdict, shell), clock()
                 raise CommandError(
                     f"Disk/{name} is not among this cluster's leaked disks: it is in use, gone or "
                     f"another cluster's. If gcd deleted it: {shell.gcd('history')}"
@@ -98,7 +99,7 @@ async def _explain(
             if found is None:
                 raise CommandError(_missing(ref, survey.world, shell))
             with progress() as show:
-                return await explain_object(
+                explanation = await explain_object(
                     survey,
                     reader,
                     kind,
@@ -107,6 +108,7 @@ async def _explain(
                     if_deleted=if_deleted,
                     progress=show,
                 )
+            return explanation, clock()
 
 
 def _check_disk_usage(config: "Config | None", if_deleted: bool) -> None:

@@ -1,6 +1,5 @@
 """`gcd pause`"""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +37,9 @@ async def set_pause(
     from gcd.core.breaker import Pause
     from gcd.kube.connect import connect
 
-    wanted = None if reason is None else Pause(time.time(), reason[:500])
     async with connect(kubeconfig, context) as cluster:
         controls = await open_controls(config, cluster, namespace)
+        clock = await cluster.clock()
+        wanted = None if reason is None else Pause(clock(), reason[:500])
         await controls.update(lambda state: replace(state, pause=wanted))
         return controls.title

@@ -30,7 +30,7 @@ def plan(
 ) -> None:
     """Show what would go, in which order, and why. With no config, use the presets that fit."""
     config = require_config(config_path) if config_path else None
-    verdicts, enforcing = run_async(_verdicts(config, kubeconfig, context, after_grace))
+    verdicts, enforcing, now = run_async(_verdicts(config, kubeconfig, context, after_grace))
     if namespace:
         verdicts = [
             verdict
@@ -49,8 +49,8 @@ def plan(
         from gcd.cli.render.verdicts import draw_verdicts, tally
 
         out = console()
-        draw_verdicts(out, [v for v in verdicts if not is_disk(v)], everything=everything)
-        draw_disks(out, list(filter(is_disk, verdicts)), everything=everything)
+        draw_verdicts(out, [v for v in verdicts if not is_disk(v)], now, everything=everything)
+        draw_disks(out, list(filter(is_disk, verdicts)), now, everything=everything)
         out.print(tally(verdicts) or _nothing(namespace))
         if any(v.reason == "grace" and v.policy in enforcing and not is_disk(v) for v in verdicts):
             out.print("A running gcd that saw the owner waits only `grace`, so may delete sooner.")
@@ -64,7 +64,7 @@ def plan(
 
 async def _verdicts(
     config: "Config | None", kubeconfig: str | None, context: str | None, after_grace: bool
-) -> tuple[list[Verdict], set[str]]:
+) -> tuple[list[Verdict], set[str], float]:
     from gcd.cli.surveying import surveyed
     from gcd.kube.connect import connect
 
@@ -73,7 +73,8 @@ async def _verdicts(
         verdicts = {verdict.subject: verdict for verdict in survey.world.board}
         verdicts |= {verdict.subject: verdict for wave in waves for verdict in wave}
         used = survey.world.rules.config
-        return in_order(verdicts.values()), {p.name for p in used.policies if used.enforces(p)}
+        enforcing = {policy.name for policy in used.policies if used.enforces(policy)}
+        return in_order(verdicts.values()), enforcing, (await cluster.clock())()
 
 
 def _nothing(namespace: str | None) -> str:

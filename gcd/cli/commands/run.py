@@ -1,6 +1,5 @@
 """`gcd run`"""
 
-import os
 import signal
 from enum import StrEnum
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import ConfigPath, Context, Kubeconfig
 from gcd.cli.session import run_async
+from gcd.daemon.signals import exit_on_signals
 
 
 class LogLevel(StrEnum):
@@ -40,7 +40,7 @@ def run(
     ] = LogFormat.AUTO,
 ) -> None:
     """Watch the cluster, and collect what the policies name."""
-    _exit_on_signals()
+    exit_on_signals(once)
 
     from gcd.daemon.reload import ConfigFile
 
@@ -63,10 +63,3 @@ def run(
             signal.signal(number, signal.SIG_IGN)
     if failures:
         raise CommandError("\n".join(failures))
-
-
-def _exit_on_signals() -> None:
-    """Until the engine runs, there is nothing to finish, and a changed file is noticed later."""
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: os._exit(0))
-    signal.signal(signal.SIGHUP, lambda *_: None)

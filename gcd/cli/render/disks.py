@@ -1,6 +1,5 @@
 """Drawing disks: one table, with what they cost."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gcd.cli.render.verdicts import STYLES
+from gcd.cli.render.verdicts import STYLES, time_left
 from gcd.core.disks.model import DISK
 from gcd.core.text import plural, printable
 from gcd.core.verdict import Verdict
@@ -24,7 +23,9 @@ def is_disk(verdict: Verdict) -> bool:
     return verdict.subject.kind == DISK and verdict.details is not None
 
 
-def draw_disks(out: Console, verdicts: Sequence[Verdict], *, everything: bool = False) -> None:
+def draw_disks(
+    out: Console, verdicts: Sequence[Verdict], now: float, *, everything: bool = False
+) -> None:
     """What will go comes first, and then the dearest."""
     if not verdicts:
         return
@@ -39,7 +40,7 @@ def draw_disks(out: Console, verdicts: Sequence[Verdict], *, everything: bool = 
     outcomes = list(STYLES)
     ranked = sorted(verdicts, key=lambda v: (outcomes.index(v.outcome), -(_cost(v) or 0)))
     for verdict in ranked if everything else ranked[:MOST_DISKS]:
-        table.add_row(*_row(verdict))
+        table.add_row(*_row(verdict, now))
     out.print(table)
     if not everything and len(ranked) > MOST_DISKS:
         out.print(f"and {len(ranked) - MOST_DISKS:,} more; gcd plan --all lists everything")
@@ -69,10 +70,9 @@ def _cost(verdict: Verdict) -> float | None:
     return cost
 
 
-def _row(verdict: Verdict) -> list[Text]:
+def _row(verdict: Verdict, now: float) -> list[Text]:
     details, cost = verdict.details or {}, _cost(verdict)
-    age, left = details["ageSeconds"], (verdict.not_before or 0) - time.time()
-    why = verdict.message + (f" ({format_duration(left)} left)" if left >= 1 else "")
+    age, why = details["ageSeconds"], verdict.message + time_left(verdict, now)
     cells = [
         verdict.subject.name,
         details["class"],

@@ -1,6 +1,5 @@
 """Drawing an explanation."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 from rich.tree import Tree
 
-from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES
+from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, time_left
 from gcd.core.objects import Ref, parse_time
 from gcd.core.text import plural, printable
 from gcd.core.verdict import Verdict
@@ -20,20 +19,22 @@ from gcd.policy.duration import format_duration
 _STATES = {"present": "green", "absent": "red", "unknown": "magenta"}
 
 
-def draw_explanation(out: Console, explanation: Explanation, *, everything: bool) -> None:
+def draw_explanation(
+    out: Console, explanation: Explanation, now: float, *, everything: bool
+) -> None:
     verdict, limit = explanation.verdict, None if everything else MOST_DEPENDENTS
     title = Text(printable(str(verdict.subject)), "bold")
     if since := parse_time(explanation.terminating_since):
-        title.append(f"  Terminating for {format_duration(max(time.time() - since, 0))}", "yellow")
+        title.append(f"  Terminating for {format_duration(max(now - since, 0))}", "yellow")
     out.print(title)
-    _indented(out, _verdict(verdict))
+    _indented(out, _verdict(verdict, now))
     if verdict.policy and verdict.reason != NO_POLICY:
         stage = f", stage {verdict.stage}" if verdict.stage else ""
         mode = "" if explanation.enforced else ", in report mode"
         _indented(out, Text(f"policy {verdict.policy}{stage}{mode}", "dim"))
 
     if disk := explanation.disk:
-        own = [] if disk is verdict else [_named(disk.subject), _verdict(disk)]
+        own = [] if disk is verdict else [_named(disk.subject), _verdict(disk, now)]
         _section(out, "Disk", [*own, *_disk_facts(disk)], None)
     _section(out, "Owners", [_owner(owner) for owner in explanation.owners], limit)
     _section(out, "Dependents", [_dependent(each) for each in explanation.dependents], limit)
@@ -117,10 +118,8 @@ def _outcome(verdict: Verdict | None) -> Text:
     return _labelled(verdict.outcome) if verdict else Text()
 
 
-def _verdict(verdict: Verdict) -> Text:
-    left = (verdict.not_before or 0) - time.time()
-    wait = f" ({format_duration(left)} left)" if left >= 1 else ""
-    return _outcome(verdict) + Text(printable(verdict.message) + wait)
+def _verdict(verdict: Verdict, now: float) -> Text:
+    return _outcome(verdict) + Text(printable(verdict.message) + time_left(verdict, now))
 
 
 def _tie(relative: Relative) -> str:

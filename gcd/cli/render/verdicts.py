@@ -1,6 +1,5 @@
 """Drawing verdicts: each owner with its dependents, as a tree."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -18,27 +17,31 @@ MOST_OWNERS = 50
 MOST_DEPENDENTS = 20
 
 
-def verdict_line(verdict: Verdict) -> Text:
-    line = Text.assemble(
+def time_left(verdict: Verdict, now: float) -> str:
+    """`now` is the API server's time, as the verdict's own is."""
+    left = (verdict.not_before or 0) - now
+    return f" ({format_duration(left)} left)" if left >= 1 else ""
+
+
+def verdict_line(verdict: Verdict, now: float) -> Text:
+    return Text.assemble(
         (f"{verdict.outcome:<8}", STYLES[verdict.outcome]),
         (f"stage {verdict.stage}  " if verdict.stage else "", "dim"),
         printable(str(verdict.subject)),
-        (f"  {printable(verdict.message)}", "dim"),
+        (f"  {printable(verdict.message)}{time_left(verdict, now)}", "dim"),
     )
-    left = (verdict.not_before or 0) - time.time()
-    if left >= 1:
-        line.append(f" ({format_duration(left)} left)", "dim")
-    return line
 
 
-def draw_verdicts(out: Console, verdicts: Sequence[Verdict], *, everything: bool = False) -> None:
+def draw_verdicts(
+    out: Console, verdicts: Sequence[Verdict], now: float, *, everything: bool = False
+) -> None:
     """`verdicts` are in order of policy and owner."""
     groups = [(key, list(group)) for key, group in groupby(verdicts, lambda v: (v.policy, v.owner))]
     for (policy, owner), group in groups if everything else groups[:MOST_OWNERS]:
         title = printable(str(owner)) if owner else "(no owner)"
         tree = Tree(Text.assemble((title, "bold"), (f"  policy {policy}" if policy else "", "dim")))
         for verdict in group if everything else group[:MOST_DEPENDENTS]:
-            tree.add(verdict_line(verdict))
+            tree.add(verdict_line(verdict, now))
         if not everything and len(group) > MOST_DEPENDENTS:
             tree.add(
                 Text(f"and {len(group) - MOST_DEPENDENTS:,} more: {tally(group[MOST_DEPENDENTS:])}")

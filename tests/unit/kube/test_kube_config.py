@@ -1,8 +1,10 @@
 """Finding and reading kubeconfigs. Nothing here opens a connection."""
 
+import asyncio
 import base64
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -121,6 +123,24 @@ async def test_a_broken_kubeconfig_gets_one_line_with_no_secret(tmp_path, conten
     assert TOKEN not in str(caught.value) and str(caught.value).isprintable()
 
 
+async def test_a_plugins_prompt_shows_while_it_waits_and_its_child_is_not_waited_for(
+    tmp_path, capsys
+):
+    prompt = f"Open https://127.0.0.1/sign-in?state={'s' * 80}"
+    script = (
+        f"cd {tmp_path}; sleep 600 & echo $! > child; printf '%s' '{prompt}' >&2;"
+        """until [ -e signed-in ]; do sleep 0.01; done; echo '{"status": {"token": "t"}}'"""
+    )
+    config = write(tmp_path / "config", document(user=plugin(script)))
+    connecting, shown = asyncio.create_task(chosen(str(config))), ""
+    async with asyncio.timeout(20):
+        while (shown := shown + capsys.readouterr().err) != prompt:
+            await asyncio.sleep(0.01)
+        (tmp_path / "signed-in").touch()
+        assert await connecting == ("one", "one")
+    os.kill(int((tmp_path / "child").read_text()), signal.SIGKILL)  # raises if gcd ended it
+
+
 async def test_a_plugin_that_hangs_is_ended(tmp_path, monkeypatch):
     monkeypatch.setattr(exec_plugin, "TIMEOUT", 1)
     user = plugin(f"echo $$ > {tmp_path}/pid; exec sleep 600")
@@ -146,6 +166,40 @@ def test_proxy_variables_skip_loopback_and_no_proxy(tmp_path, monkeypatch, serve
     monkeypatch.setenv("NO_PROXY", ".direct.invalid, 192.0.2.0/24")
     context = load_context((write(tmp_path / "config", document(server=server)),), None)
     assert bool(Endpoint.of(context).proxy) == proxied
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "server", "direct"),
+    [
+        ("*.example.invalid", "api.example.invalid", True),
+        ("*.example.invalid", "example.invalid", False),
+        (".example.invalid", "example.invalid", False),
+        ("example.invalid", "example.invalid", True),
+        ("EXAMPLE.invalid", "a.b.example.invalid", True),
+        ("example.invalid", "badexample.invalid", False),
+        ("a.invalid, * ,", "example.invalid", True),
+        ("example.invalid:443", "example.invalid", True),
+        ("example.invalid:443", "example.invalid:6443", False),
+        ("bücher.invalid", "xn--bcher-kva.invalid", True),
+        ("192.0.2.7:6443", "192.0.2.7:6443", True),
+        ("192.0.2.7:443", "192.0.2.7:6443", False),
+        ("[2001:db8::7]:6443", "[2001:db8:0::7]:6443", True),
+        ("2001:db8::/32", "[2001:db8::7]", True),
+        (":443,/,[", "example.invalid", False),
+    ],
+)
+def test_no_proxy_is_read_as_go_reads_it(tmp_path, monkeypatch, no_proxy, server, direct):
+    monkeypatch.setenv("https_proxy", "127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    context = load_context((write(tmp_path / "config", document(server=server)),), None)
+    assert (Endpoint.of(context).proxy is None) == direct
+
+
+def test_a_proxy_variable_in_capitals_wins_as_in_go(tmp_path, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:1")
+    monkeypatch.setenv("https_proxy", "127.0.0.1:2")
+    context = load_context((write(tmp_path / "config", document(server="api.invalid")),), None)
+    assert Endpoint.of(context).proxy.port == 1
 
 
 @pytest.mark.parametrize(("host", "sent"), [("127.0.0.1", f"Bearer {TOKEN}"), ("api.invalid", "")])

@@ -14,7 +14,7 @@ from gcd.kube import decoding
 from gcd.kube.decoding import EventDecoder, decode_object, decode_page, is_gone
 from gcd.kube.errors import parse_status, refusal
 from gcd.kube.paths import collection_path, name_selector, object_path, with_query
-from gcd.ports.cluster import ClusterError, NotFoundError
+from gcd.ports.cluster import ClusterError, NotFoundError, UnwatchableError
 
 POD = Kind("", "v1", "Pod", "pods", True)
 TENANT = Kind("example.com", "v1", "Tenant", "tenants", False)
@@ -209,3 +209,66 @@ def test_a_webhook_is_named_but_not_quoted_about_a_secret():
     of_secret = str(refused(400, "DELETE", "/api/v1/namespaces/n/secrets/a", message=message))
     assert "guard.example.com" in of_secret and "hunter2" not in of_secret
     assert message in str(refused(400, "DELETE", object_path(POD, "n", "secrets"), message=message))
+
+
+def test_a_list_with_no_version_is_the_kinds_own_fault():
+    with pytest.raises(UnwatchableError) as caught:
+        decode_page(encoded(POD_LIST | {"metadata": {}, "items": [pod()]}), POD, full=False)
+    assert caught.value.broken_kind
+
+
+DEAD_WEBHOOK = "conversion webhook for example.com/v1, Kind=Tenant failed: connection refused"
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "broken"),
+    [
+        (500, {"message": DEAD_WEBHOOK}, True),
+        (429, {"message": f"storage is (re)initializing: failed to list: {DEAD_WEBHOOK}"}, True),
+        (500, {"reason": "StorageReadError"}, True),
+        (429, {"message": "storage is (re)initializing"}, False),
+        (429, {"message": "Too many requests, please try again later."}, False),
+        (500, {"message": "etcdserver: leader changed"}, False),
+        (400, {"message": f"admission webhook denied the request: {DEAD_WEBHOOK}"}, False),
+    ],
+)
+def test_only_a_kinds_own_lasting_fault_breaks_it(code, status, broken):
+    assert refused(code, **status).broken_kind == broken
+    event = line({"kind": "Status", "code": code, **status}, "ERROR")
+    with pytest.raises(ClusterError) as caught:
+        list(EventDecoder(TENANT, "/p", full=False).feed(event))
+    assert caught.value.broken_kind == broken
+
+
+def deep_pod(name, **metadata):
+    """Strings that look like brackets, and a name at the bottom of 3,000 levels."""
+    bottom = b'["]}\\\\", "\\"{[", 1, null, {"secretName": "tls"}]'
+    spec = b'{"a":[' * 1500 + bottom + b"]}" * 1500
+    return encoded(pod(name, **metadata))[:-1] + b',"spec":' + spec + b',"after":{"b":1}}'
+
+
+def test_an_object_too_deep_to_decode_keeps_its_top_and_its_strings():
+    found = decode_object(deep_pod("a"), POD, "a", full=True)
+    assert (found.too_deep, found.body["after"]) == (True, {"b": 1})
+    value = found.body["spec"]
+    for level in range(99):
+        value = value[0 if level % 2 else "a"]
+    assert value == ["a", "]}\\", '"{[', "secretName", "tls"]
+    assert not is_gone(deep_pod("a", deletionTimestamp="now", finalizers=["f"]), POD, "a")
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_only_the_deep_objects_of_a_page_or_a_watch_are_flagged(full):
+    items = [encoded(pod("a")), deep_pod("b"), encoded(pod("b", namespace="n")), deep_pod("c")]
+    answer = encoded(POD_LIST)[:-1] + b',"items":[' + b",".join(items) + b"]}"
+    stream = b"".join(b'{"type":"ADDED","object":' + item + b"}\n" for item in items)
+    (events,) = EventDecoder(POD, "/p", full=full).feed(stream)
+    for found in (decode_page(answer, POD, full=full).items, [event.object for event in events]):
+        assert [each.too_deep for each in found] == [False, True, False, True]
+
+
+def test_objects_know_their_size():
+    answer = encoded(pod() | {"data": "x" * 1000})
+    assert decode_object(answer, POD, "a", full=True).size == len(answer)
+    page = encoded(POD_LIST | {"items": [json.loads(answer)] * 4})
+    assert [item.size for item in decode_page(page, POD, full=True).items] == [len(page) // 4] * 4

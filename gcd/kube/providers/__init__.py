@@ -1,0 +1,1 @@
+"""A kubeconfig's `auth-provider`: the forerunner of exec plugins."""
