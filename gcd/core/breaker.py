@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from gcd.core.marks import digest
 from gcd.core.memos import Memo, owner_digest
 from gcd.core.objects import Ref
 from gcd.core.text import plural
@@ -46,7 +47,7 @@ class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
     remaining: int
     expires: float
     owners: frozenset[str] = frozenset()  # digests; empty for a wave with too many to name
-    # Those of them that were still there, and go with the wave.
+    # The incarnations of those that were still there, and go with the wave.
     followed: frozenset[str] = frozenset()
 
 
@@ -138,7 +139,7 @@ def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -
     expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
-    followed = named & {_digest(verdict) for verdict in wave if verdict.reason == FOLLOWS}
+    followed = frozenset(_incarnation(v) for v in wave if named and v.reason == FOLLOWS)
     approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
     state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
     if state.of(policy.name).trip and (not wave or any(v.reason != FOLLOWS for v in wave)):
@@ -158,7 +159,7 @@ def is_approved(
     counted = verdict.action is None or verdict.action.operation not in DISRUPTIVE - COUNTED
     return any(
         began <= approval.cutoff
-        and (owned_at <= approval.cutoff or _digest(verdict) in approval.followed)
+        and (owned_at <= approval.cutoff or _incarnation(verdict) in approval.followed)
         and now < approval.expires
         and (approval.remaining > 0 or not counted)
         and _names(approval, verdict)
@@ -209,6 +210,10 @@ def restrain(verdict: Verdict, state: State) -> None:
 
 def _names(approval: Approval, verdict: Verdict) -> bool:
     return not approval.owners or _digest(verdict) in approval.owners
+
+
+def _incarnation(verdict: Verdict) -> str:
+    return digest((_digest(verdict), verdict.owner_uid))[:10]
 
 
 def _digest(verdict: Verdict) -> str:

@@ -74,6 +74,7 @@ class Traits(msgspec.Struct, frozen=True, gc=False):
     matches: tuple[Ref, ...] = ()  # the matchLabels owners that this object keeps alive
     controllers: tuple[str, ...] = ()  # the finalizer controllers that this object is
     ready: bool = False  # it is a Ready Pod, or a workload that counts one
+    freed_with: str = ""  # the UID of the claim after which Kubernetes deletes this volume
     account: str = ""  # the ServiceAccount that a Secret was made for
     queue: Queue | None = None
     needs_care: bool = False  # there may be work to do even while its owner lives

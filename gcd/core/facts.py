@@ -152,13 +152,13 @@ class Inquiry:
         return self.ask(Discovery(), self.catalog)
 
     def _unwatched(self, name: str) -> Unknown | None:
-        state = self.index.kinds.get(name)
-        if state is not None and state.status == "ready":
+        if self.index.is_ready(name):
             return None
+        state = self.index.kinds.get(name)
         self.wake_on(kind_topic(name))
         if name not in self.rules.watched:
             return Unknown(f"{name} can't be watched")
-        if state is None or state.status == "syncing":
+        if state is None or state.status != "failing":
             return Unknown(f"{name} is still being listed", syncing=True)
         rule = f"; {missing_rule([self.catalog.kinds[name]])}" if state.forbidden else ""
         return Unknown(f"{name} can't be watched: {state.error}{rule}")

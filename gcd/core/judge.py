@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from gcd.core import breaker, keys, patches
 from gcd.core.board import OWNER_PRESENT
-from gcd.core.catalog import Catalog
 from gcd.core.entry import Entry, Finding, Ties
-from gcd.core.facts import Inquiry
+from gcd.core.facts import Inquiry, World
 from gcd.core.finalizers import FinalizerCheck, Release
 from gcd.core.grace import LONGEST_UNMARKED, Orphan, Wait, mark_for, proof, wait_of
 from gcd.core.guards.second_hand import SecondHand
@@ -283,11 +282,12 @@ class Judge:
         return patches.annotate(entry, mark_annotations(mark, self._instance))
 
     def _verdict(self, entry: Entry, finding: Finding) -> Verdict:
-        return verdict_on(entry, finding, self._inquiry.catalog)
+        return verdict_on(entry, finding, self._world)
 
 
-def verdict_on(entry: Entry, finding: Finding, catalog: Catalog) -> Verdict:
-    ties, kind = entry.ties, catalog.kinds.get(entry.ref.kind)
+def verdict_on(entry: Entry, finding: Finding, world: World) -> Verdict:
+    ties, kind = entry.ties, world.rules.catalog.kinds.get(entry.ref.kind)
+    node = world.index.node(ties.owners[0]) if ties and ties.owners else None
     return Verdict(
         entry.ref,
         entry.uid,
@@ -301,4 +301,5 @@ def verdict_on(entry: Entry, finding: Finding, catalog: Catalog) -> Verdict:
         finding.not_before,
         blockers=finding.blockers,
         uses=finding.uses,
+        owner_uid=(node.uid or node.alive_uid) if node else "",
     )

@@ -10,7 +10,7 @@ import msgspec
 
 from gcd.core.entry import Entry, Ties
 from gcd.core.marks import digest
-from gcd.core.objects import Ref
+from gcd.core.objects import Ref, parse_time
 
 # With these, the notes take about 200 kB of the state ConfigMap at most.
 MOST_MEMOS = 1000
@@ -43,7 +43,8 @@ class Memo(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def seen_since(self, entry: Entry, ties: Ties) -> int | None:
         """When a dependent's wait began, if it is noted and has not changed since."""
-        for each in self.seen:
+        created = parse_time(entry.created) or math.inf
+        for each in (each for each in self.seen if created <= each.since):
             if each.links == _links(ties) and _number(entry) <= each.versions.get(
                 entry.ref.kind, 0
             ):

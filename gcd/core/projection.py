@@ -29,7 +29,7 @@ from gcd.core.marks import read_hold, read_mark
 from gcd.core.objects import Body, Meta, Object, OwnerReference, Ref, dig, has_condition
 from gcd.core.references.mentions import MentionReader
 from gcd.core.references.needs import Bundle
-from gcd.core.references.rows import ANY_KIND
+from gcd.core.references.rows import ANY_KIND, text
 from gcd.core.rules import Interest, Rules, controller_key
 from gcd.policy.expression import ExpressionError, expression
 from gcd.policy.selector import parse_selector
@@ -70,11 +70,11 @@ class Projector:
         self._readings: dict[object, Ties | None] = {}
         self._shared: dict[Ties, Ties] = {}
 
-        texts = [text for rule in interest.rules for text in _expressions(rule)]
+        texts = [each for rule in interest.rules for each in _expressions(rule)]
         staged_by_status = kind.id == kinds.API_SERVICE and bool(interest.rules)
         self.full = any(row.reads_body for row in self._rows) or staged_by_status
         self.full |= self._mentions is not None and self._mentions.reads_body
-        self.full |= any(expression(text).reads_body for text in texts)
+        self.full |= any(expression(each).reads_body for each in texts)
         self._searches = bool(texts)
         # Otherwise a reading depends only on the namespace and a few labels and annotations.
         self._one_by_one = self._searches or staged_by_status or kind.id == kinds.NAMESPACE
@@ -88,6 +88,7 @@ class Projector:
         self._annotation_keys = tuple({source.annotation for source in read if source.annotation})
         self._always_notable = bool(self._queue or self._shapes or self._controllers)
         self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
+        self._always_notable |= kind.id == kinds.VOLUME
         self._workload = kind.id in kinds.WORKLOADS
 
         # Two projectors with one signature make the same entries.
@@ -255,6 +256,7 @@ class Projector:
             matches=self._matches(ref, labels) if self._shapes else (),
             controllers=self._controller_keys(ref, labels) if self._controllers else (),
             ready=self._workload and _is_ready(obj.body),
+            freed_with=_claim_that_frees(obj.body) if ref.kind == kinds.VOLUME else "",
             account=annotations.get(keys.ACCOUNT_NAME)
             or annotations.get(keys.OPENSHIFT_ACCOUNT, ""),
             queue=queue,
@@ -300,6 +302,11 @@ def _is_ready(workload: Body | None) -> bool:
     return any(counts) or has_condition(workload, "Ready")
 
 
+def _claim_that_frees(volume: Body | None) -> str:
+    deleted = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete"
+    return text(volume, "spec", "claimRef", "uid") if deleted else ""
+
+
 def _service_of(ref: Ref, labels: Mapping[str, str]) -> str:
     if ref.kind == kinds.ENDPOINT_SLICE:
         return labels.get(keys.SERVICE_NAME, "")
@@ -312,7 +319,7 @@ def _expressions(rule: Rule) -> list[str]:
     texts = [rule.entry.where, *(link.each for link in links)]
     if not links or not all(link.each for link in links):
         texts += [source.field for source in sources(rule.policy)]
-    return [text for text in texts if text]
+    return list(filter(None, texts))
 
 
 def _without_data(document: Body | None, secret: bool) -> Body | None:

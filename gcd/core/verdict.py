@@ -54,6 +54,7 @@ class Verdict(msgspec.Struct, gc=False):
     orphaned_since: float | None = None
     blockers: tuple[Ref, ...] = ()
     uses: tuple[Usage, ...] = ()
+    owner_uid: str = ""  # of the owner as gcd last saw it
     action: Action | None = None
     # Only its grace, its stage, its turn or the breaker stands between it and deletion.
     pending: bool = False

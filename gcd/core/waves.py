@@ -24,7 +24,7 @@ def whole_wave(world: World, policy: str) -> list[Verdict]:
             for member in node.members.values() if node else ():
                 if member.ref not in wave and _follows(member, going, world):
                     finding = Finding("wait", FOLLOWS, f"its owner {owner} goes with this wave")
-                    wave[member.ref] = verdict_on(member, finding, catalog)
+                    wave[member.ref] = verdict_on(member, finding, world)
                     stack.append(member)
     return list(wave.values())
 

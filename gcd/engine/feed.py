@@ -57,6 +57,12 @@ class Feed:
     def silent_for(self, seconds: float) -> bool:
         return self._runtime.now() - self._heard_at > seconds
 
+    def retry_now(self) -> None:
+        """The server is back. If this kind failed with it, deletions wait for it once more."""
+        if self.error is not None and not self.error.lasting:
+            self._made_progress()
+            self.stream.hurry()
+
     def list_began(self) -> None:
         self._unlisted = dict(self._index.objects[self._kind])
         if self._heard_at == math.inf:

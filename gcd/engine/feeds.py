@@ -116,7 +116,10 @@ class Feeds:
         if (name in _DEFINITIONS and error is None) or (error and error.status == 404):
             self._on_kinds_changed()
         if self._errors.get(name) != (status := error and error.status):
-            self._errors[name] = status
+            earlier, self._errors[name] = self._errors.get(name), status
+            if error is None and feed.kind.built_in and earlier != 403:
+                for other in self.running.values():
+                    other.retry_now()
             # Many kinds fail together, and are reported in one line.
             if self._report_soon is None:
                 self._report_soon = asyncio.get_running_loop().call_later(0.5, self.report)

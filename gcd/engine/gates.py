@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
+from gcd.core import keys
 from gcd.core.catalog import Kind
 from gcd.core.facts import World
 from gcd.core.kinds import default_stage
@@ -114,7 +115,7 @@ class JournalGate(Gate):
         for found in page:
             ref = Ref(kind.id, found.metadata.namespace, found.metadata.name)
             for write in causes[ref]:
-                if why := unrecordable(found):
+                if why := unrecordable(found) or self._newly_kept(ref, found):
                     write.result, write.detail = "failed", f"{ref} would go with it, and {why}"
                     continue
                 record = self._record(write)
@@ -123,6 +124,12 @@ class JournalGate(Gate):
                 record.subject, record.uid, record.body = ref, found.metadata.uid, found.body
                 record.api_version, record.stage = kind.api_version, default_stage(kind)
                 yield write, record
+
+    def _newly_kept(self, ref: Ref, found: Object) -> str:
+        """A body is newer than the watch, and may show an opt-out that the decision lacked."""
+        meta, known = found.metadata, self._world.index.get(ref)
+        key = keys.opt_out(meta.labels or {}, meta.annotations or {})
+        return f"it opts out with {key}" if key and not (known and known.traits.keep) else ""
 
     async def _store(self, records: list[tuple[Write, Record]]) -> None:
         journal = self._journal()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -54,6 +54,7 @@ class Stream:
     def __post_init__(self) -> None:
         self.version = ""
         self.following = False
+        self._hurried = asyncio.Event()
         self._failures = 0
         self._lists = 0
         self._replayed = ""  # the watch's own events up to this version have been delivered
@@ -74,6 +75,11 @@ class Stream:
             self.on_gap()
             if self._watching is not None and not self._watching.expired():
                 self._watching.reschedule(0)
+
+    def hurry(self) -> None:
+        """End the pause after a failure, and let the next ones be short again."""
+        self._failures = min(self._failures, RECONNECTS)
+        self._hurried.set()
 
     async def replay(self, enough: Callable[[], bool]) -> bool:
         """Deliver what the watch has missed, through a second one. True if that ended cleanly."""
@@ -113,7 +119,11 @@ class Stream:
             self.relist()
             self._failures += 1
             random, longest = self.runtime.random, self.longest_pause
-            await asyncio.sleep(pause + backoff(self._failures, random, first=0.1, longest=longest))
+            pause += backoff(self._failures, random, first=0.1, longest=longest)
+            self._hurried.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._hurried.wait()
 
     async def _list(self) -> None:
         give_back = await self.runtime.listing.take()

@@ -3,13 +3,15 @@
 from collections.abc import Container, Sequence
 
 from gcd.core import keys, kinds
-from gcd.core.entry import COPIED_MARKS, Entry, Finding
+from gcd.core.entry import COPIED_MARKS, Entry, Finding, Ties
 from gcd.core.facts import Contents, Inquiry, Unknown
+from gcd.core.grace import wait_of
 from gcd.core.guards.use import USE_UNKNOWN, USED, UseCheck
 from gcd.core.index import cascade
 from gcd.core.objects import Ref
 from gcd.core.ownership import SYNCING, Ownership, counts_as_present, opt_out
 from gcd.core.wakeups import CATALOG, kind_topic, verdict_topic
+from gcd.policy.duration import NEVER, format_duration
 
 REACHES_KEPT = "cascade-reaches-kept"
 NOT_EMPTY = "namespace-not-empty"
@@ -31,13 +33,14 @@ class SecondHand:
         if not cascade.may_have_fallout(root, self._index):
             return None
         doomed = {root.ref: root} | cascade.fallout(root, self._index, self._inquiry.catalog)
+        sure = {root.ref, *cascade.fallout(root, self._index, self._inquiry.catalog, sure=True)}
         namespaces = [entry for entry in doomed.values() if entry.ref.kind == kinds.NAMESPACE]
         if namespaces and (unknown := self._blind()):
             return _worded_for(root, namespaces[0], _unreadable(unknown))
         for entry in doomed.values():
             if entry.ref.kind == kinds.CRD and (found := self._instances(entry, live)):
                 return _worded_for(root, entry, found)
-            if entry is not root and (found := self._if_wanted(entry, root, doomed, live)):
+            if entry is not root and (found := self._if_wanted(entry, root, sure, live)):
                 return found
         for entry in namespaces:
             if found := self._contents(entry, root, live):
@@ -63,11 +66,13 @@ class SecondHand:
     def _if_wanted(
         self, entry: Entry, root: Entry, doomed: Container[Ref], live: bool
     ) -> Finding | None:
-        """Why gcd itself would not delete an object that is about to go with `root`."""
+        """Why gcd itself would not delete an object that may go with `root` and the `doomed`."""
         contained = Ref(kinds.NAMESPACE, "", entry.ref.namespace) in doomed
         use = None
         if entry.ref.kind in kinds.QUEUES:
             use = self._use.of(entry.ref, live=live)
+        elif entry.traits.freed_with and not entry.traits.references:
+            pass  # Kubernetes itself waits until a volume is detached
         # A RoleBinding grants nothing outside its Namespace, and the defaults have common names.
         elif not contained or not (
             entry.ref.kind == kinds.ROLE_BINDING or cascade.is_namespace_default(entry, self._index)
@@ -76,6 +81,8 @@ class SecondHand:
         # With no link, `until-owner` has no owner to wait for, and would never be lifted.
         kept = opt_out(entry) if entry.ties or entry.traits.keep != keys.UNTIL_OWNER else None
         why = kept.message if kept else self._why_owned(entry, root, doomed, live)
+        if entry.ref.namespace in kinds.SYSTEM_NAMESPACES and not _names(root, entry.ref.namespace):
+            why = why or "it is in a system namespace"
         why = why or (self._outside_controller(entry, doomed, live) if contained else "")
         if not why and (use is None or use.reason not in USED):
             return use
@@ -108,14 +115,31 @@ class SecondHand:
                 if any(counts_as_present(candidate, tie.rule.policy) for candidate in found):
                     inquiry.follow(owner)
                     return f"its owner {owner} is present"
-        if len(others) == len(ties.owners) and not set(others) <= set(root.cascades):
-            # It belongs to another cascade, whose waits and holds must be over too.
-            verdict = inquiry.world.board.get(entry.ref)
+        return self._why_not_due(entry, ties, root) if len(others) == len(ties.owners) else ""
+
+    def _why_not_due(self, entry: Entry, ties: Ties, root: Entry) -> str:
+        """It has lost its own owners, so its own holds and wait must be over too."""
+        inquiry, world = self._inquiry, self._inquiry.world
+        if finding := self._ownership.standing(ties, live=False).finding:
+            return finding.message
+        if ties.owners[0] != root.cascades[0]:
+            verdict = world.board.get(entry.ref)
             if verdict is None:
                 return "it has yet to be judged"
-            if verdict.outcome == "hold" or verdict.reason == "grace":
+            if verdict.outcome == "hold":
                 return verdict.message
-        return ""
+        # A Pod or a Job that is made again and again would never be through its wait.
+        if root.ties is None or cascade.is_remade(entry, self._index):
+            return ""
+        own, roots = (
+            wait_of(e, t, world, inquiry.now) for e, t in ((entry, ties), (root, root.ties))
+        )
+        if (ends := own.since + own.length) <= max(inquiry.now, roots.since + roots.length):
+            return ""
+        if own.length == NEVER:
+            return "gcd never saw its owner, so it waits for approval"
+        inquiry.wake_at(ends)
+        return f"its own wait of {format_duration(own.length)} is not over"
 
     def _outside_controller(self, entry: Entry, doomed: Container[Ref], live: bool) -> str:
         for reference in entry.traits.references:
@@ -190,6 +214,12 @@ class SecondHand:
     def _follow(self, blocker: Ref) -> None:
         self._inquiry.follow(blocker)
         self._inquiry.wake_on(verdict_topic(blocker))
+
+
+def _names(root: Entry, namespace: str) -> bool:
+    """Whether every policy over an object names this namespace exactly."""
+    ties = root.ties.each if root.ties else ()
+    return all(namespace in (tie.rule.entry.namespaces or ()) for tie in ties)
 
 
 def _takes_contents(entry: Entry) -> bool:

@@ -1,6 +1,6 @@
 """The guard that keeps whatever a live object still uses."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from gcd.core import kinds
 from gcd.core.entry import Entry, Finding
@@ -119,10 +119,11 @@ class UseCheck:
         if user is None or user.traits.keep:
             return False
         if usage.mention and user.ties and user.ties.owners == (used.ref,):
-            return user.ties.each[0].rule.enforces
+            free = not (user.traits.references or any(tie.fault for tie in user.ties.each))
+            return free and user.ties.each[0].rule.enforces and not self._finders[live].of(user.ref)
         doomed: Container[Ref] = ()
         if used.uid in self._index.children:
-            doomed = cascade.fallout(used, self._index, self._inquiry.catalog)
+            doomed = cascade.fallout(used, self._index, self._inquiry.catalog, sure=True)
         return user.ref in doomed or (
             user.ref.kind in MENTIONABLE and self._is_fellow(user.ref, used, doomed, live)
         )
@@ -143,13 +144,26 @@ class UseCheck:
             users = [each.user for each in self._finders[live].of(entry.ref)]
             if entry.ref in users or len(visited) > MOST_FELLOWS:
                 return False
-            relatives = (*owners, *cascade.children(entry, self._index))
+            relatives = (*owners, *cascade.children(entry, self._index), *self._ahead(entry, root))
             for ref in (*users, *(each.ref for each in relatives)):
                 if ref not in visited and ref not in doomed and ref not in known:
                     visited.add(ref)
                     stack.append(ref)
         known |= visited
         return True
+
+    def _ahead(self, entry: Entry, root: Entry) -> Iterator[Entry]:
+        """The members that must go before an object that `root` doesn't wait for."""
+        if entry.ties is None or root.ties is None or entry.ties.stage <= root.ties.stage:
+            return
+        node = self._index.node(root.cascades[0])
+        for member in node.members.values() if node else ():
+            if member.ties is not None and member.ties.stage < entry.ties.stage:
+                kind = self._inquiry.catalog.kinds.get(member.ref.kind)
+                needs_operator = member.traits.finalizers and not (kind and kind.built_in)
+                stays = member.traits.keep or member.traits.references
+                if needs_operator or not (stays or self._index.is_owned(member)):
+                    yield member
 
     def _is_due_with(self, entry: Entry, root: Entry) -> bool:
         ties, world, now = entry.ties, self._inquiry.world, self._inquiry.now

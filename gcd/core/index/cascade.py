@@ -1,4 +1,4 @@
-"""A model of what Kubernetes deletes after an object: its children, contents and instances."""
+"""A model of what Kubernetes deletes after an object: its children, contents and volume."""
 
 from collections.abc import Container, Iterator
 
@@ -6,7 +6,8 @@ from gcd.core import kinds
 from gcd.core.catalog import Catalog
 from gcd.core.entry import ANY_UID, Entry
 from gcd.core.index.owners import Index
-from gcd.core.objects import Ref
+from gcd.core.objects import OwnerReference, Ref
+from gcd.core.references.needs import Target
 
 _OPENSHIFT_ACCOUNTS = ("builder", "default", "deployer")
 _NAMESPACE_DEFAULTS = {
@@ -20,11 +21,11 @@ _NAMESPACE_DEFAULTS = {
 _REMADE = {kinds.POD, kinds.REPLICA_SET, kinds.CONTROLLER_REVISION, kinds.ENDPOINT_SLICE}
 
 
-def fallout(root: Entry, index: Index, catalog: Catalog) -> dict[Ref, Entry]:
-    """Everything that would go with `root`, parents before their children."""
+def fallout(root: Entry, index: Index, catalog: Catalog, *, sure: bool = False) -> dict[Ref, Entry]:
+    """Everything that may go with `root`, parents first. With `sure`, only what must."""
     doomed, stack = {root.ref: root}, [root]
     while stack:
-        for entry in _followers(stack.pop(), doomed, index, catalog):
+        for entry in _followers(stack.pop(), doomed, index, catalog, sure):
             if entry.ref not in doomed:
                 doomed[entry.ref] = entry
                 stack.append(entry)
@@ -75,7 +76,9 @@ def is_namespace_default(entry: Entry, index: Index) -> bool:
 
 def is_remade(entry: Entry, index: Index) -> bool:
     """Whether a controller would make it again, once what it went with is restored."""
-    controllers = [each.kind_id for each in entry.traits.references if each.controller]
+    controllers = [each.kind_id for each in _references(entry) if each.controller]
+    if entry.ref.kind == kinds.VOLUME:
+        return not entry.traits.references  # its disk goes too, and a provisioner makes another
     if entry.ref.kind == kinds.JOB:
         return kinds.CRON_JOB in controllers
     if entry.ref.kind in _REMADE:
@@ -84,7 +87,7 @@ def is_remade(entry: Entry, index: Index) -> bool:
     return is_namespace_default(entry, index)
 
 
-_HOLDERS = (kinds.NAMESPACE, kinds.CRD, kinds.SERVICE)
+_HOLDERS = (kinds.NAMESPACE, kinds.CRD, kinds.SERVICE, kinds.CLAIM)
 _MAKERS = kinds.WORKLOADS - {kinds.POD} | {kinds.SERVICE, kinds.ENDPOINTS}
 
 
@@ -92,21 +95,39 @@ def _is_openshift(ref: Ref, index: Index) -> bool:
     return index.get(Ref(kinds.ROLE_BINDING, ref.namespace, "system:image-pullers")) is not None
 
 
+def _references(entry: Entry) -> list[OwnerReference]:
+    """Those that the built-in collector sees, without gcd's own from Endpoints to a Service."""
+    return [each for each in entry.traits.references if each.uid != ANY_UID]
+
+
 def _followers(
-    parent: Entry, doomed: Container[Ref], index: Index, catalog: Catalog
+    parent: Entry, doomed: Container[Ref], index: Index, catalog: Catalog, sure: bool
 ) -> Iterator[Entry]:
     yield from contents(parent, index, catalog)
     ref = parent.ref
     if ref.kind == kinds.SERVICE:
         yield from index.find(Ref(kinds.ENDPOINTS, ref.namespace, ref.name))
+    if ref.kind == kinds.CLAIM:
+        yield from (each for each in volumes(parent, index) if each.traits.freed_with == parent.uid)
     for child in children(parent, index):
-        owners = (each for each in parents(child, index) if each.ref not in doomed)
-        if not any(_surely_stays(owner, index) for owner in owners):
+        uids = {each.uid for each in _references(child)}
+        owners = [each for each in parents(child, index) if each.uid in uids]
+        others = [each for each in owners if each.ref not in doomed]
+        if sure:
+            yield from [child] * (not others and len(owners) == len(uids))
+        elif not any(_surely_stays(owner, index) for owner in others):
             yield child
+
+
+def volumes(claim: Entry, index: Index) -> Iterator[Entry]:
+    """The PersistentVolume that a claim names, if it is there."""
+    for key in (need.key for bundle in claim.needs for need in bundle):
+        if isinstance(key, Target) and key.kind == kinds.VOLUME:
+            yield from index.find(Ref(kinds.VOLUME, "", key.name))
 
 
 def _surely_stays(owner: Entry, index: Index) -> bool:
     """An owner that is garbage, or has owners of its own, could go in the same batch."""
-    if owner.terminating or owner.traits.references:
+    if owner.terminating or owner.traits.references or not index.is_ready(owner.ref.kind):
         return False
     return owner.ties is None or index.is_owned(owner)

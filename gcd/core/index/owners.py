@@ -85,7 +85,7 @@ class Index:
 
     def is_ready(self, kind: str) -> bool:
         state = self.kinds.get(kind)
-        return state is not None and state.status == "ready"
+        return state is not None and state.status == "ready" and kind not in self.unsynced
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""

@@ -108,7 +108,7 @@ class Inspection:
             present = [f"owner {owner} is present" for owner in ties.owners if index.find(owner)]
             faults = [tie.fault.message for tie in ties.each if tie.fault]
             finding = Finding("keep", OWNER_PRESENT, [*present, *faults, "no owner is missing"][0])
-        return verdict_on(entry, finding, self.world.rules.catalog)
+        return verdict_on(entry, finding, self.world)
 
     async def ask(self, question: Callable[[Inquiry], T]) -> T:
         """Put a question as a decision would: read what it lacks, and ask again."""

@@ -1,0 +1,187 @@
+"""Wrong deletions by the whole engine, on the simulator's server and virtual time."""
+
+import asyncio
+from random import Random
+
+import pytest
+
+from gcd.engine.engine import Engine
+from gcd.policy.schema import Config
+from gcd.ports.cluster import ClusterError
+from gcd.sandbox import bodies
+from tests.simulator.cluster import MemoryCluster
+from tests.simulator.loop import VirtualLoop
+from tests.simulator.objects import DEFINITIONS, key_of, new
+from tests.simulator.process import strict_clock
+from tests.simulator.server import Server
+from tests.simulator.store import Store
+
+LINK = {"tenant": "a"}
+KEEP = {"gcd/keep": "true"}
+
+
+class Journal:
+    def __init__(self):
+        self.bodies = {}
+
+    async def record(self, records):
+        self.bodies |= {record.subject.name: record.body for record in records}
+
+    def finish(self, record):
+        pass
+
+
+class Cluster(MemoryCluster):
+    down = False
+    before_read = after_read = None
+
+    def __init__(self, server):
+        super().__init__(server)
+        self.silent, self.expired, self.deleted_at = set(), set(), {}
+
+    async def _read(self, verb, key, answer):
+        if self.down:
+            raise ClusterError("connection refused")
+        if self.before_read:
+            await self.before_read(verb, key)
+        found = answer()
+        if self.after_read:
+            await self.after_read(verb, key)
+        return found
+
+    async def _write(self, verb, key, apply):
+        if self.down:
+            raise ClusterError("connection refused")
+        if verb == "delete":
+            self.deleted_at[key.name] = asyncio.get_running_loop().time()
+        return apply()
+
+    async def _batches(self, key, selects, version, seconds):
+        end = asyncio.get_running_loop().time() + seconds
+        while asyncio.get_running_loop().time() < end:
+            await asyncio.sleep(0.25)
+            if self.down:
+                raise ClusterError("connection reset")
+            if key.kind in self.expired:
+                self.expired.remove(key.kind)
+                raise ClusterError("too old", status=410)
+            if key.kind not in self.silent or seconds == 1:
+                events = self.server.events(key.kind, selects, version)
+                version = self.server.store.version
+                if events:
+                    yield events
+
+
+class Rig:
+    def __init__(self, dependent, seed=0):
+        self.loop = VirtualLoop()
+        self.store = Store(self.loop.time)
+        for key in DEFINITIONS.values():
+            self.store.create(new(key))
+        self.cluster, self.journal = Cluster(Server(self.store)), Journal()
+        self.tenant = key_of(self.store.create(bodies.resource("example.com/v1", "Tenant", "a")))
+        policy = {
+            "name": "tenants",
+            "dependents": [dependent],
+            "owner": {"kind": "Tenant", "name": {"label": "tenant"}},
+        }
+        config = {"mode": "enforce", "instance": {"namespace": "gcd-system"}, "policies": [policy]}
+        self.engine = Engine(
+            Config.model_validate(config),
+            self.cluster,
+            clock=strict_clock(self.loop),
+            random=Random(seed),
+            journal=self.journal,
+        )
+
+    def play(self, story):
+        async def main():
+            async with self.engine.running():
+                await asyncio.sleep(10)
+                await story()
+
+        self.loop.run(main(), 3_000_000)
+
+
+def widget(name, **extra):
+    return bodies.resource("example.com/v1", "Widget", name, "ns", **extra)
+
+
+def lost_after_outage(seed, seconds):
+    rig = Rig({"kind": "Secret"}, seed)
+    rig.store.create(bodies.secret("password", "ns", labels=LINK))
+
+    async def story():
+        rig.cluster.down = True
+        await asyncio.sleep(seconds / 2)
+        rig.store.create(widget("db", spec={"secretName": "password"}))
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(seconds / 2)
+        rig.cluster.down = False
+        await asyncio.sleep(330)
+
+    rig.play(story)
+    return "password" in rig.cluster.deleted_at
+
+
+@pytest.mark.parametrize("seconds", [5, 120, 300])
+def test_after_an_outage_deletions_wait_for_every_kind(seconds):
+    assert [seed for seed in range(3) if lost_after_outage(seed, seconds)] == []
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_an_opt_out_that_the_journal_reads_on_a_child_stops_the_delete(silent):
+    rig = Rig({"kind": "ConfigMap"})
+    parent = rig.store.create(bodies.config_map("parent", "ns", labels=LINK))
+    child = rig.store.create(bodies.secret("data", "ns", owners=[parent]))
+
+    async def story():
+        rig.cluster.silent |= {"Secret"} if silent else set()
+        rig.store.merge(key_of(child), {"metadata": {"labels": KEEP}})
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(40)
+
+    rig.play(story)
+    assert "parent" not in rig.cluster.deleted_at, rig.journal.bodies["data"]["metadata"]["labels"]
+
+
+@pytest.mark.parametrize("hangs", [1, 60])
+def test_a_namespace_waits_for_a_kind_whose_relist_hangs(hangs):
+    rig = Rig({"kind": "Namespace", "contents": "delete"})
+    rig.store.create(bodies.namespace("ns", labels=LINK))
+
+    async def hang(verb, key):
+        if verb == "list" and key.kind == "Widget":
+            await asyncio.sleep(hangs)
+
+    async def story():
+        rig.cluster.before_read = hang
+        rig.cluster.expired.add("Widget")
+        await asyncio.sleep(1)
+        rig.store.create(widget("database", labels=KEEP))
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(50)
+
+    rig.play(story)
+    assert "ns" not in rig.cluster.deleted_at, f"journaled: {list(rig.journal.bodies)}"
+
+
+def test_a_slow_proof_is_as_old_as_its_list():
+    rig = Rig({"kind": "Secret"})
+    rig.store.create(bodies.secret("password", "ns", labels=LINK))
+    used_at = []
+
+    async def slow(verb, key):
+        if verb == "list" and key.kind == "Pod" and not used_at:
+            rig.store.create(bodies.pod("new", "ns", spec=bodies.pod_spec(secrets=["password"])))
+            used_at.append(rig.loop.time())
+            await asyncio.sleep(8)
+
+    async def story():
+        rig.cluster.after_read = slow
+        rig.cluster.silent.add("Pod")
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(60)
+
+    rig.play(story)
+    assert rig.cluster.deleted_at.get("password", 0) - used_at[0] <= 2
