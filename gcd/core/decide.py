@@ -116,7 +116,8 @@ def _memo(
     orphans = [orphan for _, _, orphan in judged if orphan is not None and orphan.enforced]
     waiting = any(verdict.outcome in ("wait", "hold") for _, verdict, orphan in judged if orphan)
     if not waiting and len(orphans) < _LONG_CASCADE:
-        return Memo()
+        # An earlier note must outlast the deletions, or the wait turns into `unseenGrace`.
+        return None if orphans else Memo()
     index, last = world.index, max((orphan.ties.stage for orphan in orphans), default=0)
     earlier = {
         Member(*_parts(orphan.entry.ref), orphan.ties.stage)
