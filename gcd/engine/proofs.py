@@ -27,7 +27,6 @@ SILENCE = 30.0
 class _Proof:
     answer: Answer
     as_of: float  # the index had every change up to this time
-    ended: float
 
 
 class Proofs:
@@ -52,16 +51,16 @@ class Proofs:
                 task.cancel()
 
     async def prove(self, kind: str, not_before: float) -> tuple[Answer, float]:
-        """An answer that holds for some time after `not_before`, and when it came."""
+        """An answer that holds for some time after `not_before`, and that time."""
         if self._world.surveying:
             return (), self._runtime.now()
         asked = self._runtime.now()
         while True:
             proof = self._latest.get(kind)
-            if proof and proof.as_of > not_before and asked - proof.ended <= FACT_LIFETIME:
+            if proof and proof.as_of > not_before and asked - proof.as_of <= FACT_LIFETIME:
                 if self._is_large(kind) and not isinstance(proof.answer, Unknown):
                     self._begin(kind)  # so that a long cascade finds the next one done
-                return proof.answer, proof.ended
+                return proof.answer, proof.as_of
             await asyncio.shield(self._begin(kind))
 
     def warm(self, used: set[str]) -> None:
@@ -100,7 +99,7 @@ class Proofs:
         finally:
             if feed is not None:
                 feed.removed = None
-        self._latest[kind] = _Proof(answer, as_of, now())
+        self._latest[kind] = _Proof(answer, as_of)
 
     async def _catch_up(self, feed: Feed, began: float) -> float:
         """Return the time up to which the index is now whole."""

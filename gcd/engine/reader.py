@@ -23,7 +23,7 @@ LOOKUP_PAGE = 100
 class _Shared:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     began: float = -1.0
-    ended: float = -1.0
+    as_of: float = -1.0
     answer: Answer = ()
 
 
@@ -45,10 +45,7 @@ class Reader:
         """An answer, and its time. An owner is read anew each time; lists are shared."""
         read: Callable[[], Awaitable[Answer]]
         if isinstance(query, Lookup):
-            began = self._runtime.now()
-            answer = await _or_unknown(partial(self._lookup, query.ref, not_before))
-            # An absence may date from the moment at which it was asked for.
-            return answer, began if answer == [] else self._runtime.now()
+            return await self._lookup(query.ref, not_before)
         if isinstance(query, Current):
             return await self._proofs.prove(query.kind, not_before)
         if isinstance(query, Selected):
@@ -62,7 +59,7 @@ class Reader:
     def tidy(self) -> None:
         expired = self._runtime.now() - FACT_LIFETIME
         for key, shared in list(self._shared.items()):
-            if shared.ended < expired and not shared.lock.locked():
+            if shared.as_of < expired and not shared.lock.locked():
                 del self._shared[key]
 
     async def _share(
@@ -70,13 +67,19 @@ class Reader:
     ) -> tuple[Answer, float]:
         shared, now = self._shared[key], self._runtime.now
         asked = now()
-        if shared.began <= not_before or asked - shared.ended > FACT_LIFETIME:
+        if shared.began <= not_before or asked - shared.as_of > FACT_LIFETIME:
             async with shared.lock:
-                if shared.began <= not_before or asked - shared.ended > FACT_LIFETIME:
+                if shared.began <= not_before or asked - shared.as_of > FACT_LIFETIME:
                     began = now()
-                    shared.answer = await _or_unknown(read)
-                    shared.began, shared.ended = began, now()
-        return shared.answer, shared.ended
+                    shared.answer, shared.as_of = await self._dated(read)
+                    shared.began = began
+        return shared.answer, shared.as_of
+
+    async def _dated(self, read: Callable[[], Awaitable[Answer]]) -> tuple[Answer, float]:
+        """An answer is as old as its request. An Unknown deletes nothing, so it counts as new."""
+        began = self._runtime.now()
+        answer = await _or_unknown(read)
+        return answer, self._runtime.now() if isinstance(answer, Unknown) else began
 
     def _kind(self, name: str) -> Kind:
         catalog = self._world.rules.catalog
@@ -84,15 +87,20 @@ class Reader:
             raise ClusterError(catalog.why_unresolved(name))
         return catalog.kinds[name]
 
-    async def _lookup(self, ref: Ref, not_before: float) -> Answer:
-        kind = self._kind(ref.kind)
-        lookup = self._get(kind, ref) if ref.name else self._find(kind, ref)
+    async def _lookup(self, ref: Ref, not_before: float) -> tuple[Answer, float]:
+        catalog = self._world.rules.catalog
+        if (kind := catalog.kinds.get(ref.kind)) is None:
+            return Unknown(catalog.why_unresolved(ref.kind)), self._runtime.now()
+        lookup = self._dated(partial(self._get if ref.name else self._find, kind, ref))
         if kind.built_in or not (ref.name or ref.selector):
             return await lookup
         check = self._share(kind, partial(self._being_removed, kind), not_before)
-        found, (removal, _) = await together(_or_unknown(lambda: lookup), check)
-        leaving = isinstance(found, list) and all(entry.terminating for entry in found)
-        return removal if leaving and isinstance(removal, Unknown) else found
+        (found, found_at), (removal, checked_at) = await together(lookup, check)
+        if not isinstance(found, list) or not all(entry.terminating for entry in found):
+            return found, found_at
+        if isinstance(removal, Unknown):
+            return removal, checked_at
+        return found, min(found_at, checked_at)
 
     async def _get(self, kind: Kind, ref: Ref) -> list[Entry]:
         get = partial(self._runtime.cluster.get, kind, ref.namespace, ref.name)
