@@ -125,9 +125,15 @@ class Reader:
             return ()
         found = await self._get(crds, Ref(kinds.CRD, "", kind.resource))
         staying = not found[0].terminating if found else await self._is_aggregated(kind)
-        if found and (known := self._world.index.get(found[0].ref)) and known.uid != found[0].uid:
+        if found and self._is_news(found[0]):
             return Unknown(f"the CRD {kind.resource} has been made anew")
         return () if staying else Unknown(f"the CRD {kind.resource} is being removed")
+
+    def _is_news(self, crd: Entry) -> bool:
+        """Whether the watch of CRDs has yet to show this one, whose age decides the wait."""
+        index = self._world.index
+        known = index.get(crd.ref)
+        return known.uid != crd.uid if known else index.is_ready(kinds.CRD)
 
     async def _is_aggregated(self, kind: Kind) -> bool:
         name = f"{kind.version}.{kind.group}"
