@@ -19,7 +19,7 @@ from gcd.ports.cluster import ClusterError, Page
 FACT_LIFETIME = 1.0
 LARGEST_LISTED = 200
 TIME_LIMIT = 10.0
-# After so long with no event on any watch, gcd checks that the server has not gone back in time.
+# If the watch that is furthest on stands still so long, gcd checks whether the server went back.
 SILENCE = 30.0
 
 
@@ -42,9 +42,11 @@ class Proofs:
     async def run(self) -> None:
         try:
             while True:
+                earlier = self._furthest()
                 await asyncio.sleep(SILENCE)
-                if self._runtime.now() - self._runtime.heard_at > SILENCE:
-                    await self._look_for_rewind()
+                for feed, version in self._furthest().items():
+                    if earlier.get(feed) == version:
+                        await self._look_for_rewind(feed)
         finally:
             self._stopped = True
             for task in self._running.values():
@@ -146,12 +148,17 @@ class Proofs:
             raise ClusterError("its resourceVersions went back", status=410)
         return page
 
-    async def _look_for_rewind(self) -> None:
+    def _furthest(self) -> dict[Feed, str]:
+        """The feed with the newest version, and the built-in one, which may have other numbers."""
+        feeds = [feed for feed in self._feeds.values() if feed.stream.following]
+        feeds.sort(key=lambda feed: (len(feed.stream.version), feed.stream.version))
+        built_in = [feed for feed in feeds if feed.kind.built_in]
+        return {feed: feed.stream.version for feed in built_in[-1:] + feeds[-1:]}
+
+    async def _look_for_rewind(self, feed: Feed) -> None:
         """A watch from a version that the server has yet to reach stays open, and silent."""
-        feeds = [f for f in self._feeds.values() if f.kind.built_in and f.stream.following]
-        if feeds:
-            newest = max(feeds, key=lambda feed: (len(feed.stream.version), feed.stream.version))
-            try:
-                await self._list(newest, 1)
-            except ClusterError:
-                return
+        try:
+            await self._list(feed, 1)
+        except ClusterError as error:
+            if error.status == 410:
+                feed.stream.relist()

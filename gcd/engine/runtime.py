@@ -34,7 +34,6 @@ class Runtime:
     def __post_init__(self) -> None:
         self._reads = Throttle(self.now)
         self.listing = Slots(PARALLEL_LISTS, patience=2.0)
-        self.heard_at = 0.0  # when any watch last delivered something
         self.on_rewind: dict[Callable[[], None], None] = {}
 
     def rewound(self) -> None:

@@ -211,7 +211,7 @@ class Stream:
 
     def _deliver(self, events: list[Event]) -> None:
         self.version = _version(events[-1]) or self.version
-        self.good_until = self.runtime.heard_at = self.runtime.now()
+        self.good_until = self.runtime.now()
         self.sink.changed(events)
 
     def _trust_until_now(self, connected: asyncio.Event, began: float) -> None:
