@@ -84,6 +84,10 @@ def default_stage(kind: Kind) -> int:
     return _STAGES.get(kind.id, 4 if kind.built_in or kind.group == KUEUE_GROUP else 2)
 
 
+def runs_nothing(kind: Kind) -> bool:
+    return kind.built_in and default_stage(kind) > WORKLOAD_STAGE
+
+
 def in_wildcard(kind: Kind) -> bool:
     named_only = kind.id in _NAMED_ONLY or kind.group in _SNAPSHOT_GROUPS
     return not named_only and kind.allows("list", "watch", "delete")

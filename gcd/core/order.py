@@ -165,7 +165,7 @@ def _is_inert(entry: Entry, kind: Kind) -> bool:
     ordered = entry.ties is not None and any(
         t.rule.entry.order is not None for t in entry.ties.each
     )
-    return kind.built_in and kinds.default_stage(kind) > kinds.WORKLOAD_STAGE and not ordered
+    return kinds.runs_nothing(kind) and not ordered
 
 
 def _behind(blocker: Ref, stage: int, verdict: Verdict | None) -> Finding:

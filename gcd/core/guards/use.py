@@ -10,7 +10,6 @@ from gcd.core.index import cascade
 from gcd.core.index.users import UnreadableError, UserFinder
 from gcd.core.objects import Ref
 from gcd.core.ownership import SYNCING
-from gcd.core.references.mentions import MENTIONABLE
 from gcd.core.references.needs import Relation, Target, Usage
 from gcd.core.wakeups import verdict_topic
 
@@ -124,9 +123,9 @@ class UseCheck:
         doomed: Container[Ref] = ()
         if used.uid in self._index.children:
             doomed = cascade.fallout(used, self._index, self._inquiry.catalog, sure=True)
-        return user.ref in doomed or (
-            user.ref.kind in MENTIONABLE and self._is_fellow(user.ref, used, doomed, live)
-        )
+        kind = self._inquiry.catalog.kinds.get(user.ref.kind)
+        inert = kind is not None and kinds.runs_nothing(kind)
+        return user.ref in doomed or (inert and self._is_fellow(user.ref, used, doomed, live))
 
     def _is_fellow(self, start: Ref, root: Entry, doomed: Container[Ref], live: bool) -> bool:
         """Whether an object is garbage of `root`'s own cascade, and only such garbage needs it."""
