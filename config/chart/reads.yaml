@@ -59,7 +59,7 @@
   resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
-  resources: [priorityclasses]
+  resources: [compositepodgroups, podgroups, priorityclasses]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources:

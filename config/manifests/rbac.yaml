@@ -186,6 +186,8 @@ rules:
   - apiGroups:
     - scheduling.k8s.io
     resources:
+    - compositepodgroups
+    - podgroups
     - priorityclasses
     verbs:
     - list

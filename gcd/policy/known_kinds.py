@@ -62,7 +62,8 @@ _BUILT_IN = {
     "policy": ("PodDisruptionBudget:pdb", ""),
     "rbac.authorization.k8s.io": ("Role RoleBinding", "ClusterRole ClusterRoleBinding"),
     "resource.k8s.io": ("ResourceClaim ResourceClaimTemplate", "DeviceClass ResourceSlice"),
-    "scheduling.k8s.io": ("", "PriorityClass:pc"),
+    # Its Workload is left out, as offline that name must go on meaning Kueue's.
+    "scheduling.k8s.io": ("CompositePodGroup PodGroup", "PriorityClass:pc"),
     "storage.k8s.io": (
         "CSIStorageCapacity",
         "CSIDriver CSINode StorageClass:sc VolumeAttachment VolumeAttributesClass:vac",

@@ -6,11 +6,12 @@ from typing import cast
 
 from gcd.core import kinds
 from gcd.core.facts import Inquiry, Selected, Unknown
+from gcd.core.index import cascade
 from gcd.core.objects import Ref
 from gcd.core.references.access import TOKENS_ACCOUNT
 from gcd.core.references.extensions import Parameters
 from gcd.core.references.mentions import MENTIONABLE, mention_key
-from gcd.core.references.needs import ANY_NAMESPACE, Key, Need, Relation, Target, Usage
+from gcd.core.references.needs import ANY_NAME, ANY_NAMESPACE, Key, Need, Relation, Target, Usage
 from gcd.core.references.storage import SECRET_TEMPLATES
 from gcd.core.references.table import field_of
 from gcd.core.references.traffic import Grant
@@ -42,7 +43,7 @@ class UserFinder:
         if special := _BY_KIND.get(ref.kind):
             found += special(self, ref)
         if ref.kind in MENTIONABLE:
-            found += self._mentions(ref)
+            found += (*self._mentions(ref), *self._owning(ref))
         return found
 
     def by(self, target: Target) -> list[Usage]:
@@ -65,6 +66,18 @@ class UserFinder:
             for user, need in self._needs(mention_key(namespace, ref.name)):
                 if user != ref:
                     yield Usage(user, field_of(user, need), weak=True, mention=True)
+
+    def _owning(self, ref: Ref) -> Iterator[Usage]:
+        """An operator derives the names of what it generates, so only their owner shows the use."""
+        entry, rules = self._index.get(ref), self._inquiry.rules
+        if entry is None or not entry.traits.references:
+            return
+        linked = entry.ties.owners if entry.ties else ()  # its policy says how long these count
+        for owner in (each.ref for each in cascade.parents(entry, self._index)):
+            kind = rules.catalog.kinds.get(owner.kind)
+            if kind and not kind.built_in and rules.reads_mentions(kind) and owner not in linked:
+                self._inquiry.wake_on(owner)
+                yield Usage(owner, "named in metadata.ownerReferences[]", weak=True, mention=True)
 
     def _matches(self, ref: Ref, namespace: str, selector: str) -> bool:
         if not selector or not self._live:
@@ -113,7 +126,15 @@ class UserFinder:
 
     def _of_binding(self, binding: Ref) -> Iterator[Usage]:
         for _, need in self._needs(Target.of(binding, Relation.SUBJECT)):
-            yield from self.of(Ref(kinds.SERVICE_ACCOUNT, *cast(tuple[str, str], need.detail)))
+            account = Ref(kinds.SERVICE_ACCOUNT, *cast(tuple[str, str], need.detail))
+            uses = self.by(Target.of(account)) if account.name == ANY_NAME else self.of(account)
+            yield from (each for each in uses if not self._is_part_of(binding, each.user))
+
+    def _is_part_of(self, binding: Ref, user: Ref) -> bool:
+        """A binding and its role often have the account's name in them, which shows no use."""
+        if user.kind in (kinds.ROLE, kinds.CLUSTER_ROLE):
+            return any(bound == binding for bound, _ in self._graph.needs_of(Target.of(user)))
+        return user == binding
 
     def _aggregating(self, role: Ref) -> Iterator[Usage]:
         """An aggregating role counts if it is bound, or is itself part of one that is."""
@@ -156,7 +177,8 @@ class UserFinder:
             namespace, name = (
                 each.replace(f"${{{variable}}}", value) for each in (namespace, name)
             )
-        if _VARIABLE.fullmatch(name) and self._inquiry.rules.config.use.mentions:
+        read = self._inquiry.rules.reads_mentions(self._inquiry.catalog.kinds[kinds.CLAIM])
+        if _VARIABLE.fullmatch(name) and read:
             # It is an annotation's value, which the graph has as a mention.
             mentions = self._needs(mention_key(claim.namespace, secret.name))
             name = secret.name if any(user == claim for user, _ in mentions) else ""

@@ -26,6 +26,7 @@ BUILT_IN_MENTIONERS = frozenset(
 
 _NAME = r"[a-z0-9][-a-z0-9.]{0,252}"
 _PART = re.compile(rf"(?:^|(?<=[=,])) ?(?:({_NAME}|\$\(\w+\))/)?({_NAME})\s?(?=[=,]|\Z)")
+_LITERAL = re.compile(_NAME)
 _DEEPEST_FIELD = 12
 _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 _MENTIONABLE_RESOURCES = frozenset(
@@ -56,6 +57,7 @@ _MARKS = re.compile(
     r"|argocd\.argoproj\.io/(tracking-id|instance|installation-id)|olm\.owner.*"
     r"|workflows\.argoproj\.io/workflow|resources\.gardener\.cloud/origin"
     r"|cert-manager\.io/(certificate|issuer)-name|auto-scaling-listener-name(space)?"
+    r"|kaiwo\.silogen\.ai/managed-by|flyte\.org/webhook-pod-name(space)?"
 )
 
 
@@ -136,12 +138,12 @@ def _named_in(value: str, field: str, homes: tuple[str, ...]) -> Iterator[Need]:
 
 def _beside(holder: Mapping[str, Any], key: str, homes: tuple[str, ...]) -> tuple[str, ...]:
     """Where a bare name may be, given a sibling such as `namespace` or `secretNamespace`."""
-    if stated := text(holder, "namespace"):
-        homes = (stated,) if homes == (ANY_NAMESPACE,) else (*homes, stated)
-    for twin in (f"{key}space", f"{key}Namespace", f"{key}-namespace"):
-        if stated := text(holder, twin):
-            homes = (*homes, stated)
-    return homes
+    stated = tuple(
+        value if _LITERAL.fullmatch(value) else ANY_NAMESPACE  # a template or a glob
+        for sibling in ("namespace", f"{key}space", f"{key}Namespace", f"{key}-namespace")
+        if (value := text(holder, sibling))
+    )
+    return (stated or homes) if homes == (ANY_NAMESPACE,) else homes + stated
 
 
 def _in_content(body: Body, homes: tuple[str, ...]) -> Iterator[Need]:

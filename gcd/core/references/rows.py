@@ -11,6 +11,7 @@ from gcd.core.references.needs import ANY_NAMESPACE, Bundle, Need, Relation, Tar
 # In place of the kind that a field names, where the user chooses it.
 ANY_KIND = "*"
 ANY_NAMESPACED_KIND = "*namespaced"
+ANY_CUSTOM_KIND = "*custom"
 ANY_CUSTOM_CLUSTER_KIND = "*custom-cluster"
 
 # Where a named object is. Any other text is the key beside the name that gives its namespace.

@@ -12,7 +12,6 @@ from gcd.core.references.rows import (
     Field,
     Place,
     Row,
-    annotation,
     default_if_annotated,
     named,
     need,
@@ -38,7 +37,7 @@ _SECRET_KEY = re.compile(r".*(secret-name|[sS]ecretName)")
 
 def _old_class(annotations: Any, place: Place) -> Iterator[Need]:
     if name := text(annotations, _OLD_CLASS):
-        yield Need(Target(kinds.STORAGE_CLASS, "", name), annotation(_OLD_CLASS))
+        yield Need(Target(kinds.STORAGE_CLASS, "", name), f"{place.field}.{_OLD_CLASS}")
 
 
 def _secrets_by_key(settings: Any, place: Place) -> Iterator[Need]:
@@ -76,7 +75,8 @@ _CLASSES = [
 ]
 _BINDING = [*_CLASSES, *named(kinds.VOLUME, CLUSTER, "volumeName")]
 _DATA_SOURCES = typed("dataSource", "dataSourceRef")
-CLAIM_SPEC = [*_BINDING, *_DATA_SOURCES]
+_CLASS_BY_ANNOTATION = Field("metadata.annotations", (kinds.STORAGE_CLASS,), _old_class)
+CLAIM_TEMPLATE = [_CLASS_BY_ANNOTATION, *(x.under("spec") for x in (*_BINDING, *_DATA_SOURCES))]
 _VOLUME_SPEC = [
     *_CLASSES,
     *named(kinds.CSI_DRIVER, CLUSTER, "csi.driver"),
@@ -89,7 +89,6 @@ _VOLUME_SPEC = [
     _beside_the_claim(kinds.SECRET, "azureFile.secretName", "secretNamespace"),
     _beside_the_claim(kinds.ENDPOINTS, "glusterfs.endpoints", "endpointsNamespace"),
 ]
-_CLASS_BY_ANNOTATION = Field("metadata.annotations", (kinds.STORAGE_CLASS,), _old_class)
 
 ROWS = (
     Row(

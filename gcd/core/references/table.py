@@ -11,6 +11,7 @@ from gcd.core.references import access, extensions, kueue, storage, traffic, wor
 from gcd.core.references.needs import ANY_NAMESPACE, Need, Relation, Target
 from gcd.core.references.rows import (
     ANY_CUSTOM_CLUSTER_KIND,
+    ANY_CUSTOM_KIND,
     ANY_KIND,
     ANY_NAMESPACED_KIND,
     Field,
@@ -45,9 +46,11 @@ class Table:
     def user_kinds(self, used: str) -> list[str]:
         """The kinds that may refer to this one, whether or not the cluster serves them."""
         kind, targets = self._catalog.kinds.get(used), [used, ANY_KIND]
+        custom = kind is not None and not (kind.built_in or kind.group == kinds.KUEUE_GROUP)
+        targets += [ANY_CUSTOM_KIND] * custom
         if kind is not None and kind.namespaced:
             targets.append(ANY_NAMESPACED_KIND)
-        elif kind is not None and not (kind.built_in or kind.group == kinds.KUEUE_GROUP):
+        elif custom:
             targets += [ANY_CUSTOM_CLUSTER_KIND] * (kinds.ADMISSION_CHECK in self._catalog.kinds)
         if used in kinds.BINDINGS:
             targets += [kinds.SERVICE_ACCOUNT, ANY_NAMESPACED_KIND]

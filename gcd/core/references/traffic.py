@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from gcd.core import kinds
 from gcd.core.references.needs import Need, Relation, Target
 from gcd.core.references.rows import (
+    ANY_CUSTOM_KIND,
     ANY_KIND,
     CLUSTER,
     OWN,
@@ -62,7 +63,7 @@ def _refs(usual: tuple[str, ...], *paths: str, granted: bool = True) -> list[Fie
             crossing = Target(kind, namespace, "", Relation.CROSSES)
             yield Need(crossing, place.field, text(reference, "name"))
 
-    return [Field(path, (*usual, kinds.REFERENCE_GRANT), read) for path in paths]
+    return [Field(path, (*usual, ANY_CUSTOM_KIND), read) for path in paths]
 
 
 def _grants(spec: Any, place: Place) -> Iterator[Need]:

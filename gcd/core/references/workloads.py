@@ -19,7 +19,7 @@ from gcd.core.references.rows import (
     text,
     typed,
 )
-from gcd.core.references.storage import CLAIM_SPEC, PLUGINS_WITH_SECRETS
+from gcd.core.references.storage import CLAIM_TEMPLATE, PLUGINS_WITH_SECRETS
 
 POD_SPECS = {
     kinds.POD: "spec",
@@ -35,6 +35,9 @@ POD_SPECS = {
 }
 CONTAINERS = ("containers[]", "initContainers[]", "ephemeralContainers[]")
 
+_PRIORITY_CLASS = "PriorityClass.scheduling.k8s.io"
+_POD_GROUP = "PodGroup.scheduling.k8s.io"
+_COMPOSITE_GROUP = "CompositePodGroup.scheduling.k8s.io"
 _GMSA = "securityContext.windowsOptions.gmsaCredentialSpecName"
 
 
@@ -99,6 +102,15 @@ def _reserved_for(consumer: Any, place: Place) -> Iterator[Need]:
         yield Need(Target.of(place.user, Relation.DEFAULT), place.field)
 
 
+_DEVICE_CLAIMS = [
+    *named(kinds.DEVICE_CLAIM, OWN, "resourceClaims[].resourceClaimName"),
+    *named(kinds.DEVICE_CLAIM_TEMPLATE, OWN, "resourceClaims[].resourceClaimTemplateName"),
+]
+_GROUP = [
+    *named(_PRIORITY_CLASS, CLUSTER, "spec.priorityClassName"),
+    *named(_COMPOSITE_GROUP, OWN, "spec.parentCompositePodGroupName"),
+    *named("Workload.scheduling.k8s.io", OWN, "spec.workloadRef.workloadName"),
+]
 _RUNNING_POD = [
     *named(
         kinds.SECRET,
@@ -118,12 +130,12 @@ _RUNNING_POD = [
         "volumes[].projected.sources[].configMap.name",
         *_in_containers("env[].valueFrom.configMapKeyRef.name", "envFrom[].configMapRef.name"),
     ),
-    *(each.under("volumes[].ephemeral.volumeClaimTemplate.spec") for each in CLAIM_SPEC),
-    *named(kinds.DEVICE_CLAIM, OWN, "resourceClaims[].resourceClaimName"),
-    *named(kinds.DEVICE_CLAIM_TEMPLATE, OWN, "resourceClaims[].resourceClaimTemplateName"),
+    *(each.under("volumes[].ephemeral.volumeClaimTemplate") for each in CLAIM_TEMPLATE),
+    *_DEVICE_CLAIMS,
+    *named(_POD_GROUP, OWN, "schedulingGroup.podGroupName"),
     *named(kinds.ENDPOINTS, OWN, "volumes[].glusterfs.endpoints"),
     *named(kinds.SERVICE, OWN, "subdomain"),
-    *named("PriorityClass.scheduling.k8s.io", CLUSTER, "priorityClassName"),
+    *named(_PRIORITY_CLASS, CLUSTER, "priorityClassName"),
     *named("RuntimeClass.node.k8s.io", CLUSTER, "runtimeClassName"),
     *named(kinds.CSI_DRIVER, CLUSTER, "volumes[].csi.driver"),
     *named("GMSACredentialSpec.windows.k8s.io", CLUSTER, _GMSA, *_in_containers(_GMSA)),
@@ -162,13 +174,14 @@ ROWS = (
             OWN,
             "status.resourceClaimStatuses[].resourceClaimName",
             "status.extendedResourceClaimStatus.resourceClaimName",
+            "status.nodeAllocatableResourceClaimStatuses[].resourceClaimName",
         ),
     ),
     Row(
         kinds.STATEFUL_SET,
         *named(kinds.SERVICE, OWN, "spec.serviceName"),
         Field("spec.volumeClaimTemplates[]", (kinds.CLAIM,), _ordinals),
-        *(each.under("spec.volumeClaimTemplates[].spec") for each in CLAIM_SPEC),
+        *(each.under("spec.volumeClaimTemplates[]") for each in CLAIM_TEMPLATE),
     ),
     Row(
         "HorizontalPodAutoscaler.autoscaling",
@@ -180,6 +193,18 @@ ROWS = (
     Row(
         "ResourceSlice.resource.k8s.io",
         *named(kinds.NODE, CLUSTER, "spec.nodeName", "spec.devices[].nodeName"),
+        *named(kinds.NODE, CLUSTER, "spec.devices[].basic.nodeName"),
     ),
-    Row("PriorityClass.scheduling.k8s.io", default_if("globalDefault", bool)),
+    Row(_PRIORITY_CLASS, default_if("globalDefault", bool)),
+    Row(
+        _POD_GROUP,
+        *_GROUP,
+        *(each.under("spec") for each in _DEVICE_CLAIMS),
+        *named(kinds.DEVICE_CLAIM, OWN, "status.resourceClaimStatuses[].resourceClaimName"),
+    ),
+    Row(_COMPOSITE_GROUP, *_GROUP),
+    *(
+        Row(user, *(each.under(f"{spec}.scheduling") for each in _DEVICE_CLAIMS), when=is_running)
+        for user, spec in ((kinds.JOB, "spec"), (kinds.CRON_JOB, "spec.jobTemplate.spec"))
+    ),
 )
