@@ -93,3 +93,12 @@ class Scene:
 def verdicts(items):
     """`plan`'s items, as name: (verdict, reason)."""
     return {item["name"]: (item["verdict"], item["reason"]) for item in items}
+
+
+def identity(body):
+    return body["kind"], body["metadata"].get("namespace") or "", name_of(body)
+
+
+def listed(items):
+    """`plan`'s items or blockers, each under the `identity` of its object."""
+    return {(item["kind"], item["namespace"] or "", item["name"]): item for item in items}
