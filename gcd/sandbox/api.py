@@ -100,9 +100,11 @@ class Api:
         path += f"/{resource['name']}"
         return f"{path}/{quote(name, safe=':')}" if name else path
 
-    def create(self, body: Body) -> Body:
+    def create(self, body: Body, *, manager: str = "") -> Body:
+        """`manager` is who `managedFields` will say wrote it."""
         api_version, kind, _, namespace = _coordinates((body,))
-        return self._json("POST", self.path(api_version, kind, None, namespace), body)
+        query = f"?{urlencode({'fieldManager': manager})}" if manager else ""
+        return self._json("POST", self.path(api_version, kind, None, namespace) + query, body)
 
     def create_many(self, many: Iterable[Body]) -> builtins.list[Body]:
         """Create objects concurrently, and return them in the order given."""

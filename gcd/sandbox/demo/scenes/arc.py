@@ -7,6 +7,7 @@ GROUP = "actions.github.com"
 VERSION = "v1alpha1"
 RUNNERS, SYSTEM = "arc-runners", "arc-systems"
 NAME = "ci-listener"
+MANAGER = "manager"  # the name under which ARC writes
 
 
 def install(stage: Stage) -> None:
@@ -37,9 +38,9 @@ def play(stage: Stage) -> None:
 
     stage.act("With gcd")
     labels = {f"{GROUP}/scale-set-name": "ci", f"{GROUP}/scale-set-namespace": RUNNERS}
-    listener = api.create(bodies.resource(*identity, labels=labels))
+    listener = api.create(bodies.resource(*identity, labels=labels), manager=MANAGER)
     role_labels = {**labels, "auto-scaling-listener-name": NAME}
-    role = api.create(bodies.role(NAME, RUNNERS, labels=role_labels))
+    role = api.create(bodies.role(NAME, RUNNERS, labels=role_labels), manager=MANAGER)
     stage.step("The listener and its Role are made with ARC's labels, and no ownerReference.")
     with stage.daemon(preset("arc")) as since:
         stage.good(
