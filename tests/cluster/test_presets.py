@@ -16,6 +16,7 @@ from gcd.sandbox import bodies, kueue_bodies
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.kueue import Kueue
 from tests.support.daemon import Gcd
+from tests.support.scene import identity, listed
 
 FIRST_MINUTE = ("helm", "arc", "flyte", "kaiwo")
 NAMESPACES = ("apps", "other", "argocd", "arc-systems")
@@ -30,23 +31,16 @@ def endpoints(name, **extra):
     return bodies.resource("v1", "Endpoints", name, "apps", **extra)
 
 
-def identity(body):
-    return body["kind"], body["metadata"].get("namespace") or "", body["metadata"]["name"]
-
-
-def listed(items):
-    return {(item["kind"], item["namespace"] or "", item["name"]): item for item in items}
-
-
 class Scene:
     """One preset's objects: owners that will go, their orphans, and all that must stay."""
 
     def __init__(self, api):
         self._api = api
-        self.owners, self.orphans, self.survivors = [], [], []
+        self.manager = ""  # the name under which the preset's tool writes
+        self.owners, self.orphans, self.survivors, self.copies = [], [], [], []
 
-    def _add(self, group, many):
-        group += [self._api.create(body) for body in many]
+    def _add(self, group, many, manager=None):
+        group += [self._api.create(body, manager=manager or self.manager) for body in many]
         return group[-1]
 
     def goes(self, *many):
@@ -57,6 +51,10 @@ class Scene:
 
     def stays(self, *many):
         return self._add(self.survivors, many)
+
+    def copy(self, *many):
+        """Objects with a true orphan's marks, which a person wrote."""
+        return self._add(self.copies, many, "kubectl-create")
 
     def child(self, name, **marks):
         """An object that copied its parent's marks. Its reference is not a controller's."""
@@ -151,7 +149,9 @@ def arc(scene):
         labels = of_set(runner_set) | {"auto-scaling-listener-name": name}
         return bodies.role(name, "apps", labels=labels)
 
+    scene.manager = "manager"
     scene.goes(custom("AutoscalingRunnerSet", "ci", "apps"))
+    scene.copy(role("ci-copy", "ci"), listener("ci-copy", "ci"))
     rights = role("ci-1-listener", "ci")
     scene.orphan(
         listener("ci-1-listener", "ci", labels=of_set("ci")),
@@ -196,7 +196,11 @@ def helm(scene):
 
     instance = "app.kubernetes.io/instance"
     by_flux = {"helm.toolkit.fluxcd.io/name": "fluxed", "helm.toolkit.fluxcd.io/namespace": "other"}
+    scene.manager = "terraform-provider-helm_v2.13.0_x5"
+    scene.orphan(bodies.config_map("shop-by-terraform", "apps", **of_release("shop")))
+    scene.manager = "helm"
     scene.goes(revision("shop"))
+    scene.copy(bodies.config_map("shop-copy", "apps", **of_release("shop")))
     scene.orphan(
         bodies.cluster_role("shop", **of_release("shop")),
         bodies.service("shop", "apps", **of_release("shop", {instance: "shop"})),
@@ -223,6 +227,13 @@ def olm(scene):
             "labels": {"olm.owner": name, "olm.owner.kind": kind, "olm.owner.namespace": "apps"}
         }
 
+    scene.manager = "catalog"
+    scene.orphan(bodies.config_map("db-bundled", "apps", **owned("db.v1")))
+    scene.manager = "olm"
+    scene.copy(
+        bodies.cluster_role("db-copy", **owned("db.v1")),
+        bodies.cluster_role("og-copy", **owned("og", "OperatorGroup")),
+    )
     scene.goes(
         custom("ClusterServiceVersion", "db.v1", "apps"), custom("OperatorGroup", "og", "apps")
     )
@@ -266,6 +277,10 @@ def applyset(scene):
         keys = {key.replace("_", "-"): f"applyset-{value}-v1" for key, value in ids.items()}
         return {"labels": {f"applyset.kubernetes.io/{key}": value for key, value in keys.items()}}
 
+    scene.manager = "kubectl"
+    scene.orphan(bodies.config_map("member-by-server", "apps", **marks(part_of="gone")))
+    scene.manager = "kubectl-client-side-apply"
+    scene.copy(bodies.config_map("member-copy", "apps", **marks(part_of="gone")))
     scene.goes(bodies.secret("set-gone", "other", **marks(id="gone")))
     scene.orphan(bodies.config_map("member", "apps", **marks(part_of="gone")))
     scene.child("member-child", **marks(part_of="gone"))
@@ -287,6 +302,10 @@ def argocd(scene):
     def tracked_map(name, app, **extra):
         return bodies.config_map(name, "apps", **tracked(f"{app}:/ConfigMap:apps/{name}", **extra))
 
+    scene.manager = "argocd-application-controller"
+    scene.orphan(tracked_map("web-replaced", "web"))
+    scene.manager = "argocd-controller"
+    scene.copy(tracked_map("web-by-hand", "web"))
     scene.goes(custom("Application", "web", "argocd"), custom("Application", "api", "other"))
     scene.orphan(
         tracked_map("web", "web"),
@@ -315,19 +334,25 @@ def flux(scene):
         return {"labels": {f"{controller}.toolkit.fluxcd.io/{k}": v for k, v in keys.items()}}
 
     scene.goes(custom("Kustomization", "infra", "other"), custom("HelmRelease", "cache", "other"))
-    scene.orphan(
-        bodies.config_map("infra", "apps", **applied("kustomize", "infra")),
-        bodies.config_map("cache", "apps", **applied("helm", "cache")),
+    scene.copy(
+        bodies.config_map("infra-copy", "apps", **applied("kustomize", "infra")),
+        bodies.config_map("cache-copy", "apps", **applied("helm", "cache")),
     )
+    scene.manager = "kustomize-controller"
+    scene.orphan(bodies.config_map("infra", "apps", **applied("kustomize", "infra")))
     scene.child("infra-child", **applied("kustomize", "infra"))
     for tool in ("helm", "argocd-2", "applyset"):
         moved = bodies.config_map(f"infra-{tool}", "apps", **applied("kustomize", "infra"))
         scene.stays(adopted_by(tool, moved))
-    installed = {"meta.helm.sh/release-name": "cache"}
     scene.stays(
         custom("Kustomization", "base", "other"),
         bodies.config_map("base", "apps", **applied("kustomize", "base")),
         endpoints("infra", **applied("kustomize", "infra")),
+    )
+    scene.manager = "helm-controller"
+    scene.orphan(bodies.config_map("cache", "apps", **applied("helm", "cache")))
+    installed = {"meta.helm.sh/release-name": "cache"}
+    scene.stays(
         bodies.secret("cache-revision", "other", labels={"owner": "helm", "name": "cache"}),
         bodies.config_map("installed", "apps", annotations=installed, **applied("helm", "cache")),
     )
@@ -371,7 +396,7 @@ def story(tmp_path_factory):
         at_once = {"mode": "enforce", "grace": "0s", "unseenGrace": "0s"}
         done = gcd.run("run", "--once", {"policies": [{"preset": n, **at_once} for n in scenes]})
         assert done.returncode == 0, done.stderr
-        everything = [body for s in scenes.values() for body in s.orphans + s.survivors]
+        everything = [body for s in scenes.values() for body in s.orphans + s.survivors + s.copies]
         intact = {identity(body) for body in everything if is_intact(body)}
         gcd.close()
     return SimpleNamespace(scenes=scenes, first_plan=first_plan, full_plan=full_plan, intact=intact)
@@ -379,7 +404,8 @@ def story(tmp_path_factory):
 
 def test_with_no_config_a_reader_sees_the_leftovers_and_nothing_else(story):
     leftovers = {identity(body) for name in FIRST_MINUTE for body in story.scenes[name].orphans}
-    assert set(story.first_plan) == leftovers
+    copies = {identity(body) for name in FIRST_MINUTE for body in story.scenes[name].copies}
+    assert set(story.first_plan) == leftovers | copies
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -394,3 +420,10 @@ def test_a_preset_takes_its_orphans_and_leaves_the_look_alikes(story, preset):
     for item in (story.full_plan[orphan] for orphan in orphans):
         assert item["policy"].startswith(preset)
         assert item["verdict"] == unseen
+
+
+@pytest.mark.parametrize("preset", ["arc", "helm", "olm", "applyset", "argocd", "flux"])
+def test_a_preset_holds_what_its_tool_did_not_write(story, preset):
+    copies = {identity(body) for body in story.scenes[preset].copies}
+    assert copies <= story.intact
+    assert {story.full_plan[copy]["reason"] for copy in copies} == {"copied-marks"}

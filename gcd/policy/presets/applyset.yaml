@@ -26,5 +26,6 @@ policies:
             applyset.kubernetes.io/id: {label: applyset.kubernetes.io/part-of}
     # The parent may be a custom resource, which this policy doesn't see.
     unseenGrace: never
+    # The first is kubectl's name under --server-side.
     writtenBy: [kubectl, kubectl-client-side-apply]
     whenServing: hold

@@ -26,3 +26,5 @@ policies:
                 (contains(metadata.labels."actions.github.com/scale-set-name" || '', '_') || `null`)
                 && metadata.labels."actions.github.com/scale-set-name"
           namespace: {label: actions.github.com/scale-set-namespace}
+    # ARC sets no field manager, so it has the name of its program.
+    writtenBy: [manager]

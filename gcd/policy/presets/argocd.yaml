@@ -31,5 +31,6 @@ policies:
         default: argocd
     # The Application may be in another cluster.
     unseenGrace: never
+    # The second is its name when it creates or replaces, and in older versions.
     writtenBy: [argocd-controller, argocd-application-controller]
     whenServing: hold

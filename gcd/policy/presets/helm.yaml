@@ -52,5 +52,6 @@ policies:
           namespace: argocd
     # A release may be stored where gcd can't see it, as with HELM_DRIVER=sql.
     unseenGrace: never
+    # Helm's library writes under its program's name: helm, helm.exe, Flux's helm-controller.
     writtenBy: ["helm*", "terraform-provider-helm*"]
     whenServing: hold

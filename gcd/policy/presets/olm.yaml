@@ -14,6 +14,7 @@ policies:
       namespace: {label: olm.owner.namespace}
     # In an upgrade, the next version has another name and adopts these objects.
     grace: 10m
+    writtenBy: [olm, "olm.*", catalog]
 
   - name: olm-groups
     dependents:
@@ -24,3 +25,4 @@ policies:
       name: {label: olm.owner}
       namespace: {label: olm.owner.namespace}
     grace: 10m
+    writtenBy: [olm, "olm.*"]
