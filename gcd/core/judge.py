@@ -63,7 +63,7 @@ class Judge:
         orphan = Orphan(entry, ties, self._wait(entry, ties), standing.text)
         if entry.terminating:
             return self._terminating(orphan), orphan
-        if self._serving and (finding := self._serving.of(ties)):
+        if self._serving and (finding := self._serving.of(entry, ties)):
             verdict = self._verdict(entry, finding)
             if not self._restraints.approved(verdict, entry, orphan):
                 return verdict, orphan
@@ -270,7 +270,7 @@ class Judge:
     def _mark(self, orphan: Orphan, verdict: Verdict) -> Action | None:
         entry, wait = orphan.entry, orphan.wait
         old = entry.traits.mark
-        serving = verdict.reason == breaker.STILL_SERVING and verdict.blockers == (entry.ref,)
+        serving = verdict.reason == breaker.STILL_SERVING and not verdict.blockers
         if old and (old.foreign or (wait.marked and old.serving >= serving)):
             return None
         long_from = wait.since + LONGEST_UNMARKED

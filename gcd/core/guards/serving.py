@@ -21,23 +21,23 @@ class ServingCheck:
         self._index = inquiry.index
         self._workloads: dict[Ref, Entry | None] = {}
 
-    def of(self, ties: Ties) -> Finding | None:
-        """Under `whenServing: hold`, the objection of a member that has or had a Ready Pod."""
+    def of(self, entry: Entry, ties: Ties) -> Finding | None:
+        """Under `whenServing: hold`, the objection of a member that has or had a Ready Pod.
+
+        Such a member has no blocker, and each of them is marked. The rest wait for one.
+        """
         if not _holds(ties):
             return None
+        if self._is_serving(entry):
+            return self._held(entry, ties, ())
         for owner in ties.owners:
             if owner not in self._workloads:
                 node = self._index.node(owner)
                 members = node.members.values() if node else ()
-                serving = (entry for entry in members if self._is_serving(entry))
-                self._workloads[owner] = min(serving, key=lambda entry: entry.ref, default=None)
+                serving = filter(self._is_serving, members)
+                self._workloads[owner] = min(serving, key=lambda each: each.ref, default=None)
             if workload := self._workloads[owner]:
-                self._inquiry.wake_on(CONTROLS, workload.ref)
-                message = (
-                    f"{workload.ref} has had a Ready Pod since its owner went; "
-                    f"to release it: gcd approve {ties.policies[0]}"
-                )
-                return Finding("hold", STILL_SERVING, message, (workload.ref,))
+                return self._held(workload, ties, (workload.ref,))
         return None
 
     def unseen(self, ties: Ties) -> Finding | None:
@@ -47,6 +47,14 @@ class ServingCheck:
             return None
         reason = SYNCING if unknown.syncing else USE_UNKNOWN
         return Finding("wait", reason, f"its app may still be running: {unknown.why}")
+
+    def _held(self, workload: Entry, ties: Ties, blockers: tuple[Ref, ...]) -> Finding:
+        self._inquiry.wake_on(CONTROLS, workload.ref)
+        message = (
+            f"{workload.ref} has had a Ready Pod since its owner went; "
+            f"to release it: gcd approve {ties.policies[0]}"
+        )
+        return Finding("hold", STILL_SERVING, message, blockers)
 
     def _is_serving(self, member: Entry) -> bool:
         kind, ties = self._inquiry.catalog.kinds.get(member.ref.kind), member.ties
@@ -64,7 +72,7 @@ class ServingCheck:
         wait, last = wait_of(member, ties, world, self._inquiry.now), world.board.get(member.ref)
         if mark is not None and mark.serving and wait.marked:
             return True
-        if last is None or last.reason != STILL_SERVING or last.blockers != (member.ref,):
+        if last is None or last.reason != STILL_SERVING or last.blockers:
             return False
         return last.uid == member.uid and wait.alive_at <= (last.orphaned_since or 0)
 
