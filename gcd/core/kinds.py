@@ -26,6 +26,7 @@ DEVICE_CLAIM = "ResourceClaim.resource.k8s.io"
 DEVICE_CLAIM_TEMPLATE = "ResourceClaimTemplate.resource.k8s.io"
 DEVICE_CLASS = "DeviceClass.resource.k8s.io"
 ADMISSION_GROUP = "admissionregistration.k8s.io"
+WEBHOOKS = tuple(f"{x}WebhookConfiguration.{ADMISSION_GROUP}" for x in ("Mutating", "Validating"))
 GATEWAY_GROUP = "gateway.networking.k8s.io"
 REFERENCE_GRANT = f"ReferenceGrant.{GATEWAY_GROUP}"
 

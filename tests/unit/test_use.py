@@ -4,6 +4,7 @@ import pytest
 
 from gcd.core import kinds
 from gcd.core.index.owners import KindState
+from gcd.policy.loader import preset_config
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table
 from tests.support.fields import at, overlay
@@ -234,3 +235,20 @@ def test_a_custom_resource_waits_while_a_kind_of_gateway_api_is_unreadable(user)
     table.put(widget(labels=GONE))
     table.index.set_kind(f"{user}.{kinds.GATEWAY_GROUP}", KindState("failing", forbidden=True))
     assert table.judge()["widget"].reason == "use-unknown"
+
+
+@pytest.mark.parametrize(
+    ("labels", "reason"),
+    [
+        (GONE, "owner-gone"),
+        ({}, "in-use"),
+        ({"tenant": "another"}, "in-use"),
+        (GONE | {"gcd/keep": "true"}, "in-use"),
+    ],
+)
+def test_a_service_does_not_wait_for_a_webhook_that_waits_only_for_it(labels, reason):
+    table = Table(AT_ONCE, *preset_config(["webhooks"]).policies)
+    table.put(bodies.service("hook", "here", labels=GONE))
+    hook = bodies.webhook("a.example.com", ("hook", "here"))
+    table.put(bodies.webhook_configuration("hooks", hook, labels=labels))
+    assert table.judge()["hook"].reason == reason

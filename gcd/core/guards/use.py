@@ -40,6 +40,7 @@ class UseCheck:
             uses = self._finders[live].of(ref)
             if uses and (entry := self._index.get(ref)):
                 uses = [each for each in uses if not self._ends_with(entry, each, live)]
+                uses = [each for each in uses if not self._is_own_webhook(entry, each.user)]
         except UnreadableError as error:
             return _unknown("it may be in use", Unknown(str(error)))
         uses = uses or self._of_queue(ref, until_idle, leaving)
@@ -126,6 +127,19 @@ class UseCheck:
         kind = self._inquiry.catalog.kinds.get(user.ref.kind)
         inert = kind is not None and kinds.runs_nothing(kind)
         return user.ref in doomed or (inert and self._is_fellow(user.ref, used, doomed, live))
+
+    def _is_own_webhook(self, service: Entry, ref: Ref) -> bool:
+        """Whether a webhook is garbage of its Service's cascade, and stays only for that Service.
+
+        The `webhooks` preset makes a Service an owner too, so each would wait for the other.
+        """
+        user = self._index.get(ref) if ref.kind in kinds.WEBHOOKS else None
+        if user is None or user.ties is None or service.ties is None or user.traits.keep:
+            return False
+        if user.traits.references or any(tie.fault for tie in user.ties.each):
+            return False
+        others = set(user.ties.owners) - {service.ref}
+        return service.ref in user.ties.owners and set() < others <= set(service.ties.owners)
 
     def _is_fellow(self, start: Ref, root: Entry, doomed: Container[Ref], live: bool) -> bool:
         """Whether an object is garbage of `root`'s own cascade, and only such garbage needs it."""
