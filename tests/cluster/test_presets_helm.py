@@ -1,11 +1,7 @@
 """The helm preset against releases that the real helm installs."""
 
-import os
-import subprocess
-
-import pytest
-
-from gcd.sandbox import binaries, bodies
+from gcd.sandbox import bodies
+from tests.support.helm import Helm
 
 TEMPLATE = """\
 apiVersion: v1
@@ -35,37 +31,16 @@ ADOPTIONS = {
 }
 
 
-@pytest.fixture
-def helm(plane, namespace, tmp_path):
-    chart = tmp_path / "chart"
-    (chart / "templates").mkdir(parents=True)
-    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: shop, version: 1.0.0}")
-    (chart / "templates/all.yaml").write_text(TEMPLATE)
-    program = binaries.tool("helm")
-
-    def upgrade(release, driver="secret"):
-        command = [program, "upgrade", "--install", release, chart, "--history-max=1"]
-        command += ["--namespace", namespace, "--kubeconfig", plane.kubeconfig]
-        env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "HELM_DRIVER": driver}
-        done = subprocess.run(
-            [*command, "--disable-openapi-validation"], env=env, capture_output=True
-        )
-        assert done.returncode == 0, done.stderr
-
-    return upgrade
-
-
 def test_only_releases_that_lost_their_storage_are_collected(
-    api, gcd, helm, namespace, new_namespace, unique
+    plane, api, gcd, namespace, new_namespace, unique, tmp_path
 ):
-    def revisions(release, kind="Secret", where=namespace):
-        found = api.list("v1", kind, where, selector=f"owner=helm,name={release}")
-        assert found
-        return [{"apiVersion": "v1", "kind": kind, **revision} for revision in found]
+    helm = Helm(plane, tmp_path)
 
-    def lose(*where):
-        for revision in revisions(*where):
-            api.delete(revision)
+    def install(release, **options):
+        helm.install(release, namespace, TEMPLATE, **options)
+
+    def lose(release, kind="Secret", where=namespace):
+        helm.lose(release, where, kind)
 
     def mark(release, metadata):
         api.patch("v1", "ConfigMap", release, namespace, {"metadata": metadata})
@@ -75,18 +50,18 @@ def test_only_releases_that_lost_their_storage_are_collected(
 
     by_flux, storage = unique("flux"), new_namespace()
     for release in ("lost", "upgraded", "out-of-sight", by_flux, *ADOPTIONS):
-        helm(release)
-    helm("in-maps", driver="configmap")
+        install(release)
+    install("in-maps", driver="configmap")
     lose("out-of-sight")  # as if it were stored in SQL
     mark(by_flux, {"labels": {"helm.toolkit.fluxcd.io/name": by_flux}})
-    [stored] = revisions(by_flux)
+    [stored] = helm.revisions(by_flux, namespace)
     name, labels = stored["metadata"]["name"], stored["metadata"]["labels"]
     api.create(bodies.secret(name, storage, labels=labels, data=stored["data"]))
     lose(by_flux)
     everything = api.names("v1", "ConfigMap", namespace)
 
     gcd.start({"policies": [{"preset": "helm", "namespaces": [namespace], "grace": "0s"}]})
-    helm("upgraded")
+    install("upgraded")
     for release, metadata in ADOPTIONS.items():
         mark(release, metadata)
         lose(release)
