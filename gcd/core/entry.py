@@ -36,6 +36,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     blockers: tuple[Ref, ...] = ()
     not_before: float | None = None
     uses: tuple[Usage, ...] = ()  # the fields through which the blockers use it
+    more_users: int = 0  # beyond those that are named
 
 
 class Tie(msgspec.Struct, frozen=True, gc=False):

@@ -80,7 +80,8 @@ class UseCheck:
         shown = tuple(by_user[name] for name in names)
         words, reason = ("in use by", IN_USE) if firm else ("mentioned by", MENTIONED)
         message = f"it is {words} {_listed(shown, len(by_user))}"
-        return Finding("wait", reason, message, names, uses=shown)
+        more = len(by_user) - len(shown)
+        return Finding("wait", reason, message, names, uses=shown, more_users=more)
 
     def _named(self, users: Iterable[Ref]) -> tuple[Ref, ...]:
         names = tuple(sorted(set(users))[:MOST_BLOCKERS])
