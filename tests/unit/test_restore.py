@@ -25,6 +25,7 @@ def test_what_the_server_and_gcd_set_is_left_out():
         ["uid", "resourceVersion", "generation", "managedFields", "deletionTimestamp"], "1"
     )
     original["metadata"]["annotations"] |= {"gcd/orphaned-since": "t", "gcd/orphaned-proof": "p"}
+    original["metadata"]["annotations"]["gcd/was-serving"] = "p"
     original["metadata"]["finalizers"] += ["foregroundDeletion", "orphan"]
     untouched = copy.deepcopy(original)
     assert draft(original, OWNER_BACK).body == wanted

@@ -26,7 +26,7 @@ _DELETION_FINALIZERS = (
     "orphan",
     "customresourcecleanup.apiextensions.k8s.io",
 )
-_MARKS = (keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.QUEUE_HOLD)
+_MARKS = (keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.WAS_SERVING, keys.QUEUE_HOLD)
 _JOB_UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _CLAIM_BINDING = (
     "pv.kubernetes.io/bind-completed",
