@@ -21,7 +21,8 @@ spec:
         ["gcd/owner-kind","gcd/owner-name","gcd/owner-namespace","gcd/owner-uid"]
     - name: marks
       expression: |-
-        ["gcd/orphaned-since", "gcd/orphaned-proof", "gcd/queue-hold", "gcd/deleting-disk"]
+        ["gcd/orphaned-since", "gcd/orphaned-proof", "gcd/was-serving", "gcd/queue-hold",
+         "gcd/deleting-disk"]
     - name: keeps
       expression: |-
         ["gcd/keep","argocd.argoproj.io/sync-options","aws.cluster.x-k8s.io/external-resource-gc","helm.sh/resource-policy","kor/used","kubernetes.io/bootstrapping","kustomize.toolkit.fluxcd.io/prune","kustomize.toolkit.fluxcd.io/reconcile","kustomize.toolkit.fluxcd.io/ssa","resources.gardener.cloud/keep-object","velero.io/restore-name"]

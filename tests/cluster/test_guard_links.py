@@ -58,6 +58,7 @@ def guarded(plane, api, unique):
         ({"labels": {VELERO_RESTORE: "monday"}}, {"labels": None}, VELERO_RESTORE),
         ({"labels": {APP_NAME: "gcd"}}, {"labels": {APP_NAME: "web"}}, APP_NAME),
         ({}, {"annotations": {QUEUE_HOLD: "{}"}}, QUEUE_HOLD),
+        ({}, {"annotations": {"gcd/was-serving": "216f941d"}}, "gcd/was-serving"),
         ({"labels": {APP_NAME: "web"}}, {"labels": {APP_NAME: "shop"}}, None),
         ({"labels": LINKED}, {"labels": {"color": "blue"}}, None),
         ({}, {"annotations": {"note": "hello"}}, None),

@@ -20,7 +20,8 @@ spec:
         {{ concat $own .Values.admission.linkKeys | uniq | toJson }}
     - name: marks
       expression: |-
-        ["gcd/orphaned-since", "gcd/orphaned-proof", "gcd/queue-hold", "gcd/deleting-disk"]
+        ["gcd/orphaned-since", "gcd/orphaned-proof", "gcd/was-serving", "gcd/queue-hold",
+         "gcd/deleting-disk"]
     - name: keeps
       expression: |-
         {{ toJson .Values.admission.keepKeys }}
