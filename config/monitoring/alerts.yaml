@@ -31,7 +31,7 @@ groups:
           summary: gcd has stopped deleting, as its {{ $labels.source }} is failing.
 
       - alert: GcdProblem
-        expr: max by (job, source) (gcd_problems{source!~"journal|state|breaker"}) > 0
+        expr: max by (job, source) (gcd_problems{source!~"journal|state|breaker|not checked"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

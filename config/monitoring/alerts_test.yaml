@@ -72,9 +72,11 @@ tests:
             exp_annotations:
               summary: gcd has stopped deleting, as its journal is failing.
 
-  - name: GcdProblem fires for the config, not for the journal
+  - name: GcdProblem fires for the config, not for the journal or an unchecked kind
     interval: 1m
     input_series:
+      - series: gcd_problems{job="gcd", instance="a", source="not checked"}
+        values: 1x60
       - series: gcd_problems{job="gcd", instance="a", source="journal"}
         values: 1x60
       - series: gcd_problems{job="gcd", instance="a", source="config"}

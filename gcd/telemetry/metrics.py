@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from gcd.core import kinds
+from gcd.core.coverage import NOT_CHECKED
 from gcd.core.disks.model import DISK
 from gcd.core.facts import World
 from gcd.policy.schema import Policy
@@ -14,7 +16,7 @@ DISK_CLASSES = ("released", "retained", "stray")
 # A problem's source is counted under its first word, and a volumes policy's under cloud.
 PROBLEM_SOURCES = (
     *("journal", "state", "breaker", "config", "policy", "discovery"),
-    *("lease", "clock", "cloud", "notify", "other"),
+    *("lease", "clock", "cloud", "notify", "rights", NOT_CHECKED, "other"),
 )
 
 Series = Mapping[tuple[str, ...], float]  # by the values of the labels
@@ -82,7 +84,14 @@ def _failed_writes(sources: Sources) -> Series:
 
 
 def _watches(sources: Sources) -> Series:
-    return {(kind,): state.status == "ready" for kind, state in sources.world.index.kinds.items()}
+    # A kind that gcd goes on without is "not checked", and no reason for an alert.
+    rules = sources.world.rules
+    optional = rules.watched.keys() - rules.needed_kinds() - {kinds.CRD, kinds.API_SERVICE}
+    return {
+        (kind,): state.status == "ready"
+        for kind, state in sources.world.index.kinds.items()
+        if state.status == "ready" or kind not in optional
+    }
 
 
 def _objects(sources: Sources) -> Series:
@@ -106,7 +115,8 @@ def _problems(sources: Sources) -> Series:
     unneeded = () if sources.world.rules.writes else ("journal", "state", "breaker")
     for source in sources.problems:
         if source not in sources.world.index.kinds:  # those have gcd.watch.healthy
-            word = source.partition(" ")[0].replace("volumes", "cloud")
+            first = source.partition(" ")[0].replace("volumes", "cloud")
+            word = source if source == NOT_CHECKED else first
             if word not in unneeded:
                 series[word if word in PROBLEM_SOURCES else "other",] += 1
     return series

@@ -7,6 +7,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from gcd.core.catalog import Catalog
+from gcd.core.coverage import gaps
 from gcd.core.facts import World
 from gcd.core.index.owners import KindState
 from gcd.core.objects import Ref
@@ -26,6 +27,7 @@ from gcd.telemetry.meters import Meters
 from gcd.telemetry.metrics import Sources, snapshot
 from gcd.telemetry.notices import Notice, Outbox
 from gcd.telemetry.notify import Notifier, slack_message
+from tests.support.core import CATALOG
 from tests.support.receivers import Scrape, http_receiver
 
 OWNER = Ref("Tenant.example.com", "", "acme")
@@ -248,6 +250,20 @@ def test_metrics_follow_the_state_and_keep_their_labels_bounded():
     assert after.value("gcd_leaked_gibibytes") == after.value("gcd_problems") == 0
     assert after.value("gcd_watch_healthy") is None
     assert after.value("gcd_queue_depth") == 7
+
+
+def test_a_kind_that_is_only_not_checked_is_no_failing_watch():
+    policy = {"name": "p", "dependents": [{"kind": "ConfigMap"}], "owner": "gcd-labels"}
+    world = World(Rules(config(policies=[policy]), CATALOG))
+    for kind in ("Pod", "Widget.example.com"):
+        assert kind in world.rules.watched
+        world.index.set_kind(kind, KindState("failing", forbidden=True))
+    found = snapshot(Sources(world, Cascades(print), gaps(world), {}, 0, 0, True, True))
+    assert found["gcd.watch.healthy"] == {("Pod",): 0}
+    assert [key for key, count in found["gcd.problems"].items() if count] == [
+        ("rights",),
+        ("not checked",),
+    ]
 
 
 @pytest.mark.parametrize(("mode", "count"), [("enforce", 1), ("report", 0)])
