@@ -95,6 +95,56 @@ def test_the_chain_ends_at_a_finalizer_and_the_verdict_is_that_of_plan(
     api.patch(pod, {"metadata": {"finalizers": None}})
 
 
+def test_users_are_named_with_their_fields(api, namespace, gcd, explain):
+    api.create(bodies.secret("app", namespace))
+    api.create(bodies.config_map("owned", namespace, labels=linked("app")))
+    api.create(bodies.config_map("orphan", namespace, labels=linked("gone")))
+    api.create(bodies.pod("p0", namespace, spec=bodies.pod_spec(config_maps=["owned", "orphan"])))
+    config = gcd.config(policies=[policy(namespace, "ConfigMap")])
+    field = "spec.volumes[].configMap.name"
+    named = [("p0", field)]
+
+    def users(found):
+        return [(each["name"], each["field"]) for each in found if "name" in each]
+
+    (planned,) = gcd.plan(config=config)
+    assert users(planned["blockers"]) == named
+    assert users(explain(f"cm/{namespace}/orphan", config=config)["blockers"]) == named
+    assert users(explain(f"cm/{namespace}/owned", config=config)["users"]) == named
+    for words in (["plan"], *(["explain", f"cm/{namespace}/{n}"] for n in ("orphan", "owned"))):
+        shown = gcd.run(*words, config=config).stdout
+        assert f"Pod/{namespace}/p0 ({field})" in " ".join(shown.split())
+
+
+@pytest.mark.parametrize(("count", "rest"), [(5, []), (7, ["and 2 more"])])
+def test_a_chain_counts_only_the_users_that_it_leaves_out(api, unique, kueue, explain, count, rest):
+    kueue.stop()
+    name = unique("flavor")
+    flavor = api.create(kueue_bodies.resource_flavor(name, finalizers=[kueue_bodies.IN_USE]))
+    queues = api.create_many(
+        kueue_bodies.cluster_queue(f"{name}-{n}", [name]) for n in range(count)
+    )
+    api.delete(flavor)
+    (finalizer,) = explain(f"resourceflavor/{name}")["blockers"]
+    users = [each for each in finalizer["blockers"] if each["type"] == "object"]
+    assert [each["name"] for each in users] == [f"{name}-{n}" for n in range(min(count, 5))]
+    assert all("flavors" in each["field"] for each in users)
+    assert [each["message"] for each in finalizer["blockers"] if each not in users] == rest
+    for queue in queues:
+        api.delete(queue)
+    api.patch(flavor, {"metadata": {"finalizers": None}})
+
+
+def test_plan_and_explain_name_a_kind_that_was_not_checked(scene, proxy, gcd, explain):
+    scene.config_map("orphan", "nobody")
+    proxy.on("GET", "/widgets$").fail(403)
+    config = gcd.config(scene.config())
+    for words in (["plan"], ["explain", f"cm/{scene.namespace}/orphan"]):
+        done = gcd.run(*words, config=config, kubeconfig=proxy.kubeconfig)
+        assert "collect" in done.stdout
+        assert "not checked: Widget.scene.example.com" in " ".join(done.stderr.split())
+
+
 def test_a_cycle_is_named(api, namespace, gcd, explain):
     for name, other in ("ab", "ba"):
         api.create(bodies.config_map(name, namespace, labels=linked("app"), data={"needs": other}))
@@ -180,6 +230,31 @@ def test_if_deleted_follows_both_collectors_and_leaves_out_old_leaks(
     shown = gcd.run("explain", f"secret/{namespace}/root", "--if-deleted", config=config).stdout
     assert "5 objects would follow it." in shown
     api.delete(void)
+
+
+def test_if_deleted_follows_endpoints_and_a_volume_that_goes_with_its_claim(
+    api, namespace, unique, gcd, explain
+):
+    root = api.create(bodies.secret("root", namespace))
+    api.create(bodies.service("web", namespace, owners=[root, ghost()]))
+    api.create(bodies.resource("v1", "Endpoints", "web", namespace))
+    volumes = {}
+    for reclaim in ("Delete", "Retain"):
+        name = unique("pv")
+        claim = api.create(bodies.pvc(reclaim.lower(), namespace, name, owners=[root]))
+        bound = {key: claim["metadata"][key] for key in ("namespace", "name", "uid")}
+        volumes[reclaim] = api.create(bodies.pv(name, reclaim=reclaim, spec={"claimRef": bound}))
+
+    config = gcd.config(policies=[])  # so that the survey watches neither kind
+    found = explain(f"secret/{namespace}/root", "--if-deleted", config=config)
+    assert steps(found) == [
+        ("built-in collector", ["delete", "retain", "web"]),
+        ("endpoints controller", ["web"]),
+        ("volume controller", [volumes["Delete"]["metadata"]["name"]]),
+    ]
+    for volume in volumes.values():
+        api.delete(volume)
+        api.patch(volume, {"metadata": {"finalizers": None}})
 
 
 def test_a_namespace_and_a_crd_take_what_they_hold(api, new_namespace, unique, gcd, explain):

@@ -123,6 +123,8 @@ def test_the_graph_joins_owner_dependents_and_blockers(page, scene):
     assert all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
     graph.get_by_role("link", name="2 blocked").click()
     expect(page.locator("tbody .reason")).to_have_text(["in-use", "earlier-stage"])
+    user = f"Deployment/{scene.namespace}/web (spec.template.spec.volumes[].configMap.name)"
+    expect(page.locator("tbody")).to_contain_text(user)
 
 
 def test_markup_in_names_and_messages_stays_text(page, scene, gcd, proxy, api, namespace):

@@ -42,7 +42,7 @@ def draw_explanation(
         out.print()
         out.print(_grown(Tree(Text("Held by", "bold")), explanation.blockers))
     else:
-        _section(out, "Used by", [_named(user) for user in explanation.users], limit)
+        _section(out, "Used by", [_named(str(use)) for use in explanation.users], limit)
 
     if explanation.aftermath:
         _draw_aftermath(out, explanation.aftermath, limit)
@@ -96,7 +96,8 @@ def _section(out: Console, heading: str, lines: Sequence[Text], limit: int | Non
 def _grown(tree: Tree, blockers: Sequence[Blocker]) -> Tree:
     for blocker in blockers:
         if blocker.ref:
-            line = _outcome(blocker.verdict) + _named(blocker.ref, blocker.message)
+            name = f"{blocker.ref} ({blocker.via})" if blocker.via else blocker.ref
+            line = _outcome(blocker.verdict) + _named(name, blocker.message)
         elif blocker.finalizer:
             line = _named(f"finalizer {blocker.finalizer}", blocker.message)
         else:

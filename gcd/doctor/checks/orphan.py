@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 from gcd.core.catalog import Kind
+from gcd.core.index.cascade import fallout
 from gcd.core.keys import opt_out
 from gcd.core.kinds import in_wildcard
-from gcd.core.objects import Meta
+from gcd.core.objects import Meta, Ref
+from gcd.doctor.cascade import index_of
 from gcd.doctor.examination import Examination, for_each
 from gcd.doctor.owners import QUEUE_KINDS, Owner, flaw
 from gcd.doctor.scan import some
@@ -41,9 +43,11 @@ async def run(exam: Examination) -> None:
         )
 
     await for_each(suspects, look_again)
-    parents = {ref.uid for _, meta in exam.scan for ref in meta.owner_references or ()}
+    index = index_of(exam.scan, exam.owners)
     for kind, meta in left:
-        _report(exam, kind, meta, progressing=progressing, has_dependents=meta.uid in parents)
+        entry = index.objects[kind.id][Ref(kind.id, meta.namespace, meta.name)]
+        followed = bool(fallout(entry, index, exam.scan.catalog))
+        _report(exam, kind, meta, progressing=progressing, has_dependents=followed)
 
 
 def _report(

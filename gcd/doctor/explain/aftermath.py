@@ -1,18 +1,21 @@
 """What gcd and Kubernetes would remove after one object, each feeding the other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gcd.core import breaker, keys, kinds
 from gcd.core.board import OWNER_PRESENT
+from gcd.core.entry import Entry
+from gcd.core.index import cascade
 from gcd.core.objects import Ref
 from gcd.core.verdict import Verdict
+from gcd.doctor.cascade import remove
 from gcd.doctor.explain.inspection import USE_FINALIZERS, Inspection, Scanned
 from gcd.doctor.explain.model import Aftermath, Fate, Remover, Step
 from gcd.doctor.explain.relatives import FLAWS, owner_ref
 from gcd.doctor.owners import flaw
 
-_EMPTIERS: dict[str, Remover] = {kinds.NAMESPACE: "namespace controller", kinds.CRD: "API server"}
+_COLLECTOR: Remover = "built-in collector"
 
 
 class Rehearsal:
@@ -56,26 +59,25 @@ class Rehearsal:
         self._lost_owners.update((ref, *(entry.traits.matches if entry else ())))
 
     def _cascade(self, deleted: Iterable[Ref]) -> None:
-        """Kubernetes' part, a generation at a time."""
-        inspection = self._inspection
-        parents = [inspection.objects[ref] for ref in deleted if ref in inspection.objects]
-        while parents:
-            fates: dict[Remover, list[Fate]] = defaultdict(list)
-            taken: list[Scanned] = []
-            for parent in parents:
-                followers = [(each, True) for each in inspection.contents(parent)]
-                followers += [(each, False) for each in inspection.children[parent.meta.uid]]
-                for each, inside in followers:
-                    if each.ref not in self._gone and (inside or not self._why_spared(each)):
-                        by = _EMPTIERS[parent.kind.id] if inside else "built-in collector"
-                        fates[by].append(_removed_with(parent, each, inside))
-                        self._take(each.ref, each.meta.uid)
-                        taken.append(each)
-            for by, group in fates.items():
-                self._result.steps.append(Step(by, sorted(group, key=lambda fate: fate.ref)))
-            parents = taken
+        """Kubernetes' part, with a step for each generation and remover."""
+        inspection, index = self._inspection, self._inspection.index
+        steps: dict[tuple[int, Remover], list[Fate]] = defaultdict(list)
+        for root in filter(None, map(index.get, deleted)):
+            taken = cascade.fallout(root, index, inspection.scan.catalog, sure=True)
+            depths = {root.ref: 0}
+            by_uid = {each.uid: each.ref for each in (root, *taken.values())}
+            for ref, entry in taken.items():
+                by, parent = _cause(inspection.objects[ref], entry, depths, by_uid)
+                depths[ref] = depths[parent] + 1
+                if ref not in self._gone:
+                    steps[depths[ref], by].append(_removed(inspection.objects[ref], by, parent))
+                    self._take(ref, entry.uid)
+            remove(index, {root.ref: root, **taken})
+        for (_, by), fates in sorted(steps.items()):
+            self._result.steps.append(Step(by, sorted(fates, key=lambda fate: fate.ref)))
 
     def _why_spared(self, child: Scanned) -> Fate | None:
+        """The words for a child that the cascade has left."""
         for owner in self._inspection.owners.of(child.meta):
             fault, ref = flaw(child.kind, child.meta, owner), owner_ref(child, owner)
             if fault == "namespaced-owner":
@@ -162,9 +164,26 @@ class Rehearsal:
         ]
 
 
-def _removed_with(parent: Scanned, follower: Scanned, inside: bool) -> Fate:
-    meta = follower.meta
-    message = f"goes with {parent.ref}" if inside else f"owner {parent.ref} is gone"
+def _cause(
+    follower: Scanned, entry: Entry, depths: Mapping[Ref, int], by_uid: Mapping[str, Ref]
+) -> tuple[Remover, Ref]:
+    """Who removes a member of a cascade, and after which earlier one."""
+    ref = entry.ref
+    causes: list[tuple[Remover, Ref | None]] = [
+        ("namespace controller", Ref(kinds.NAMESPACE, "", ref.namespace)),
+        ("API server", Ref(kinds.CRD, "", follower.kind.resource)),
+        ("volume controller", by_uid.get(entry.traits.freed_with)),
+    ]
+    if ref.kind == kinds.ENDPOINTS:
+        causes.append(("endpoints controller", Ref(kinds.SERVICE, ref.namespace, ref.name)))
+    owners = [by_uid[each.uid] for each in entry.traits.references if each.uid in by_uid]
+    causes.append((_COLLECTOR, max(owners, key=lambda owner: depths.get(owner, -1), default=None)))
+    return next((by, parent) for by, parent in causes if parent and parent in depths)
+
+
+def _removed(follower: Scanned, by: Remover, parent: Ref) -> Fate:
+    meta, inside = follower.meta, by != _COLLECTOR
+    message = f"goes with {parent}" if inside else f"owner {parent} is gone"
     if key := keys.opt_out(meta.labels or {}, meta.annotations or {}):
         message += f"; Kubernetes ignores its opt-out ({key})"
     if meta.finalizers:

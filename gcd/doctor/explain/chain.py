@@ -1,10 +1,12 @@
 """The chain of what holds an object, down to the root causes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gcd.core import breaker, kinds
-from gcd.core.guards.use import MOST_BLOCKERS
+from gcd.core.guards.use import MOST_BLOCKERS, USED
 from gcd.core.objects import Ref
+from gcd.core.references.needs import Usage
 from gcd.core.text import plural
 from gcd.core.verdict import Verdict
 from gcd.doctor.checks import conversion, impossible_owner, orphan, terminating
@@ -41,7 +43,8 @@ class Chain:
             found += await self._collector(subject)
         if verdict:
             listed = {below.ref for blocker in found for below in blocker.blockers}
-            found += await self._objects([r for r in verdict.blockers if r not in listed], path)
+            unlisted = [each for each in verdict.blockers if each not in listed]
+            found += await self._objects(unlisted, path, verdict.uses)
             found += self._controls(verdict)
         return found
 
@@ -72,7 +75,7 @@ class Chain:
             if name in USE_FINALIZERS:
                 blocker.blockers = await self._users(subject.ref, path)
             elif name == "foregroundDeletion":
-                blocker.blockers = await self._remains(inspection.children[subject.meta.uid], path)
+                blocker.blockers = await self._remains(inspection.followers(subject), path)
             elif name in ("kubernetes", _EMPTIED_BY):
                 blocker.blockers = await self._remains(inspection.contents(subject), path)
             if name in USE_FINALIZERS and not blocker.blockers:
@@ -110,23 +113,25 @@ class Chain:
         use = (await self._inspection.uses([ref])).get(ref)
         if use is None:
             return []
-        if not use.blockers:
+        if use.reason not in USED:
             advice = Advice("Find out why its users can't be read.", self._shell.gcd("doctor"))
             return [Blocker("more", use.message, advice=advice)]
-        found = await self._objects(use.blockers, path)
-        if not use.message.endswith(str(use.blockers[-1])):
-            found.append(Blocker("more", use.message.rpartition(f"{use.blockers[-1]} ")[2]))
-        return found
+        if not use.uses:
+            return [Blocker("more", use.message)]
+        found = await self._objects(use.blockers, path, use.uses)
+        return [*found, *_more(use.more_users)]
 
     async def _remains(self, remains: Sequence[Scanned], path: Path) -> list[Blocker]:
         """Those that are stuck themselves say the most."""
         ranked = sorted(remains, key=lambda each: (not each.meta.finalizers, each.ref))
         found = await self._objects([each.ref for each in ranked[:MOST_BLOCKERS]], path)
-        more = len(ranked) - MOST_BLOCKERS
-        return [*found, Blocker("more", f"and {more:,} more")] if more > 0 else found
+        return [*found, *_more(len(ranked) - MOST_BLOCKERS)]
 
-    async def _objects(self, refs: Sequence[Ref], path: Path) -> list[Blocker]:
-        return [await self._object(ref, path) for ref in refs]
+    async def _objects(
+        self, refs: Sequence[Ref], path: Path, uses: Sequence[Usage] = ()
+    ) -> list[Blocker]:
+        fields = {use.user: use.field for use in uses}
+        return [replace(await self._object(ref, path), via=fields.get(ref, "")) for ref in refs]
 
     async def _object(self, ref: Ref, path: Path) -> Blocker:
         if ref in path:
@@ -184,6 +189,10 @@ def root_advice(blockers: Sequence[Blocker]) -> Advice | None:
     roots = [root for blocker in blockers for root in blocker.roots() if root.advice]
     roots.sort(key=lambda root: root.type == "object" and not _is_held(root))
     return roots[0].advice if roots else None
+
+
+def _more(count: int) -> list[Blocker]:
+    return [Blocker("more", f"and {count:,} more")] if count > 0 else []
 
 
 def _is_held(blocker: Blocker) -> bool:

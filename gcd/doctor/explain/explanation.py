@@ -53,13 +53,14 @@ async def explain_object(
         terminating_since=subject.meta.deletion_timestamp,
         owners=await owners_of(inspection, subject, entry),
         dependents=dependents_of(inspection, subject, entry),
-        users=use.blockers if use else (),
+        users=use.uses if use else (),
         blockers=blockers,
         disk=disk,
         unseen=[reason for reason, _ in inspection.scan.gaps()],
     )
     if if_deleted:
         progress("Working out what would follow")
+        explanation.unseen += await inspection.read_storage()
         explanation.aftermath = await Rehearsal(inspection).without(subject)
     return explanation
 

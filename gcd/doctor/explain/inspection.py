@@ -11,12 +11,14 @@ from gcd.core.catalog import Kind
 from gcd.core.entry import Entry, Finding
 from gcd.core.facts import Answer, Inquiry, Query
 from gcd.core.guards.use import UseCheck
+from gcd.core.index import cascade
 from gcd.core.judge import KIND_FAILING, verdict_on
 from gcd.core.objects import Meta, Object, Ref
 from gcd.core.ownership import SYNCING
 from gcd.core.projection import Projector
 from gcd.core.verdict import Verdict
 from gcd.doctor import findings
+from gcd.doctor.cascade import add_storage, index_of
 from gcd.doctor.checks.terminating import find_removers
 from gcd.doctor.examination import Examination, Options, read_minor_version
 from gcd.doctor.owners import Owners
@@ -66,6 +68,7 @@ class Inspection:
             self.objects[each.ref] = each
             for reference in each.meta.owner_references or ():
                 self.children[reference.uid].append(each)
+        self.index = index_of(scan, owners)
         self._reader = reader
         self._options = options
         self._findings: dict[Check, list[findings.Finding]] = {}
@@ -82,11 +85,28 @@ class Inspection:
 
     def contents(self, holder: Scanned) -> list[Scanned]:
         """A Namespace's objects, or a CRD's instances."""
-        if holder.kind.id == kinds.NAMESPACE:
-            return [x for x in self.objects.values() if x.meta.namespace == holder.meta.name]
-        if holder.kind.id == kinds.CRD:
-            return [x for x in self.objects.values() if x.kind.resource == holder.meta.name]
-        return []
+        entry = self.index.objects[holder.kind.id][holder.ref]
+        return [self.objects[x.ref] for x in cascade.contents(entry, self.index, self.scan.catalog)]
+
+    def followers(self, owner: Scanned) -> list[Scanned]:
+        """The children whose ownerReferences to it have an effect."""
+        entry = self.index.objects[owner.kind.id][owner.ref]
+        return [self.objects[each.ref] for each in cascade.children(entry, self.index)]
+
+    async def read_storage(self) -> list[str]:
+        """Learn which volumes go with their claims. Return what could not be read."""
+        if not (self.scan.of(kinds.CLAIM) and self.scan.of(kinds.VOLUME)):
+            return []
+        exam = await self._examination()
+        for kind_id in (kinds.CLAIM, kinds.VOLUME):
+            projector = Projector(self.world.rules, self.scan.catalog.kinds[kind_id])
+            rows = self.world.rules.table.rows_of(kind_id)
+            for _, found in await exam.bodies(kind_id):
+                entry = projector.entry(found, 0.0)
+                # A projector reads references only where some policy has dependents.
+                entry.needs = tuple(row.read(found.body or {}, entry.ref) for row in rows)
+                add_storage(self.index, entry)
+        return [each.reason for each in exam.results.skipped]
 
     def entry_of(self, kind: Kind, found: Object) -> Entry:
         return Projector(self.world.rules, kind).entry(found, 0.0)

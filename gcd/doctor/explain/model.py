@@ -6,11 +6,19 @@ from typing import Any, Literal
 
 from gcd.core.items import ref_item, verdict_item
 from gcd.core.objects import Ref
+from gcd.core.references.needs import Usage
 from gcd.core.verdict import Outcome, Verdict
 
 Document = dict[str, Any]
 Presence = Literal["present", "absent", "unknown"]
-Remover = Literal["gcd", "built-in collector", "namespace controller", "API server"]
+Remover = Literal[
+    "gcd",
+    "built-in collector",
+    "namespace controller",
+    "API server",
+    "endpoints controller",
+    "volume controller",
+]
 
 LINK = "link"
 REFERENCE = "ownerReference"
@@ -47,6 +55,7 @@ class Blocker:
     message: str
     ref: Ref | None = None
     finalizer: str = ""
+    via: str = ""  # the field through which it uses the object above
     verdict: Verdict | None = None
     blockers: list["Blocker"] = field(default_factory=list)
     advice: Advice | None = None
@@ -61,6 +70,7 @@ class Blocker:
         return {
             "type": self.type,
             **(ref_item(self.ref) if self.ref else {}),
+            **({"field": self.via} if self.via else {}),
             **({"finalizer": self.finalizer} if self.finalizer else {}),
             **({"verdict": self.verdict.outcome} if self.verdict else {}),
             **({"reason": self.verdict.reason} if self.verdict else {}),
@@ -119,7 +129,7 @@ class Explanation:
     terminating_since: str | None = None
     owners: list[Relative] = field(default_factory=list)
     dependents: list[Relative] = field(default_factory=list)
-    users: tuple[Ref, ...] = ()
+    users: tuple[Usage, ...] = ()
     blockers: list[Blocker] = field(default_factory=list)
     disk: Verdict | None = None
     aftermath: Aftermath | None = None
@@ -132,7 +142,7 @@ class Explanation:
             "terminatingSince": self.terminating_since,
             "owners": [owner.document() for owner in self.owners],
             "dependents": [dependent.document() for dependent in self.dependents],
-            "users": [ref_item(user) for user in self.users],
+            "users": [ref_item(use.user) | {"field": use.field} for use in self.users],
             "blockers": [blocker.document() for blocker in self.blockers],
             "next": vars(self.advice),
             **({"disk": verdict_item(self.disk)} if self.disk else {}),
