@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import aclosing
 
+import msgspec
 import pytest
 
 from gcd.core.catalog import Kind
@@ -111,17 +112,20 @@ async def test_discovery_lists_what_is_served(site):
     assert not catalog.kinds["Namespace"].namespaced
 
 
+def metadata_of(found):
+    """With managedFields decoded, as the order of their keys depends on the form of the answer."""
+    return msgspec.structs.asdict(found.metadata) | {"managed_fields": found.managed_fields}
+
+
 async def test_an_object_reads_back_whole_or_as_metadata(site):
     made = await site.create("a", labels={"k": "v"})
     assert made.metadata.uid and made.metadata.creation_timestamp
     brief, whole = await site.get("a"), await site.get("a", full=True)
-    assert brief.managed_fields == made.managed_fields
-    brief.metadata.managed_fields = made.metadata.managed_fields
-    assert (brief.metadata, brief.body) == (made.metadata, None)
+    assert (metadata_of(brief), brief.body) == (metadata_of(made), None)
     assert whole.body == made.body
     assert (whole.body["apiVersion"], whole.body["kind"]) == (site.kind.api_version, site.kind.name)
     cached = await site.get("a", not_older_than=made.metadata.resource_version)
-    assert cached.metadata == made.metadata
+    assert metadata_of(cached) == metadata_of(made)
     assert await status_of(site.create("a")) == 409
 
 
@@ -145,7 +149,7 @@ async def test_a_delete_needs_both_preconditions(site):
     second = await site.create("a")
     assert second.metadata.uid != first.metadata.uid
     assert await status_of(site.delete(second, uid=first.metadata.uid)) == 409
-    assert (await site.get("a")).metadata == second.metadata
+    assert metadata_of(await site.get("a")) == metadata_of(second)
 
 
 async def test_a_merge_patch_is_conditional_and_may_change_nothing(site):

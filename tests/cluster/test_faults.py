@@ -183,8 +183,10 @@ def test_one_kind_that_fails_or_hangs_delays_no_other(api, scene, proxy, gcd):
     config = scene.config("ConfigMap", "Widget.scene.example.com", "Service", "Role")
     daemon = gcd.start(config | {"breaker": {"maxDeletes": 5}}, kubeconfig=proxy.kubeconfig)
     api.wait_gone(orphan)
-    failing = {entry["source"] for entry in daemon.logs("failing")}
-    assert failing == {"Widget.scene.example.com", "Service"}
+    failing = {entry["source"]: entry["error"] for entry in daemon.logs("failing")}
+    assert failing.keys() == {"Widget.scene.example.com", "Service", "rights"}
+    assert '"services"' in failing["rights"]  # the rule for the 403, and none for the 500
+    assert "widgets" not in failing["rights"]
 
 
 def test_a_rejected_delete_is_retried_and_its_message_shown(api, scene, proxy, gcd):
