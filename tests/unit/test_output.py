@@ -1,22 +1,48 @@
 """Documents on standard output."""
 
+import json
+import subprocess
+
 import pytest
 from ruamel.yaml import YAML
 
 from gcd.cli.options import Format
 from gcd.cli.render.output import print_document
+from gcd.sandbox import binaries
 
-TEXTS = ["yes", "n", "On", "010", "0o17", "1e3", "1_0", "12:30", "~", "", "a\nb", "\x1b[2J", "é"]
+TEXTS = [
+    *("yes", "no", "n", "Y", "on", "On", "OFF", "true", "False", "null", "~", "", "=", "<<"),
+    *("0123", "010", "0o17", "0x1f", "0b1", "1e3", "1_0", "+1", "-_1", ".5", "1.10", ".inf"),
+    *("12:30", "1:2:3.4", "2026-03-01", "2026-03-01T10:30:00Z", "2026-3-1 10:30:00"),
+    *("a: b", "a #b", "- a", "---", "*", "? a", " a ", "it's", "a\nb", "1\n", "word  " * 300),
+    *("\x1b[2J", "é", "\x85", "\u2028", "\u202e", "\N{PILE OF POO}"),
+]
+SHARED = {"z": 1.5, "small": 1e-07, "count": -3, "a": None, "none": {}}
+DOCUMENT = {"things": [dict.fromkeys(TEXTS, True), TEXTS, SHARED, SHARED], "skipped": []}
 
 
-@pytest.mark.filterwarnings("ignore::ruamel.yaml.error.MantissaNoDotYAML1_1Warning")
-@pytest.mark.parametrize("version", [(1, 1), (1, 2)])  # kubectl reads the first
+@pytest.mark.parametrize("version", [(1, 1), (1, 2)])
 def test_text_stays_text_in_either_yaml(version, capsys):
-    shared = {"z": 1.5, "a": None}
-    document = {"items": [dict.fromkeys(TEXTS, True), TEXTS, shared, shared], "skipped": []}
-    print_document(document, Format.YAML)
+    print_document(DOCUMENT, Format.YAML)
     printed = capsys.readouterr().out
     reader = YAML(typ="safe", pure=True)
     reader.version = version
-    assert reader.load(printed) == document
-    assert "\x1b" not in printed and "&" not in printed
+    assert reader.load(printed) == DOCUMENT
+    assert "\x1b" not in printed and "&" not in printed and printed.isascii()
+
+
+def test_kubectl_reads_what_was_meant(capsys):
+    body = {"apiVersion": "example.com/v1", "kind": "Sample", "metadata": {"name": "sample"}}
+    print_document(body | {"spec": DOCUMENT}, Format.YAML)
+    command = [binaries.tool("kubectl"), "label", "--local", "-f", "-", "-o", "json", "a=b"]
+    done = subprocess.run(command, input=capsys.readouterr().out, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["spec"] == DOCUMENT
+
+
+@pytest.mark.parametrize("user", ["no", "12:30", "0123", "2026-03-01"])
+def test_a_user_in_rbac_stays_text(user, offline_gcd):
+    reader = YAML(typ="safe", pure=True)
+    reader.version = (1, 1)
+    bodies = reader.load_all(offline_gcd.run("rbac", "--user", user, {"policies": []}).stdout)
+    assert {each["name"] for body in bodies for each in body.get("subjects", ())} == {user}

@@ -180,8 +180,10 @@ def _quote_ambiguous(node: Any) -> None:
     """kubectl and Helm read YAML 1.1, where a name such as `no` would be a Boolean."""
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+    from gcd.cli.render.yaml_output import needs_quotes
+
     for key, value in node.items() if isinstance(node, dict) else enumerate(node):
         if isinstance(value, dict | list):
             _quote_ambiguous(value)
-        elif value.lower() in ("y", "n", "yes", "no", "on", "off"):
+        elif value and needs_quotes(value):
             node[key] = DoubleQuotedScalarString(value)
