@@ -33,6 +33,8 @@ MOST_REPEATS = 8
 FORGETTING = 120.0
 
 TOO_SLOW = "deletions are stopped: the API server's answers are too old by the time that they come"
+# It is reported once no batch has been in time for this long. A large wave has some slow ones.
+SLOW_FOR = 10.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Reconciler:
         self._executor = executor
         self._publish = publish
         self._bodies = BodyReader(runtime, world.index)
+        self._slow_since: float | None = None
 
     async def reconcile(self, owner: Ref, members: list[Entry], woken_at: float) -> Pass:
         confirmation = Confirmation(self._runtime, self._world, self._reader, owner, woken_at)
@@ -76,16 +79,21 @@ class Reconciler:
                 with self._runtime.observer.step("stage", attributes):
                     writes = await self._write(confirmation, batch, acting, bodies)
                 refusals = [write.detail for write in writes if write.result == "refused"]
+                self._note_pace(confirmation)
                 if confirmation.too_slow:
-                    self._runtime.observer.problem("confirmation", TOO_SLOW)
                     return Pass(decision, True, TOO_SLOW)
-                self._runtime.observer.problem("confirmation", None)
                 if refusals and len(refusals) == len(writes):
                     return Pass(decision, True, "" if refusals[0] == OUTDATED else refusals[0])
                 # A new member may belong to an earlier stage.
                 if node is not None and node.arrivals != arrivals:
                     break
         return Pass(decision, True)
+
+    def _note_pace(self, confirmation: Confirmation) -> None:
+        now = self._runtime.now()
+        self._slow_since = (self._slow_since or now) if confirmation.too_slow else None
+        stopped = self._slow_since is not None and now - self._slow_since >= SLOW_FOR
+        self._runtime.observer.problem("confirmation", TOO_SLOW if stopped else None)
 
     async def _read_ahead(self, bodies: Found, likely: list[Entry]) -> None:
         """A small cascade's time is its round trips, so all of its reads go at once."""

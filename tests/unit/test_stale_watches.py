@@ -8,6 +8,7 @@ import pytest
 from gcd.engine.engine import Engine
 from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
+from gcd.ports.observer import Observer
 from gcd.sandbox import bodies
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.loop import VirtualLoop
@@ -73,7 +74,7 @@ class Cluster(MemoryCluster):
 
 
 class Rig:
-    def __init__(self, dependent, seed=0):
+    def __init__(self, dependent, seed=0, observer=None):
         self.loop = VirtualLoop()
         self.store = Store(self.loop.time)
         for key in DEFINITIONS.values():
@@ -92,6 +93,7 @@ class Rig:
             clock=strict_clock(self.loop),
             random=Random(seed),
             journal=self.journal,
+            observer=observer,
         )
 
     def play(self, story):
@@ -185,3 +187,33 @@ def test_a_slow_proof_is_as_old_as_its_list():
 
     rig.play(story)
     assert rig.cluster.deleted_at.get("password", 0) - used_at[0] <= 2
+
+
+class Problems(Observer):
+    def __init__(self):
+        self.sources = set()
+
+    def problem(self, source, message):
+        self.sources |= {source} if message else set()
+
+
+@pytest.mark.parametrize(("slow_reads", "reported"), [(10, set()), (40, {"confirmation"})])
+def test_slow_answers_stop_deletions_and_are_a_problem_once_they_last(slow_reads, reported):
+    problems, reads = Problems(), []
+    rig = Rig({"kind": "ConfigMap"}, observer=problems)
+    rig.store.create(bodies.config_map("settings", "ns", labels=LINK))
+
+    async def be_slow(verb, key):
+        if key == rig.tenant and len(reads) < slow_reads:
+            await asyncio.sleep(2.1)
+            reads.append(rig.loop.time())
+
+    async def story():
+        rig.cluster.before_read = be_slow
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(200)
+
+    rig.play(story)
+    assert len(reads) == slow_reads
+    assert rig.cluster.deleted_at["settings"] >= reads[-1]
+    assert problems.sources == reported
