@@ -150,8 +150,9 @@ def test_a_trip_outlasts_its_objects_being_in_use(api, scene, gcd):
     for name in names:
         scene.config_map(name, f"nobody-{name}")
     pod = api.create(bodies.pod("user", scene.namespace, spec=bodies.pod_spec(config_maps=names)))
-    done = gcd.run("run", "--once", scene.config(unseenGrace="2s") | {"breaker": None})
-    assert "breaker tripped" in done.stderr
+    daemon = gcd.start(scene.config(unseenGrace="1m") | {"breaker": None})
+    daemon.wait_log("breaker tripped")
+    daemon.stop()
     assert gcd.run("run", "--once", scene.config() | {"breaker": None}).returncode == 0
     assert "trip" in stored(api, gcd)
     api.delete(pod)
