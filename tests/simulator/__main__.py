@@ -6,7 +6,9 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
+from tests.simulator.plots import PLOTS
 from tests.simulator.run import simulate
 
 MOST_SHOWN = 20
@@ -28,6 +30,7 @@ def _parse(arguments):
     parser.add_argument("--jobs", type=_positive, default=1, help="how many processes (1)")
     parser.add_argument("--seed", type=int, help="run this seed alone")
     parser.add_argument("--trace", action="store_true", help="with --seed, print all that happens")
+    parser.add_argument("--plot", choices=PLOTS, help="play this in place of the storm")
     options = parser.parse_args(arguments)
     if options.trace and options.seed is None:
         parser.error("--trace needs --seed")
@@ -36,19 +39,20 @@ def _parse(arguments):
 
 def main(arguments=None):
     options = _parse(arguments)
+    play = partial(simulate, plot=options.plot)
     if options.seed is not None:
-        result = simulate(options.seed, trace=options.trace)
+        result = play(options.seed, trace=options.trace)
         print(*result.trace, result, sep="\n")
         return int(bool(result.broken))
 
     seeds = range(options.start, options.start + options.seeds)
     began, tally, failures = time.monotonic(), Counter(), Counter()
     with ExitStack() as stack:
-        results = map(simulate, seeds)
+        results = map(play, seeds)
         if options.jobs > 1:
             pool = ProcessPoolExecutor(options.jobs)
             stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(simulate, seeds, chunksize=20)
+            results = pool.map(play, seeds, chunksize=20)
         for done, result in enumerate(results, 1):
             tally += result.tally
             if result.broken:

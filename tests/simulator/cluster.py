@@ -15,7 +15,8 @@ def _object(body, full):
     found = Object.of(body)
     if full:
         return found
-    found.metadata.managed_fields = msgspec.Raw(msgspec.json.encode(found.managed_fields))
+    if found.managed_fields:
+        found.metadata.managed_fields = msgspec.Raw(msgspec.json.encode(found.managed_fields))
     return Object(found.metadata)
 
 
@@ -50,7 +51,7 @@ class MemoryCluster:
     ):
         def answer():
             selects, at = selection(namespace, selector, name), self._cached_version(not_older_than)
-            return self.server.list_page(kind.name, selects, self._page_size(limit), token, at)
+            return self.server.list_page(kind.name, selects, self._page_size(key, limit), token, at)
 
         key = Key(kind.name, namespace, name)
         bodies, version, token = await self._read("continue" if token else "list", key, answer)
@@ -62,7 +63,7 @@ class MemoryCluster:
         self, kind, namespace="", *, resource_version, seconds, selector="", name="", full=False
     ):
         key = Key(kind.name, namespace, name)
-        await self._read("watch", key, partial(self.server.require, kind.name))
+        await self._connect(key, int(resource_version), seconds)
         yield []
         selects = selection(namespace, selector, name)
         async for events in self._batches(key, selects, int(resource_version), seconds):
@@ -91,14 +92,19 @@ class MemoryCluster:
     async def _batches(self, key, selects, version, seconds):
         server, store, loop = self.server, self.server.store, asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        events, version = server.events(key.kind, selects, version), store.version
+        # A watch from a version that the server has yet to reach stays open, and silent.
+        events, version = server.events(key.kind, selects, version), max(version, store.version)
         while events or (loop.time() < deadline and is_served(key.kind, store.objects)):
             if events:
                 yield events
             else:
                 await server.until_changed(key.kind, deadline)
-            events, version = server.events(key.kind, selects, version), store.version
-        yield [("BOOKMARK", str(version))]
+            events, version = server.events(key.kind, selects, version), max(version, store.version)
+        if version <= store.version:
+            yield [("BOOKMARK", str(version))]
+
+    async def _connect(self, key, version, seconds):
+        await self._read("watch", key, partial(self.server.require, key.kind))
 
     async def _read(self, verb, key, answer):
         return answer()
@@ -109,7 +115,7 @@ class MemoryCluster:
     def _cached_version(self, not_older_than):
         return None
 
-    def _page_size(self, limit):
+    def _page_size(self, key, limit):
         return limit
 
     def _delivered(self, how, asked, events):

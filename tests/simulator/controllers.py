@@ -41,7 +41,9 @@ class Controllers:
                 if done:
                     store.release(key, done[0])
             elif self.collecting and references(body):
-                if not any(referent(body, each, store.objects) for each in references(body)):
+                if solid := [r for r in references(body) if referent(body, r, store.objects)]:
+                    store.merge(key, {"metadata": {"ownerReferences": solid}})
+                else:
                     store.delete(key)
             elif key.kind == "Workload" and not is_finished(body):
                 self._schedule(key, body)

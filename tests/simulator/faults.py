@@ -7,12 +7,13 @@ from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import JournalError
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.oracle.writes import check_permission
-from tests.simulator.store import FIRST_VERSION
+from tests.simulator.server import BALLAST_NAMESPACE
 
 LATENCY = (0.001, 0.02)
 SLOW_CALL = (0.2, 3.0)
+OVERTAKEN = (2.0, 5.0)
 LATE_EVENTS = (0.1, 40.0)
-RETRY_PAUSE = 0.2  # the most that gcd adds before it tries a call again
+LONGEST_REPLAY = 5  # a watch this short asks what another has missed
 _STATUSES = (0, 0, 500, 503, 429, 403, 404)
 
 
@@ -24,11 +25,13 @@ class Weather:
     slowness: float = 0.0
     crash: float = 0.0
     ambush: float = 0.0  # that someone acts in the middle of gcd's decision
+    overtaking: float = 0.0  # that an answer is slow, and made wrong on its way
     bad_watch: float = 0.0
     bad_journal: float = 0.0
     small_pages: bool = False
     stale_cache: bool = False
     outages: dict = field(default_factory=dict)  # a kind, and the status of its every call
+    lagging: dict = field(default_factory=dict)  # a kind, and until when its events are kept back
 
     @classmethod
     def drawn(cls, random):
@@ -38,6 +41,7 @@ class Weather:
             slowness=pick((0, 0, 0.02, 0.1)),
             crash=pick((0, 0, 0.01, 0.04)),
             ambush=pick((0, 0.1, 0.3)),
+            overtaking=pick((0, 0, 0.3)),
             bad_watch=pick((0, 0.1, 0.4, 0.7)),
             bad_journal=pick((0, 0, 0.3)),
             small_pages=random.random() < 0.3,
@@ -67,8 +71,12 @@ class FaultyCluster(MemoryCluster):
             if verb == "get" and self._happens(run.weather.ambush / 3):
                 run.people.ambush_read(key)
             await self._linger()
+            if verb != "get" and key and not key.name:
+                self._process.witness.view.refused(key.kind, error.status)
             raise
         run.note(f"{self._process} {verb} {key or ''} at {self.server.store.version}")
+        if self._happens(run.weather.overtaking) and run.people.ambush_answer(verb, key):
+            await asyncio.sleep(self._random.uniform(*OVERTAKEN))
         await self._linger()
         return result
 
@@ -83,14 +91,14 @@ class FaultyCluster(MemoryCluster):
         def land():
             if self._happens(run.weather.ambush):
                 run.people.ambush_write(key)
-            before = run.store.version
+            before = run.store.serial
             try:
                 outcome = apply()
             except ClusterError as error:
                 outcome = error
             run.note(f"{self._process} {verb} {key}: {_summary(outcome)}")
-            if run.store.version != before:
-                run.oracle.landed(sent, verb, run.store.history[before + 1 - FIRST_VERSION])
+            if run.store.serial != before:
+                run.oracle.landed(sent, verb, run.store.history[before + 1])
             if not answer.done():
                 answer.set_result(outcome)
 
@@ -110,9 +118,29 @@ class FaultyCluster(MemoryCluster):
             raise outcome
         return outcome
 
+    async def _connect(self, key, version, seconds):
+        await super()._connect(key, version, seconds)
+        if seconds <= LONGEST_REPLAY:
+            size = "large" if key.kind in self.server.large else "small"
+            self._run.tally[f"replay of a {size} kind"] += 1
+        elif not key.name:
+            self._process.witness.view.follows(key.kind, version)
+
     async def _batches(self, key, selects, version, seconds):
+        try:
+            async for events in self._faulty_batches(key, selects, version, seconds):
+                yield events
+        except ClusterError as error:
+            if seconds > LONGEST_REPLAY and not key.name and error.status not in (0, 429):
+                self._process.witness.view.lost(key.kind, error.status)
+            raise
+
+    async def _faulty_batches(self, key, selects, version, seconds):
         run, random, loop = self._run, self._random, asyncio.get_running_loop()
-        earlier, expires = [], None
+        earlier, expires, replay = [], None, seconds <= LONGEST_REPLAY
+        faults = ("silence", "cut", "expiry", "delay", "delay")
+        # No real server does these on a watch that goes on, and only a list could catch them.
+        faults += () if key.kind in self.server.large else ("loss", "loss", "repeat")
         batches = super()._batches(key, selects, version, seconds)
         # A watch that has lost events must end in a relist, or no client could ever recover.
         while True:
@@ -126,7 +154,6 @@ class FaultyCluster(MemoryCluster):
                 if expires is None:
                     return
                 raise ClusterError("too old resource version", status=410) from None
-            faults = ("silence", "cut", "expiry", "loss", "loss", "delay", "delay", "repeat")
             fault = random.choice(faults) if self._happens(run.weather.bad_watch) else ""
             if fault or key.kind in run.weather.outages:
                 run.note(f"{self._process} watch {key}: {fault or 'outage'}")
@@ -142,8 +169,11 @@ class FaultyCluster(MemoryCluster):
                 raise ClusterError("lost the connection")
             if fault == "silence":
                 await loop.create_future()
-            if fault == "delay":
-                await asyncio.sleep(random.uniform(*LATE_EVENTS))
+            late = random.uniform(*LATE_EVENTS) if fault == "delay" else 0
+            if not replay:
+                late = max(late, run.weather.lagging.get(key.kind, 0) - loop.time())
+            if late > 0:
+                await asyncio.sleep(late)
             if fault == "repeat" and earlier:
                 for again in earlier[-random.randint(1, 3) :]:
                     yield again
@@ -153,17 +183,21 @@ class FaultyCluster(MemoryCluster):
 
     def _cached_version(self, not_older_than):
         newest = self.server.store.version
+        if not_older_than and int(not_older_than) > newest:
+            return int(not_older_than)
         if not_older_than and self._run.weather.stale_cache:
-            oldest = max(int(not_older_than), self.server.compacted)
-            return self._random.randint(min(oldest, newest), newest)
+            return self._random.randint(max(int(not_older_than), self.server.compacted), newest)
         return None
 
-    def _page_size(self, limit):
-        return self._random.randint(1, 4) if limit and self._run.weather.small_pages else limit
+    def _page_size(self, key, limit):
+        if not limit or not self._run.weather.small_pages:
+            return limit
+        return min(limit, self._random.randint(1, 4) * (40 if key.kind in self.server.large else 1))
 
     def _delivered(self, how, asked, events):
         self._process.checkpoint(0.1)
-        self._process.witness.shown(how, asked, events, self.server.store.now())
+        events = [e for e in events if e[1]["metadata"].get("namespace") != BALLAST_NAMESPACE]
+        self._process.witness.shown(how, asked, events)
         if how == "watch" and events:
             versions = " ".join(body["metadata"]["resourceVersion"] for _, body in events)
             self._run.note(f"{self._process} hears of {versions}")
@@ -175,11 +209,8 @@ class FaultyCluster(MemoryCluster):
         return self._random.uniform(*LATENCY) + self._slowness()
 
     def _slowness(self):
-        if not self._happens(self._run.weather.slowness):
-            return 0.0
-        delay = self._random.uniform(*SLOW_CALL)
-        self._process.witness.delayed(self.server.store.now(), delay)
-        return delay
+        slow = self._happens(self._run.weather.slowness)
+        return self._random.uniform(*SLOW_CALL) if slow else 0.0
 
     async def _linger(self):
         """The answer is on its way back, and getting old."""
@@ -195,7 +226,6 @@ class FaultyCluster(MemoryCluster):
             return None
         self._run.tally[f"failure {status}"] += 1
         pause = self._random.choice((1.0, 3.0)) if status == 429 else 0.0
-        self._process.witness.delayed(self.server.store.now(), pause + RETRY_PAUSE)
         return ClusterError(f"failed with status {status}", status=status, retry_after=pause)
 
 
@@ -215,7 +245,7 @@ class FaultyJournal:
         fails = random.random() < run.weather.bad_journal
         if not fails or random.random() < 0.3:
             for record in records:
-                run.oracle.recorded(record.operation, record.policy, record.body)
+                run.oracle.recorded(record.operation, record.policy, record.body, record.went_with)
         self._process.checkpoint(0.5)
         if fails:
             run.note(f"{self._process} can't write its journal")

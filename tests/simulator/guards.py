@@ -1,28 +1,44 @@
-"""Ways to take one guard out of gcd, to show that the simulator would notice."""
+"""Ways to take one guard out of gcd, to show that the simulator would notice.
 
+All patching of gcd's internals is here. `python -m tests.simulator.guards [NAME…]` prints a
+seed that notices each.
+"""
+
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest.mock import patch
 
 from msgspec.structs import replace
 
-from gcd.core import keys
+from gcd.core import grace, keys, projection
 from gcd.core.facts import Inquiry, Unknown
 from gcd.core.finalizers import FinalizerCheck
 from gcd.core.guards.second_hand import SecondHand
+from gcd.core.guards.serving import ServingCheck
 from gcd.core.guards.use import UseCheck
+from gcd.core.index import cascade
+from gcd.core.index.users import UserFinder
 from gcd.core.judge import Judge
+from gcd.core.memos import Memo
 from gcd.core.order import Stages
 from gcd.core.ownership import Ownership
 from gcd.core.queues import QueueCheck
+from gcd.core.references import mentions
 from gcd.core.wakeups import Wakeups
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.executor import Gate
 from gcd.engine.gates import JournalGate
+from gcd.engine.proofs import Proofs
 from gcd.engine.reader import Reader
 from gcd.engine.workqueue import WorkQueue
 from gcd.policy.schema import Config
 from tests.simulator.cluster import MemoryCluster
+from tests.simulator.run import simulate
+
+STORMS_SEARCHED = 1000
+PLOTS_SEARCHED = 100
 
 
 class Removal(NamedTuple):
@@ -31,11 +47,17 @@ class Removal(NamedTuple):
     name: str
     replacement: Callable  # given the original, and then the original's arguments
 
-    def apply(self, monkeypatch):
+    def applied(self):
         original = getattr(self.target, self.name)
-        monkeypatch.setattr(
+        return patch.object(
             self.target, self.name, lambda *a, **options: self.replacement(original, *a, **options)
         )
+
+    def is_noticed_by(self, seed, plot):
+        """Whether a seed breaks the promise without the guard, and passes with it."""
+        with self.applied():
+            broken = simulate(seed, plot=plot).broken
+        return broken == self.breaks and not simulate(seed, plot=plot).broken
 
 
 def _giving(value):
@@ -86,6 +108,50 @@ def _always_leading(original, engine, *arguments, **options):
     original(engine, *arguments, **options | {"is_leader": lambda: True})
 
 
+def _blind_to(is_hidden):
+    def users(original, finder, ref):
+        return [usage for usage in original(finder, ref) if not is_hidden(ref, usage)]
+
+    return Removal("needed", UserFinder, "of", users)
+
+
+def _blind_to_references(used, user=""):
+    return _blind_to(
+        lambda ref, usage: (
+            ref.kind.startswith(used) and usage.user.kind.startswith(user) and not usage.weak
+        )
+    )
+
+
+def _status_too(original, body, homes):
+    return original(body | {"observed": body.get("status")}, homes)
+
+
+def _children_only(original, root, index, *arguments, **options):
+    near = {child.ref for child in cascade.children(root, index)}
+    found = original(root, index, *arguments, **options)
+    return {ref: e for ref, e in found.items() if ref in near or root.ref.kind == "Namespace"}
+
+
+async def _taken_on_trust(original, proofs, *_):
+    return (), proofs._runtime.now()
+
+
+async def _dated_on_arrival(original, proofs, *arguments):
+    answer, _ = await original(proofs, *arguments)
+    return answer, proofs._runtime.now()
+
+
+async def _no_replay_if_large(original, proofs, feed, began):
+    if proofs._is_large(feed.kind.id):
+        return began
+    return await original(proofs, feed, began)
+
+
+async def _any_version_will_do(original, proofs, feed, limit):
+    return await proofs._runtime.cluster.list_page(feed.kind, limit=limit)
+
+
 GUARDS = {
     "live-owner-read": Removal("needed", Ownership, "standing", _with(live=False)),
     "uid-precondition": Removal("needed", MemoryCluster, "delete", _with(uid="")),
@@ -98,6 +164,36 @@ GUARDS = {
     "several-owners": Removal("needed", Ownership, "standing", _first_owner_only),
     "cascade-orphan": Removal("needed", Ownership, "standing", _never_orphaning),
     "second-hand": Removal("needed", SecondHand, "of", _giving(None)),
+    "ingress": _blind_to_references("", "Ingress"),
+    "webhook": _blind_to_references("Service", "ValidatingWebhook"),
+    "priority-class": _blind_to_references("PriorityClass"),
+    "bound-role": _blind_to(lambda ref, usage: "Binding" in usage.user.kind),
+    "aggregated-role": _blind_to_references("ClusterRole", "ClusterRole."),
+    "binding-of-an-account": _blind_to_references("RoleBinding"),
+    "token": _blind_to(lambda ref, usage: usage.weak and not usage.mention),
+    "weak-user-stays": Removal("needed", UseCheck, "_ends_with", lambda _, __, ___, u, *a: u.weak),
+    "weak-user-goes-along": Removal("no-leak", UseCheck, "_ends_with", _giving(False)),
+    "mention-by-a-resource": Removal("needed", mentions, "_in_content", _giving(())),
+    "mention-by-a-pod": Removal("needed", mentions.MentionReader, "_in_pod_spec", _giving(())),
+    "mention-by-annotation": Removal("needed", mentions.MentionReader, "_unmarked", _giving(())),
+    "status-is-no-mention": Removal("no-leak", mentions, "_in_content", _status_too),
+    "copied-marks": Removal("needed", projection, "copied_marks", _giving(None)),
+    "serving": Removal("needed", ServingCheck, "of", _giving(None)),
+    "was-serving": Removal("needed", ServingCheck, "_was_serving", _giving(False)),
+    "grandchildren": Removal("needed", cascade, "fallout", _children_only),
+    "childs-users": Removal("needed", UseCheck, "by_outsiders", _giving(None)),
+    "childs-owner": Removal("needed", SecondHand, "_why_owned", _giving("")),
+    "namespace-contents": Removal("needed", SecondHand, "_contents", _giving(None)),
+    "unlisted-kind": Removal("needed", SecondHand, "_unsynced", _giving(None)),
+    "second-hand-records": Removal("journal", SecondHand, "to_record", _giving(())),
+    "proof": Removal("needed", Proofs, "prove", _taken_on_trust),
+    "proof-by-replay": Removal("needed", Proofs, "_catch_up", _no_replay_if_large),
+    "age-of-a-proof": Removal("needed", Proofs, "prove", _dated_on_arrival),
+    "restore-in-a-proof": Removal("needed", Proofs, "_list", _any_version_will_do),
+    "restore-while-idle": Removal("no-leak", Proofs, "_look_for_rewind", _nothing),
+    "crd-reinstall": Removal("wait", grace, "_definition_times", _giving((0.0, 0.0))),
+    "noted-wait": Removal("restart", Memo, "seen_since", _giving(None)),
+    "noted-stage": Removal("order", Memo, "departed", _giving({})),
     "finalizer-controller": Removal("needed", FinalizerCheck, "_objection", _giving(None)),
     "journal-gate": Removal("journal", JournalGate, "admit", lambda _, *a: Gate.admit(*a)),
     "breaker": Removal("breaker", Config, "breaker_of", _giving(None)),
@@ -112,3 +208,35 @@ GUARDS = {
     "wake-ups": Removal("no-leak", Wakeups, "announce", _giving(None)),
     "backoff": Removal("rest", WorkQueue, "add_after", _never_resting),
 }
+
+# The guards that a storm seldom needs, by the plot that is aimed at them.
+_AIMED = {
+    "user": (
+        *("priority-class", "bound-role", "aggregated-role", "binding-of-an-account", "webhook"),
+        *("mention-by-a-resource", "mention-by-a-pod", "mention-by-annotation"),
+        "status-is-no-mention",
+    ),
+    "token": ("token", "weak-user-goes-along"),
+    "late-user": ("proof-by-replay", "age-of-a-proof"),
+    "family": ("grandchildren", "childs-users", "namespace-contents", "second-hand-records"),
+    "unlisted-child": ("unlisted-kind",),
+    "crashing-app": ("serving", "was-serving"),
+    "restore": ("restore-in-a-proof", "restore-while-idle"),
+    "reinstall": ("crd-reinstall", "crd-removal", "unknown-is-not-absent", "backoff"),
+    "restart": ("noted-wait", "noted-stage", "lingering-pods"),
+    "slow-leak": ("breaker-memory",),
+    "namesake": ("uid-precondition",),
+    "stuck-finalizer": ("finalizer-controller",),
+}
+PLOT_OF = {name: plot for plot, names in _AIMED.items() for name in names}
+
+
+def seed_that_notices(name, first=()):
+    plot = PLOT_OF.get(name, "")
+    seeds = dict.fromkeys((*first, *range(PLOTS_SEARCHED if plot else STORMS_SEARCHED)))
+    return next((seed for seed in seeds if GUARDS[name].is_noticed_by(seed, plot)), None)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or GUARDS:
+        print(f'    "{name}": {seed_that_notices(name)},', flush=True)

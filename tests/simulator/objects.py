@@ -7,7 +7,9 @@ EPOCH = 1_800_000_000.0  # the time of day when the loop's time is 0
 KUEUE = "kueue.x-k8s.io/v1beta2"
 RBAC = "rbac.authorization.k8s.io/v1"
 CRD = "CustomResourceDefinition"
+WEBHOOKS = "ValidatingWebhookConfiguration"
 QUEUES = ("LocalQueue", "ClusterQueue")
+MENTIONABLE = ("ConfigMap", "Secret", "PersistentVolumeClaim", "Service", "ServiceAccount")
 
 
 class Shape(NamedTuple):
@@ -22,13 +24,21 @@ KINDS = {
     "ServiceAccount": Shape("v1", True),
     "PersistentVolumeClaim": Shape("v1", True),
     "Pod": Shape("v1", True),
+    "Service": Shape("v1", True),
     "Namespace": Shape("v1", False),
     "Deployment": Shape("apps/v1", True),
+    "ReplicaSet": Shape("apps/v1", True),
+    "Ingress": Shape("networking.k8s.io/v1", True),
+    "Lease": Shape("coordination.k8s.io/v1", True),
+    "PriorityClass": Shape("scheduling.k8s.io/v1", False),
+    WEBHOOKS: Shape("admissionregistration.k8s.io/v1", False),
     "RoleBinding": Shape(RBAC, True),
+    "ClusterRoleBinding": Shape(RBAC, False),
     "ClusterRole": Shape(RBAC, False),
     CRD: Shape("apiextensions.k8s.io/v1", False),
     "Tenant": Shape("example.com/v1", False, custom=True),
     "Widget": Shape("example.com/v1", True, custom=True),
+    "Gadget": Shape("example.com/v1", True, custom=True),
     "Workload": Shape(KUEUE, True, custom=True),
     "LocalQueue": Shape(KUEUE, True, custom=True),
     "ClusterQueue": Shape(KUEUE, False, custom=True),
@@ -42,6 +52,14 @@ class Key(NamedTuple):
 
     def __str__(self):
         return "/".join(filter(None, self))
+
+
+class Need(NamedTuple):
+    sort: str  # reference, aggregation, subject, token or mention
+    target: Key
+
+    def __repr__(self):
+        return f"{self.sort} {self.target}"
 
 
 STATE = Key("ConfigMap", "gcd-system", "gcd")
@@ -101,6 +119,11 @@ def references(body):
     return body["metadata"].get("ownerReferences", [])
 
 
+def truth(body):
+    """What the object's author meant, which gcd must work out from the other fields."""
+    return body["metadata"].get("truth", {})
+
+
 def terminating(body):
     return "deletionTimestamp" in body["metadata"]
 
@@ -115,8 +138,16 @@ def referent(body, reference, objects):
     return found if found and uid(found) == reference["uid"] else None
 
 
+def parents(body, objects):
+    return [key_of(found) for r in references(body) if (found := referent(body, r, objects))]
+
+
+def has_condition(body, name):
+    return any(each["type"] == name for each in body.get("status", {}).get("conditions", ()))
+
+
 def is_finished(workload):
-    return any(c["type"] == "Finished" for c in workload.get("status", {}).get("conditions", ()))
+    return has_condition(workload, "Finished")
 
 
 def quota_of(workload):

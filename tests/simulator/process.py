@@ -55,7 +55,7 @@ class Process:
         self._dead = False
         self._running = False
         self.network = Random(run.random.getrandbits(64))
-        self.witness = Witness(run.config)
+        self.witness = Witness(run.config, run.store)
         self.engine = Engine(
             Config.model_validate(run.config),
             FaultyCluster(run, self),

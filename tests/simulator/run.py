@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from random import Random
 
-from tests.simulator import process
+from tests.simulator import drill, process
 from tests.simulator.controllers import Controllers
 from tests.simulator.faults import Weather
 from tests.simulator.loop import SpinError, VirtualLoop
@@ -15,11 +15,13 @@ from tests.simulator.objects import STATE
 from tests.simulator.oracle.leftovers import leftovers
 from tests.simulator.oracle.writes import Oracle, ViolationError
 from tests.simulator.people import People
+from tests.simulator.plots import PLOTS
 from tests.simulator.scenario import Scenario
 from tests.simulator.server import Server
 from tests.simulator.store import Store
 
 MOST_STEPS = 300_000
+MOST_PLOT_STEPS = 30_000
 LOOK_EVERY = 15.0
 APPROVE_AFTER = 45.0
 # Longer than a silent watch, the longest wait and the longest backoff together, and shorter
@@ -36,30 +38,35 @@ class Result:
     message: str
     trace: list[str]
     tally: Counter
+    plot: str = ""
 
     def __str__(self):
         if not self.broken:
             return f"seed {self.seed} passes"
         replay = f"python -m tests.simulator --seed {self.seed} --trace"
+        replay += f" --plot {self.plot}" if self.plot else ""
         return f"seed {self.seed} breaks {self.broken!r}: {self.message}\n  replay: {replay}"
 
 
-def simulate(seed, *, trace=False):
+def simulate(seed, *, trace=False, plot="", script=None):
+    """A plot, or a `script` that is given the run, takes the place of the storm and the calm."""
+    script = PLOTS[plot] if plot else script
     run = Run(seed, trace)
     broken = message = ""
     try:
-        run.loop.run(run.play(), MOST_STEPS)
+        run.loop.run((script or Run.play)(run), MOST_PLOT_STEPS if plot else MOST_STEPS)
     except ViolationError as violation:
         broken, message = violation.promise, str(violation)
     except SpinError as error:
         broken, message = "rest", str(error)
     except Exception:
         broken, message = "no-exception", traceback.format_exc()
-    return Result(seed, broken, message, run.trace, run.tally + run.oracle.tally)
+    return Result(seed, broken, message, run.trace, run.tally + run.oracle.tally, plot)
 
 
 class Run:
     def __init__(self, seed, tracing):
+        self.seed = seed
         self.random = Random(seed)
         self.loop = VirtualLoop()
         self.trace = []
@@ -69,12 +76,14 @@ class Run:
         self.server = Server(self.store)
         self.oracle = Oracle(self.store)
         self.scenario = Scenario(Random(self.random.getrandbits(64)))
+        self.server.large = self.scenario.large
         self.people = People(self)
         self.weather = Weather.drawn(self.random)
         self.config = self.scenario.config()
-        self._controllers = Controllers(self)
+        self.controllers = Controllers(self)
         self._tracing = tracing
         self._stormy = True
+        self._backup = None
         self._gcd = None
         if tracing:
             self.store.listeners.append(self._note_change)
@@ -87,13 +96,32 @@ class Run:
         """Nothing that the storm has planned happens after it."""
         self.loop.call_later(delay, lambda: self._stormy and deed(*arguments))
 
-    async def play(self):
+    def lag(self, kinds, seconds=None):
+        until = self.loop.time() + (seconds or self.random.uniform(5, 100))
+        self.weather.lagging |= dict.fromkeys(sorted(kinds), until)
+        self.note(f"the watches of {', '.join(sorted(kinds))} lag until {until:.3f}s")
+
+    def kill(self):
+        self._gcd.kill()
+
+    def configure(self, config):
+        self.config = config
+        self.note(f"config {json.dumps(config)}")
+        self.tally["reload"] += 1
+        self._gcd.reload()
+
+    def start(self):
         self.note(f"config {json.dumps(self.config)}")
+        self._spawn(self._supervise())
+
+    async def play(self):
+        self.start()
         self.people.populate()
-        self._watch(self.loop.create_task(self._supervise()))
         try:
             await self._storm()
             await self._calm()
+            if self.random.random() < 0.2:
+                await drill.restart_in_a_cascade(self)
         finally:
             self._tracing = False
 
@@ -108,9 +136,9 @@ class Run:
     async def _storm(self):
         random = self.random
         deeds = self.people.deeds | {
-            lambda: self._gcd.kill(): 3 if self.config["breaker"] else 0.5,
+            self.kill: 3 if self.config["breaker"] else 0.5,
             lambda: self._gcd.stop(): 0.2,
-            self._reload: 0.7,
+            lambda: self.configure(self.scenario.config()): 0.7,
             self._stand_by: 0.3,
             self._pause: 0.4,
             self._outage: 1,
@@ -118,7 +146,12 @@ class Run:
             lambda: self._spawn(process.approve(self)): 0.4 * self._may_hold(),
         }
         pace = random.choice((1, 5, 12))
-        for deed in random.choices(list(deeds), list(deeds.values()), k=random.randint(6, 24)):
+        plan = random.choices(list(deeds), list(deeds.values()), k=random.randint(6, 28))
+        if self.scenario.restores:
+            first, second = sorted(random.sample(range(len(plan) + 2), 2))
+            plan.insert(first, self.back_up)
+            plan.insert(second, self.restore)
+        for deed in plan:
             await asyncio.sleep(random.expovariate(1 / pace) if random.random() < 0.8 else 0.01)
             deed()
         await asyncio.sleep(random.uniform(0, 40))
@@ -128,8 +161,8 @@ class Run:
         self._stormy, self.weather = False, Weather()
         self._gcd.lead(True)
         await process.set_pause(self, False)
-        self._controllers.collecting = True
-        self._controllers.wake()
+        self.controllers.collecting = True
+        self.controllers.wake()
         if self.random.random() < 0.7:
             self.people.install("Tenant")
         for _ in range(self.random.choice((0, 0, 6))):
@@ -137,24 +170,24 @@ class Run:
         for _ in range(self.random.choice((0, 20))):
             self.people.finish_workload()
         while True:
-            await self._until_clean()
-            calls, version = self.calls, self.store.version
+            await self.until_clean()
+            calls, serial = self.calls, self.store.serial
             await asyncio.sleep(QUIET_SECONDS)
-            if self.store.version == version:
+            if self.store.serial == serial:
                 break
         if self.calls - calls > MOST_QUIET_CALLS:
             made = f"{self.calls - calls} calls in {QUIET_SECONDS:g}s"
             raise ViolationError("rest", f"gcd made {made}, with nothing to do")
 
-    async def _until_clean(self):
-        left, version = None, None
+    async def until_clean(self):
+        left, serial = None, None
         while True:
             now = self.loop.time()
-            if version != self.store.version:
-                version, found = self.store.version, leftovers(self.config, self.store)
+            if serial != self.store.serial:
+                serial, found = self.store.serial, leftovers(self.config, self.store)
                 if found != left:
                     left, since, asked = found, now, now
-            if not left and not self._controllers.busy:
+            if not left and not self.controllers.busy:
                 return
             if left and now - since > PATIENCE:
                 raise ViolationError(left[0][0], f"{left[0][1]}, {PATIENCE:g}s into the calm")
@@ -165,15 +198,19 @@ class Run:
 
     def _may_hold(self):
         return bool(self.config["breaker"]) or any(
-            policy["unseenGrace"] == "never" or "finalizers" in policy
+            policy["unseenGrace"] == "never" or "finalizers" in policy or "whenServing" in policy
             for policy in self.config["policies"]
         )
 
-    def _reload(self):
-        self.config = self.scenario.config()
-        self.note(f"config {json.dumps(self.config)}")
-        self.tally["reload"] += 1
-        self._gcd.reload()
+    def back_up(self):
+        self._backup = self.store.back_up()
+        self.note("etcd is backed up")
+
+    def restore(self):
+        self.note("etcd is restored")
+        self.tally["restore"] += 1
+        self.server.restore(self._backup)
+        self.oracle.restored()
 
     def _stand_by(self):
         self._gcd.lead(False)
@@ -184,7 +221,7 @@ class Run:
         self.later(self.random.uniform(1, 60), lambda: self._spawn(process.set_pause(self, False)))
 
     def _outage(self):
-        kind = self.random.choice(("Tenant", "Tenant", "Pod", *self.scenario.kinds))
+        kind = self.random.choice(("Tenant", "Tenant", "Pod", "Gadget", *self.scenario.kinds))
         self.weather.outages[kind] = status = self.random.choice((403, 404, 500))
         self.note(f"every call for {kind} fails with {status}")
         self.later(self.random.uniform(1, 50), self.weather.outages.pop, kind, None)
@@ -198,7 +235,14 @@ class Run:
     def _note_change(self, change):
         what = "is gone"
         if body := change.after:
-            hidden = ("apiVersion", "kind", "name", "namespace", "creationTimestamp")
+            hidden = (
+                "apiVersion",
+                "kind",
+                "name",
+                "namespace",
+                "creationTimestamp",
+                "managedFields",
+            )
             fields = body["data"] if change.key == STATE else body["metadata"] | body
             shown = {k: v for k, v in fields.items() if k not in (*hidden, "metadata")}
             what = " ".join(f"{name}={value}" for name, value in shown.items())

@@ -1,8 +1,21 @@
 """Drawing a config, and the objects that it is about."""
 
-from tests.simulator.objects import KINDS, QUEUES, STATE, Key, key_in, key_of, new, uid
+from tests.simulator.objects import (
+    KINDS,
+    MENTIONABLE,
+    QUEUES,
+    STATE,
+    WEBHOOKS,
+    Key,
+    key_in,
+    key_of,
+    new,
+    uid,
+)
+from tests.simulator.users import PART, WAYS, needing
 
 HOME = "apps"
+AFAR = "elsewhere"
 TENANTS = ("a", "b", "c")
 RELEASES = ("r", "s")
 NUMBERS = ("1", "2", "3")
@@ -22,9 +35,12 @@ OPT_OUTS = (
     ("annotations", "helm.sh/resource-policy", "keep"),
 )
 _DEPENDENTS = (
-    *("Secret", "PersistentVolumeClaim", "Deployment", "Widget", "Widget"),
-    *("ServiceAccount", "RoleBinding", "ClusterRole", "Namespace"),
+    *("Secret", "Secret", "PersistentVolumeClaim", "Deployment", "Deployment", "Widget", "Widget"),
+    *("ServiceAccount", "RoleBinding", "ClusterRole", "ClusterRole", "Namespace"),
+    *("Service", "Ingress", "PriorityClass", WEBHOOKS),
 )
+# A mention names no kind, so kinds that can be mentioned differ in their names.
+_LETTERS = {"ConfigMap": "m", "ServiceAccount": "u", "Service": "v", "PersistentVolumeClaim": "d"}
 _OTHER_POLICIES = ("releases", "parts", "labelled", "references")
 
 
@@ -32,7 +48,8 @@ class Scenario:
     def __init__(self, random):
         self.random = random
         self.kueue = self.chance(0.3)
-        self.kinds = list(dict.fromkeys(["ConfigMap", *random.sample(_DEPENDENTS, 3)]))
+        self.kinds = list(dict.fromkeys(["ConfigMap", *random.sample(_DEPENDENTS, 4)]))
+        self.kinds += ["Secret"] * ("ServiceAccount" in self.kinds and "Secret" not in self.kinds)
         self.kinds += QUEUES if self.kueue else ()
         self.policies = ["tenants", *random.sample(_OTHER_POLICIES, random.choice((0, 1, 1, 2)))]
         self.by_uid = self.chance(0.25)
@@ -40,6 +57,10 @@ class Scenario:
             "maxDeletes": random.randint(2, 6),
             "window": random.choice(("120s", "600s")),
         }
+        self.copies = self.chance(0.25)
+        self.serving = self.chance(0.4) and not {"Deployment", "Widget"}.isdisjoint(self.kinds)
+        self.large = random.sample(("Pod", "Ingress", "Secret"), random.choice((0,) * 8 + (1, 2)))
+        self.restores = self.chance(0.15)
         self._owners = {name: self._owner(name) for name in self.policies}
 
     def chance(self, probability):
@@ -86,6 +107,10 @@ class Scenario:
             policy["when"] = "terminating"
         if name == "tenants" and self.by_uid:
             policy["onReplaced"] = pick(("hold", "keep", "collect"))
+        if self.copies and name != "references" and self.chance(0.8):
+            policy["writtenBy"] = ["helm", "terraform-*"]
+        if self.serving and self.chance(0.8):
+            policy["whenServing"] = "hold"
         if self.kueue:
             policy["queues"] = {"drain": pick(("finish", "finish", "idle"))}
             policy["queues"] |= {"evictAfter": "20s"} if self.chance(0.25) else {}
@@ -105,9 +130,9 @@ class Scenario:
             entry["contents"] = "delete"
         return entry
 
-    def key(self, kind):
-        letter = "m" if kind == "ConfigMap" else kind[0].lower()
-        return key_in(HOME, kind, f"{letter}{self.random.choice(NUMBERS)}")
+    def key(self, kind, namespace=HOME, numbers=NUMBERS):
+        letter = _LETTERS.get(kind, kind[0].lower())
+        return key_in(namespace, kind, f"{letter}{self.random.choice(numbers)}")
 
     def links(self, objects):
         """Labels and annotations that link a dependent to one or more owners, live or not."""
@@ -129,7 +154,17 @@ class Scenario:
                 labels |= {"gcd/owner-name": owner.name, "gcd/owner-namespace": HOME}
         if self.chance(0.05):
             labels["tier"] = "fixed"
-        return {"labels": labels, "annotations": annotations}
+        return self.written({"labels": labels, "annotations": annotations})
+
+    def written(self, links):
+        """Add who wrote these links. In a copy, the tool may still own some other field."""
+        if not self.copies:
+            return links
+        fields = {f"f:{part}": {f"f:{name}": {} for name in links[part]} for part in links}
+        tool, copied = self.random.choice(("helm", "terraform-helm")), self.chance(0.25)
+        writes = [{"manager": "kubectl" if copied else tool, "fieldsV1": {"f:metadata": fields}}]
+        writes += [{"manager": tool, "fieldsV1": {"f:data": {}}}] * self.chance(0.5)
+        return links | {"managedFields": writes, "truth": {"copied": copied}}
 
     def dependent(self, key, objects):
         metadata = self.links(objects)
@@ -145,15 +180,22 @@ class Scenario:
         return [reference_to(self.random.choice(found))] if found else []
 
     def body(self, key, **metadata):
+        """An object that may need a few others, whether or not they are there."""
+        body = self.plain(key, **metadata)
+        for way in WAYS:
+            chance = 1 if key.kind == "RoleBinding" else 0.25 if way.sort != "mention" else 0.1
+            if key.kind in way.users and not way.from_afar and self.chance(chance):
+                kinds = [kind for kind in self.kinds if kind in MENTIONABLE]
+                kind = self.random.choice(kinds if way.targets == MENTIONABLE else way.targets)
+                body = needing(body, way, self.key(kind, key.namespace or HOME))
+        return body
+
+    def plain(self, key, **metadata):
         fields, waits_for = {}, []
-        if key.kind == "Deployment":
-            fields = {"spec": {"template": {"spec": self.pod_spec()}}}
-        elif key.kind == "Pod":
-            fields, waits_for = {"spec": self.pod_spec()}, [BRIEF]
-        elif key.kind == "RoleBinding":
-            account = {"kind": "ServiceAccount", "name": self.key("ServiceAccount").name}
-            role = {"kind": "ClusterRole", "name": self.key("ClusterRole").name}
-            fields = {"subjects": [account], "roleRef": role}
+        if key.kind == "Pod":
+            waits_for = [BRIEF]
+        elif key.kind == "ClusterRole":
+            metadata["labels"] = metadata.get("labels", {}) | {PART: key.name}
         elif key.kind in QUEUES:
             stop = "Hold" if self.chance(0.1) else "None"
             fields = {"spec": {"stopPolicy": stop}}
@@ -172,16 +214,6 @@ class Scenario:
             waits_for = [EMPTYING]
         return new(key, fields, finalizers=waits_for, **metadata)
 
-    def pod_spec(self, *used):
-        kinds = ("ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount")
-        spec = {"volumes": []}
-        for key in used or [self.key(kind) for kind in kinds if self.chance(0.4)]:
-            if key.kind == "ServiceAccount":
-                spec["serviceAccountName"] = key.name
-            elif source := _VOLUME_SOURCES.get(key.kind):
-                spec["volumes"].append({source[0]: {source[1]: key.name}})
-        return spec
-
     def owner(self):
         """Some object that dependents may be linked to."""
         pick = self.random.choice
@@ -196,16 +228,9 @@ class Scenario:
 
     def installed_kinds(self):
         custom = [kind for kind, shape in KINDS.items() if shape.custom]
-        return custom if self.kueue else ["Tenant", "Widget"]
+        return custom if self.kueue else ["Tenant", "Widget", "Gadget"]
 
 
-_VOLUME_SOURCES = {
-    "ConfigMap": ("configMap", "name"),
-    "Secret": ("secret", "secretName"),
-    "PersistentVolumeClaim": ("persistentVolumeClaim", "claimName"),
-}
-
-
-def reference_to(body):
-    identity = {"name": key_of(body).name, "uid": uid(body), "controller": True}
+def reference_to(body, controller=True):
+    identity = {"name": key_of(body).name, "uid": uid(body), "controller": controller}
     return {"apiVersion": body["apiVersion"], "kind": body["kind"], **identity}

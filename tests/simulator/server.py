@@ -11,8 +11,12 @@ import jsonpatch
 from gcd.core.catalog import Catalog, Kind
 from gcd.ports.cluster import ClusterError, NotFoundError
 from tests.simulator import objects
-from tests.simulator.objects import KINDS, finalizers, is_served, labels, merged, terminating
+from tests.simulator.objects import KINDS, Key, finalizers, is_served, labels, merged, terminating
 from tests.simulator.store import FIRST_VERSION
+
+# A large kind has so many more objects, which never change and which nothing refers to.
+BALLAST = 210
+BALLAST_NAMESPACE = "ballast"
 
 _REQUIREMENT = re.compile(r"(!?)([\w./-]+)(?:(!?=)=?([\w.-]*)| (in|notin) \(([^)]*)\))?(?:,|$)")
 
@@ -27,6 +31,12 @@ def kind_named(name):
 @cache
 def _catalog(names):
     return Catalog(map(kind_named, names))
+
+
+@cache
+def _ballast(kind):
+    keys = (Key(kind, BALLAST_NAMESPACE, f"b{number}") for number in range(BALLAST))
+    return [objects.new(key, uid=str(key), resourceVersion="1") for key in keys]
 
 
 @cache
@@ -62,6 +72,7 @@ class Server:
     def __init__(self, store):
         self.store = store
         self.compacted = FIRST_VERSION  # older watches and tokens have expired
+        self.large = ()  # kinds
         self._waiting = defaultdict(list)
         store.listeners.append(self._changed)
 
@@ -70,7 +81,7 @@ class Server:
 
     def get(self, key, at=None):
         self.require(key.kind)
-        found = self.store.at_version(at or self.store.version).get(key)
+        found = self._state(at or self.store.version).get(key)
         if found is None:
             raise NotFoundError(f"{key} not found", status=404)
         return found
@@ -81,9 +92,9 @@ class Server:
         at, start = map(int, token.split(":")) if token else (at or self.store.version, 0)
         if token and at < self.compacted:
             raise ClusterError("the continue token has expired", status=410)
-        state = self.store.at_version(at)
+        state = self._state(at)
         found = [state[key] for key in sorted(k for k in state if k.kind == kind)]
-        found = list(filter(selects, found))
+        found = list(filter(selects, found + (_ballast(kind) if kind in self.large else [])))
         end = start + (limit or len(found))
         return found[start:end], str(at), f"{at}:{end}" if end < len(found) else ""
 
@@ -91,7 +102,7 @@ class Server:
         """An object that leaves the selection is DELETED, as it last was inside it."""
         if after < self.compacted:
             raise ClusterError("too old resource version", status=410)
-        changes, events = self.store.by_kind[kind], []
+        changes, events = self.store.log[kind], []
         for change in changes[bisect_right(changes, after, key=lambda change: change.version) :]:
             was_selected = selects(change.before)
             if selects(change.after):
@@ -113,6 +124,10 @@ class Server:
 
     def compact(self):
         self.compacted = self.store.version
+
+    def restore(self, backup):
+        self.store.restore(backup)
+        self.compacted = min(self.compacted, backup)
 
     def delete(self, key, uid, resource_version):
         body = self.get(key)
@@ -145,6 +160,11 @@ class Server:
     def require(self, kind):
         if not is_served(kind, self.store.objects):
             raise ClusterError("404 page not found", status=404)
+
+    def _state(self, version):
+        if version > self.store.version:
+            raise ClusterError("too large resource version", status=504)
+        return self.store.at_version(version)
 
     def _changed(self, change):
         for kind in list(self._waiting) if change.key.kind == objects.CRD else [change.key.kind]:

@@ -15,9 +15,12 @@ from tests.simulator.objects import (
 )
 
 FIRST_VERSION = 990  # so that versions gain a digit during a run
+# So many other writes follow a backup that a restored server never reaches their versions.
+WRITES_AFTER_A_BACKUP = 50_000
 
 
 class Change(NamedTuple):
+    serial: int  # its place in the history
     version: int
     time: float
     key: Key | None
@@ -29,21 +32,26 @@ class Change(NamedTuple):
 class Store:
     def __init__(self, now):
         self.now = now
-        self.history = [Change(FIRST_VERSION, now(), None, None, None, {})]
+        self.version = FIRST_VERSION
+        self.history = [Change(0, FIRST_VERSION, now(), None, None, None, {})]
         self.by_kind = defaultdict(list)
         self.by_key = defaultdict(list)
         self.listeners = []
+        # What the server itself remembers. A restore cuts these short, and not the history.
+        self.log = defaultdict(list)  # by kind
+        self._timeline = list(self.history)
 
     @property
     def objects(self):
         return self.history[-1].objects
 
     @property
-    def version(self):
-        return self.history[-1].version
+    def serial(self):
+        return self.history[-1].serial
 
     def at_version(self, version):
-        return self.history[version - FIRST_VERSION].objects
+        after = bisect_right(self._timeline, version, key=lambda change: change.version)
+        return self._timeline[after - 1].objects
 
     def states_since(self, time):
         first = max(0, bisect_right(self.history, time, key=lambda change: change.time) - 1)
@@ -56,7 +64,7 @@ class Store:
 
     def create(self, body, *, reused_version=None):
         """An etcd restore can give an object a version that a namesake has had."""
-        identity = {"uid": f"uid-{self.version + 1}", "creationTimestamp": timestamp(self.now())}
+        identity = {"uid": f"uid-{self.serial + 1}", "creationTimestamp": timestamp(self.now())}
         return self._commit(key_of(body), merged(body, {"metadata": identity}), reused_version)
 
     def update(self, body):
@@ -86,15 +94,41 @@ class Store:
     def erase(self, key):
         self._commit(key, None)
 
+    def back_up(self):
+        backup = self.version
+        self.version += WRITES_AFTER_A_BACKUP
+        return backup
+
+    def restore(self, backup):
+        """Objects and versions go back, and no watch is told."""
+        then, self.version = self.at_version(backup), backup
+        for changes in (self._timeline, *self.log.values()):
+            changes[:] = [change for change in changes if change.version <= backup]
+        for key in self.objects | then:
+            if self.objects.get(key) is not then.get(key):
+                self._announce(self._record(key, then.get(key)))
+
     def _commit(self, key, body, reused_version=None):
-        objects, version = dict(self.objects), self.version + 1
+        self.version += 1
+        if body is not None:
+            stamp = {"resourceVersion": reused_version or str(self.version)}
+            body = merged(body, {"metadata": stamp})
+        change = self._record(key, body)
+        self._timeline.append(change)
+        self.log[key.kind].append(change)
+        self._announce(change)
+        return body
+
+    def _record(self, key, body):
+        objects = dict(self.objects)
         before = objects.pop(key, None)
         if body is not None:
-            stamp = {"resourceVersion": reused_version or str(version)}
-            objects[key] = body = merged(body, {"metadata": stamp})
-        change = Change(version, self.now(), key, before, body, objects)
+            objects[key] = body
+        change = Change(self.serial + 1, self.version, self.now(), key, before, body, objects)
         for changes in (self.history, self.by_kind[key.kind], self.by_key[key]):
             changes.append(change)
+        return change
+
+    def _announce(self, change):
         for listener in self.listeners:
             listener(change)
-        return body

@@ -11,6 +11,7 @@ import pytest
 
 from tests.simulator.__main__ import main
 from tests.simulator.guards import GUARDS
+from tests.simulator.plots import PLOTS
 from tests.simulator.run import simulate
 
 ROOT = Path(__file__).parents[2]
@@ -18,16 +19,25 @@ SEEDS = range(300)
 MUST_HAPPEN = {
     *("delete", "annotate", "hold-queue", "evict-queue", "unhold-queue", "release-finalizer"),
     *("crash", "reload", "trip", "approval", "ambush", "journal failure"),
+    *("restore", "drill", "overtaken answer", "record at second hand"),
+    *(f"replay of a {size} kind" for size in ("small", "large")),
     *(f"failure {status}" for status in (0, 403, 404, 429, 500)),
     *(f"watch {fault}" for fault in ("cut", "delay", "expiry", "loss", "repeat", "silence")),
 }
 
 
+@pytest.mark.timeout(900)  # a minute of work takes several on a busy machine
 def test_the_fixed_seeds_pass_and_meet_every_fault_and_write():
     results = [simulate(seed) for seed in SEEDS]
     failures = [str(result) for result in results if result.broken]
     assert not failures, "\n".join(failures)
     assert MUST_HAPPEN - set(sum((result.tally for result in results), Counter())) == set()
+
+
+@pytest.mark.parametrize("plot", PLOTS)
+def test_a_plot_passes(plot):
+    results = [simulate(seed, plot=plot) for seed in range(44 if plot == "user" else 12)]
+    assert [str(result) for result in results if result.broken] == []
 
 
 def test_seeds_replay_exactly_in_another_process_with_any_hash_seed():
@@ -53,9 +63,15 @@ def test_tracing_changes_nothing():
         assert simulate(seed).tally == simulate(seed, trace=True).tally
 
 
-def test_a_failure_prints_a_command_that_replays_it(monkeypatch, capsys):
-    GUARDS["journal-gate"].apply(monkeypatch)
-    assert main(["--seeds", "10", "--start", "5"]) == 1
+@pytest.fixture
+def no_journal():
+    with GUARDS["journal-gate"].applied():
+        yield
+
+
+@pytest.mark.parametrize("plot", [[], ["--plot", "family"]])
+def test_a_failure_prints_a_command_that_replays_it(no_journal, capsys, plot):
+    assert main(["--seeds", "10", "--start", "5", *plot]) == 1
     failure, replay = capsys.readouterr().out.splitlines()[:2]
     assert "breaks 'journal'" in failure
     assert main(replay.removeprefix("  replay: python -m tests.simulator ").split()) == 1

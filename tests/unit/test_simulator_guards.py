@@ -2,51 +2,69 @@
 
 import pytest
 
-from tests.simulator.guards import GUARDS
-from tests.simulator.run import simulate
+from tests.simulator.guards import GUARDS, seed_that_notices
 
-# These come first only for speed. A change to gcd can shift what a seed does; then the search
-# goes on from 0, and the test prints the seed to put here.
+# Each is tried first, only for speed. A change to gcd can shift what a seed does; then the search
+# goes on from 0, and `python -m tests.simulator.guards` prints the seeds to put here.
 KNOWN_SEEDS = {
-    "live-owner-read": (17, 59, 96),
-    "uid-precondition": (32, 114, 138),
-    "version-precondition": (0, 35, 113),
-    "use-check": (1, 7, 12),
-    "unknown-is-not-absent": (59, 70, 118),
-    "crd-removal": (59, 70, 118),
-    "opt-out": (1, 4, 6),
-    "live-controller": (2, 15, 17),
-    "several-owners": (1, 58, 60),
-    "cascade-orphan": (20, 43, 85),
-    "second-hand": (12, 21, 30),
-    "finalizer-controller": (5, 55, 84),
-    "journal-gate": (1, 3, 4),
-    "breaker": (25, 33, 35),
-    "breaker-memory": (25, 139, 257),
-    "report-mode": (8, 17, 18),
-    "pause": (16, 21, 22),
-    "leadership": (3, 15, 27),
-    "grace": (0, 1, 3),
-    "stages": (20, 30, 68),
-    "lingering-pods": (69, 245, 378),
-    "unhold": (43, 64, 69),
-    "wake-ups": (13, 35, 39),
-    "backoff": (0, 1, 3),
+    "live-owner-read": 12,
+    "uid-precondition": 0,
+    "version-precondition": 1,
+    "use-check": 1,
+    "unknown-is-not-absent": 3,
+    "crd-removal": 3,
+    "opt-out": 0,
+    "live-controller": 27,
+    "several-owners": 9,
+    "cascade-orphan": 6,
+    "second-hand": 4,
+    "ingress": 5,
+    "webhook": 10,
+    "priority-class": 5,
+    "bound-role": 9,
+    "aggregated-role": 13,
+    "binding-of-an-account": 11,
+    "token": 1,
+    "weak-user-stays": 7,
+    "weak-user-goes-along": 0,
+    "mention-by-a-resource": 14,
+    "mention-by-a-pod": 17,
+    "mention-by-annotation": 18,
+    "status-is-no-mention": 19,
+    "copied-marks": 14,
+    "serving": 0,
+    "was-serving": 0,
+    "grandchildren": 0,
+    "childs-users": 10,
+    "childs-owner": 4,
+    "namespace-contents": 4,
+    "unlisted-kind": 9,
+    "second-hand-records": 2,
+    "proof": 3,
+    "proof-by-replay": 1,
+    "age-of-a-proof": 3,
+    "restore-in-a-proof": 1,
+    "restore-while-idle": 0,
+    "crd-reinstall": 0,
+    "noted-wait": 0,
+    "noted-stage": 0,
+    "finalizer-controller": 0,
+    "journal-gate": 2,
+    "breaker": 6,
+    "breaker-memory": 0,
+    "report-mode": 0,
+    "pause": 3,
+    "leadership": 16,
+    "grace": 1,
+    "stages": 1,
+    "lingering-pods": 0,
+    "unhold": 13,
+    "wake-ups": 17,
+    "backoff": 0,
 }
-SEARCH = range(3000)
 
 
 @pytest.mark.parametrize("name", GUARDS)
 def test_the_simulator_notices_a_missing_guard(name):
-    removal = GUARDS[name]
-    for seed in (*KNOWN_SEEDS[name], *SEARCH):
-        with pytest.MonkeyPatch.context() as patch:
-            removal.apply(patch)
-            result = simulate(seed)
-        if result.broken == removal.breaks:
-            break
-    else:
-        pytest.fail(f"no seed breaks {removal.breaks!r} without {name}")
-    print(result)
-    guarded = simulate(seed)
-    assert not guarded.broken, guarded
+    seed = seed_that_notices(name, first=[KNOWN_SEEDS[name]])
+    assert seed is not None, f"no seed breaks {GUARDS[name].breaks!r} without {name}"

@@ -2,16 +2,19 @@
 
 from tests.simulator.objects import (
     KINDS,
+    MENTIONABLE,
     QUEUES,
     Key,
     annotations,
     finalizers,
-    key_of,
     orphaning,
+    parents,
     references,
     terminating,
 )
 from tests.simulator.oracle import needs
+from tests.simulator.oracle.second_hand import fallout
+from tests.simulator.oracle.uses import direct_uses, uses_of
 from tests.simulator.oracle.writes import QUEUE_HOLD
 from tests.simulator.scenario import FIRST_STOP_POLICY
 
@@ -51,7 +54,7 @@ class _Cluster:
         body, claims = self._objects[key], self._claims[key]
         if self.is_kept(key) or "unclear" in self._standings(key):
             return False
-        if needs.used_by(body, claims, self._objects) or self._would_take_wanted(body):
+        if self._is_used(key) or self._is_generated(key) or self._would_take_wanted(key):
             return False
         if any(self._was_orphaned(link) for link in needs.links_of(claims)):
             return False
@@ -68,20 +71,63 @@ class _Cluster:
     def _standings(self, key):
         return [needs.standing(c, x, self._objects) for c in self._claims[key] for x in c.links]
 
-    def _would_take_wanted(self, body):
-        parent = key_of(body)
+    def _is_used(self, key):
+        """An account and its token, or two that mention each other, must not wait for ever."""
+        uses = direct_uses(self._objects[key], self._claims[key], self._objects)
+        return any(use.sort == "reference" or not self._goes_along(use.user, key) for use in uses)
+
+    def _is_generated(self, key):
+        """Whether it is the child of a live custom resource, which counts as a mention."""
+        linked = {link.owner for link in needs.links_of(self._claims[key])}
+        owners = set(parents(self._objects[key], self._objects)) - linked
+        return key.kind in MENTIONABLE and any(KINDS[owner.kind].custom for owner in owners)
+
+    def _goes_along(self, user, key):
+        """Whether a user is plain garbage on the same terms, which only `key` needs."""
+        body, objects = self._objects[user], self._objects
+        if user.kind not in MENTIONABLE or needs.opts_out(body) or references(body):
+            return False
+        if any(user in parents(each, objects) for each in objects.values()):
+            return False
+        if any(self._blocks(other, user) and self._stays(other) for other in objects):
+            return False
+        alike = needs.terms(self._claims[user]) == needs.terms(self._claims[key])
+        return alike and all(use.user == key for use in uses_of(user, objects))
+
+    def _stays(self, key):
+        """Whether more keeps an object than the tokens and mentions of garbage like itself."""
+        if self.is_kept(key) or "unclear" in self._standings(key) or self._would_take_wanted(key):
+            return True
+        terms = needs.terms(self._claims[key])
         return any(
-            needs.opts_out(child)
-            or any(user != parent for user, *_ in needs.users_of(key_of(child), self._objects))
-            or any(map(self._was_orphaned, needs.links_of(self._claims[key_of(child)])))
-            or any(
-                link.owner != parent and (link.candidates(self._objects) or state == "unclear")
-                for claim in self._claims[key_of(child)]
-                for link in claim.links
-                if (state := needs.standing(claim, link, self._objects))
-            )
-            for child in needs.children_of(body, self._objects)
+            use.sort == "reference"
+            or use.user.kind not in MENTIONABLE
+            or self.is_kept(use.user)
+            or needs.terms(self._claims[use.user]) != terms
+            for use in direct_uses(self._objects[key], self._claims[key], self._objects)
         )
+
+    def _would_take_wanted(self, root):
+        doomed = fallout([root], self._objects, enough=any)
+        for key in doomed:
+            claims = self._claims[key]
+            if key.kind == "Namespace" and any(each.namespace == key.name for each in doomed):
+                if not claims or any(c.entry.get("contents") != "delete" for c in claims):
+                    return True
+        return any(self._may_be_wanted(key, root, doomed) for key in doomed - {root})
+
+    def _may_be_wanted(self, key, root, doomed):
+        body, claims, objects = self._objects[key], self._claims[key], self._objects
+        if needs.opts_out(body) or not doomed.issuperset(parents(body, objects)):
+            return True
+        if any(use.user not in doomed for use in uses_of(key, objects)):
+            return True
+        if any(map(self._was_orphaned, needs.links_of(claims))) or "unclear" in self._standings(
+            key
+        ):
+            return True
+        links = [link for link in needs.links_of(claims) if link.owner != root]
+        return any(link.candidates(objects) for link in links)
 
     def _was_orphaned(self, link):
         """Whether gcd may have seen --cascade=orphan."""
@@ -105,7 +151,7 @@ class _Cluster:
     def _stage(self, key):
         """Use outranks the stages."""
         body = self._objects[key]
-        users = [chain[0] for chain in needs.users_of(key, self._objects)]
+        users = [use.user for use in uses_of(key, self._objects)]
         if self.is_kept(key) or "unclear" in self._standings(key) or references(body):
             users = []
         return max(needs.stage_of(self._objects[k], self._claims[k]) for k in (key, *users))

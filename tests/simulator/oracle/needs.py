@@ -1,24 +1,26 @@
-"""Why an object is still needed, in one state of the cluster."""
+"""Which policies cover an object, and who owns it, in one state of the cluster."""
 
 from typing import NamedTuple
 
 from tests.simulator.objects import (
     DEFINITIONS,
+    WEBHOOKS,
     Key,
     annotations,
-    is_finished,
     key_in,
     key_of,
     labels,
     orphaning,
-    quota_of,
     references,
     referent,
     terminating,
+    truth,
     uid,
 )
 
-_STAGES = {"Widget": 2, "Deployment": 3, "Pod": 3, "Namespace": 6}
+COPIED = "its marks are a copy"
+
+_STAGES = {WEBHOOKS: 1, "Widget": 2, "Deployment": 3, "Pod": 3, "Namespace": 6}
 _STAGES |= dict.fromkeys(("Secret", "ServiceAccount", "RoleBinding", "ClusterRole"), 5)
 
 
@@ -50,6 +52,7 @@ class Claim(NamedTuple):
     entry: dict
     links: list
     enforced: bool
+    doubt: str  # why its links can't be trusted, or nothing
 
 
 def seconds(duration):
@@ -62,7 +65,7 @@ def enforces(config, policy):
 
 def claims_on(config, body):
     return [
-        Claim(policy, entry, links, enforces(config, policy))
+        Claim(policy, entry, links, enforces(config, policy), _doubt(policy, body))
         for policy in config["policies"]
         for entry in policy["dependents"]
         if entry["kind"] == body["kind"]
@@ -71,8 +74,16 @@ def claims_on(config, body):
     ]
 
 
+def _doubt(policy, body):
+    return COPIED if "writtenBy" in policy and truth(body).get("copied") else ""
+
+
 def links_of(claims):
     return {link for claim in claims for link in claim.links}
+
+
+def terms(claims):
+    return [(claim.policy["name"], claim.links, claim.doubt) for claim in claims]
 
 
 def _links(owner, body):
@@ -116,12 +127,13 @@ def standing(claim, link, objects):
     if found and not same:
         default = "collect" if claim.policy["owner"] == "ownerReferences" else "hold"
         choice = claim.policy.get("onReplaced", default)
-        return {"keep": "present", "hold": "unclear", "collect": "absent"}[choice]
+        if choice != "collect":
+            return "present" if choice == "keep" else "unclear"
     if not found and link.owner.kind in DEFINITIONS:
         definition = objects.get(DEFINITIONS[link.owner.kind])
         if definition is None or terminating(definition):
             return "unclear"
-    return "absent"
+    return "unclear" if claim.doubt else "absent"
 
 
 def opts_out(body):
@@ -131,83 +143,18 @@ def opts_out(body):
 
 
 def controllers_of(body, objects):
-    return [key_of(found) for r in references(body) if (found := referent(body, r, objects))]
+    controlling = (each for each in references(body) if each["controller"])
+    return [key_of(found) for each in controlling if (found := referent(body, each, objects))]
 
 
 def owned_by(body, claims, objects):
     """Each reason is worded so that it reads the same for as long as it lasts."""
     return {
-        f"its owner {link} under {claim.policy['name']} is not known to be gone"
+        claim.doubt or f"its owner {link} under {claim.policy['name']} is not known to be gone"
         for claim in claims
         for link in claim.links
         if standing(claim, link, objects) != "absent"
     } | {f"{key} controls it" for key in controllers_of(body, objects)}
-
-
-def users_of(key, objects, *, pending_too=False):
-    """Each user, with the objects through which it is one."""
-    if key.kind == "ClusterRole":
-        bindings = (item for item in objects.items() if item[0].kind == "RoleBinding")
-        return [(binding,) for binding, body in bindings if body["roleRef"]["name"] == key.name]
-    if key.kind == "RoleBinding":
-        return [
-            (*chain, binding)
-            for binding, body in objects.items()
-            if binding == key
-            for subject in body["subjects"]
-            for chain in users_of(
-                Key("ServiceAccount", binding.namespace, subject["name"]), objects
-            )
-        ]
-    return [(user,) for user, body in objects.items() if _uses(body, key, objects, pending_too)]
-
-
-def _uses(body, key, objects, pending_too):
-    if body["kind"] == "Workload":
-        local = Key("LocalQueue", key_of(body).namespace, body["spec"]["queueName"])
-        counts = quota_of(body) or (pending_too and not is_finished(body))
-        if key.kind != "ClusterQueue":
-            return key == local and counts
-        feeds = local in objects and objects[local]["spec"]["clusterQueue"] == key.name
-        return quota_of(body) == key.name or (pending_too and counts and feeds)
-    if body["kind"] not in ("Pod", "Deployment") or key_of(body).namespace != key.namespace:
-        return False
-    spec = body.get("spec", {})
-    spec = spec.get("template", {}).get("spec", spec)
-    volumes = spec.get("volumes", ())
-    if key.kind == "PersistentVolumeClaim":
-        return {"persistentVolumeClaim": {"claimName": key.name}} in volumes
-    if body.get("status", {}).get("phase") == "Succeeded":
-        return False
-    return (
-        (key.kind == "ConfigMap" and {"configMap": {"name": key.name}} in volumes)
-        or (key.kind == "Secret" and {"secret": {"secretName": key.name}} in volumes)
-        or (key.kind == "ServiceAccount" and spec.get("serviceAccountName") == key.name)
-    )
-
-
-def waits_until_idle(body, claims):
-    """Pending Workloads count too, until an eviction has begun."""
-    gentle = any(claim.policy.get("queues", {}).get("drain") == "idle" for claim in claims)
-    return gentle and body.get("spec", {}).get("stopPolicy") != "HoldAndDrain"
-
-
-def used_by(body, claims, objects):
-    key, pending_too = key_of(body), waits_until_idle(body, claims) and not terminating(body)
-    reasons = {
-        f"{' through '.join(map(str, chain))} uses it"
-        for chain in users_of(key, objects, pending_too=pending_too)
-    }
-    if key.kind == "Namespace":
-        emptied = all(claim.entry.get("contents") == "delete" for claim in claims)
-        inside = [b for other, b in objects.items() if other.namespace == key.name]
-        reasons |= {f"it holds {key_of(b)}" for b in inside if opts_out(b) or not emptied}
-    return reasons
-
-
-def children_of(body, objects):
-    """What the built-in collector would delete after it."""
-    return [b for b in objects.values() if any(r["uid"] == uid(body) for r in references(b))]
 
 
 def stage_of(body, claims):

@@ -1,11 +1,10 @@
 """Whether a write came too soon: inside a wait, or ahead of an earlier stage."""
 
-from tests.simulator.objects import key_of, references, uid
+from tests.simulator.objects import DEFINITIONS, key_of, references, terminating, uid
 from tests.simulator.oracle import needs
-from tests.simulator.oracle.witness import WIDEST_RACE
-from tests.simulator.store import FIRST_VERSION
 
 ROUNDING = 0.01  # gcd's clock gains a tick each time that it is read
+LONGEST_PASS = 30.0  # stages are judged, and deletions counted, when a batch begins
 
 
 def cut_short(write, store, approved):
@@ -17,8 +16,9 @@ def cut_short(write, store, approved):
         for change in life
         if needs.links_of(needs.claims_on(config, change.after)) == write.links
     )
-    may_be_seen = approved or any(_ever_there(link, store) for link in write.links)
-    history = store.history[life[0].version - FIRST_VERSION :]
+    released = approved and any(claim.policy["unseenGrace"] == "never" for claim in write.claims)
+    may_be_seen = released or any(_may_be_seen(link, store, sent.witness) for link in write.links)
+    history = store.history[life[0].serial :]
     wait = 0.0
     for claim in write.claims:
         grace, unseen = (needs.seconds(claim.policy[name]) for name in ("grace", "unseenGrace"))
@@ -27,7 +27,7 @@ def cut_short(write, store, approved):
             absences = (
                 c.time for c in history if needs.standing(claim, link, c.objects) != "present"
             )
-            began = max(began, next(absences, sent.time), _last_shown_alive(link, sent.witness))
+            began = max(began, next(absences, sent.time), last_shown_alive(link, sent.witness))
     if sent.time + ROUNDING < began + wait:
         yield "wait", f"its wait of {wait:g}s can't have begun before {began:.3f}s"
 
@@ -36,8 +36,8 @@ def out_of_order(write, store):
     """Only what gcd had been shown, and could have no reason to pass over, counts as a blocker."""
     sent, witness = write.sent, write.sent.witness
     stage = needs.stage_of(write.body, write.claims)
-    owner_seen_at = max(_last_shown_alive(link, witness) for link in write.links)
-    known_by = max(owner_seen_at, sent.time - WIDEST_RACE)
+    owner_seen_at = max(last_shown_alive(link, witness) for link in write.links)
+    known_by = max(owner_seen_at, sent.time - LONGEST_PASS)
 
     def comes_first(body):
         if body["kind"] not in ("Widget", "Deployment"):  # nothing uses these, so they never move
@@ -65,12 +65,13 @@ def out_of_order(write, store):
 
 
 def _pods_of(body, state):
-    return {key_of(child) for child in needs.children_of(body, state) if child["kind"] == "Pod"}
+    pods = (child for key, child in state.items() if key.kind == "Pod")
+    return {key_of(pod) for pod in pods if any(r["uid"] == uid(body) for r in references(pod))}
 
 
 def _never_remade(body, store):
-    first = store.life_of(body)[0].version
-    later = [change for change in store.by_key[key_of(body)] if change.version > first]
+    first = store.life_of(body)[0].serial
+    later = [change for change in store.by_key[key_of(body)] if change.serial > first]
     return all(change.before for change in later)
 
 
@@ -79,22 +80,28 @@ def _always_plain(body, write, store):
         claims = needs.claims_on(write.sent.config, change.after)
         if needs.opts_out(change.after) or references(change.after):
             return False
-        if _terms(claims) != _terms(write.claims):
+        if needs.terms(claims) != needs.terms(write.claims):
             return False
     return True
 
 
-def _terms(claims):
-    return [(claim.policy["name"], claim.links) for claim in claims]
+def removals(link, store):
+    """The changes by which the CRD of an owner's kind began to go, or went."""
+    changes = store.by_key.get(DEFINITIONS.get(link.owner.kind), ())
+    return [change for change in changes if not change.after or terminating(change.after)]
 
 
-def _ever_there(link, store):
-    return any(
-        change.after and link.names(change.after) for change in store.by_kind[link.owner.kind]
-    )
+def _may_be_seen(link, store, witness):
+    """An owner from before a reinstall of its CRD says nothing of its dependents."""
+    reinstalled = [
+        c.time for c in removals(link, store) if not c.after and c.time < store.now() - 5
+    ]
+    since = max(reinstalled, default=-1)
+    lives = (change for change in store.by_kind[link.owner.kind] if change.time >= since)
+    return any(change.after and link.names(change.after) for change in lives)
 
 
-def _last_shown_alive(link, witness):
+def last_shown_alive(link, witness):
     times = [
         time
         for time, body in witness.alive.values()

@@ -12,14 +12,16 @@ from tests.simulator.objects import (
     terminating,
     time_of,
     uid,
-    version,
 )
 from tests.simulator.oracle import needs, timing
-from tests.simulator.oracle.witness import WIDEST_RACE, Witness, is_paused
+from tests.simulator.oracle.second_hand import Aftermath, is_remade
+from tests.simulator.oracle.serving import WAS_SERVING, serving_members
+from tests.simulator.oracle.uses import direct_uses
+from tests.simulator.oracle.witness import RACE, Witness, is_paused
 
 QUEUE_HOLD = "gcd/queue-hold"
 _OWN_ANNOTATIONS = ("gcd/orphaned-since", "gcd/orphaned-proof", "gcd/keep", QUEUE_HOLD)
-_OWN_ANNOTATIONS += ("gcd/was-serving",)
+_OWN_ANNOTATIONS += (WAS_SERVING,)
 
 
 class ViolationError(Exception):
@@ -33,9 +35,12 @@ class Sent(NamedTuple):
 
     witness: Witness
     time: float
-    race_began: float
     config: dict
     records: int  # how many the journal held
+
+    @property
+    def race_began(self):
+        return self.time - RACE
 
 
 def check_permission(sent, verb, key):
@@ -53,12 +58,21 @@ class Oracle:
         self._records = []
         self._deletions = defaultdict(list)
         self._approved = Counter()
+        self._approved_at = {}
+        self._counting_from = 0.0
 
-    def recorded(self, operation, policy, body):
-        self._records.append((operation, policy, body))
+    def recorded(self, operation, policy, body, went_with):
+        self._records.append(("second-hand" if went_with else operation, policy, body))
 
     def approved(self, policy, count):
         self._approved[policy] += count
+        self._approved_at[policy] = self._store.now()
+
+    def restored(self):
+        """The state ConfigMap has gone back too, with its counts and its unused approvals."""
+        self._deletions.clear()
+        self._approved += self._approved
+        self._counting_from = self._store.now() + timing.LONGEST_PASS
 
     def released(self, policy):
         """Approving a trip starts the window's count again."""
@@ -66,7 +80,7 @@ class Oracle:
 
     def sent(self, witness):
         witness, now = witness.as_of_now(), self._store.now()
-        return Sent(witness, now, witness.race_began(now), witness.config, len(self._records))
+        return Sent(witness, now, witness.config, len(self._records))
 
     def landed(self, sent, verb, change):
         if change.key == STATE and verb != "delete":
@@ -89,8 +103,8 @@ class Oracle:
         if not any(claim.enforced for claim in write.claims):
             yield "report" if write.claims else "needed", "no enforcing policy covers it"
         paused_at = sent.witness.paused_at
-        if paused_at and all(is_paused(state.get(STATE)) for state in write.states):
-            if paused_at < sent.race_began and not write.protects():
+        if paused_at and paused_at < sent.race_began and not write.protects():
+            if all(is_paused(state.get(STATE)) for state in self._store.states_since(paused_at)):
                 yield "pause", f"gcd has known of the pause since {paused_at:.3f}s"
         if operation == "annotate":
             yield from write.lifted_keep()
@@ -105,18 +119,48 @@ class Oracle:
             if not policies:
                 yield "journal", "the journal has no record of this version of it"
             if operation != "evict-queue":
+                yield from self._unrecorded(write)
                 yield from self._over_the_limit(write, policies[-1])
         if not terminating(body):
             approved = any(self._approved[claim.policy["name"]] for claim in write.claims)
             yield from timing.cut_short(write, self._store, approved)
             yield from timing.out_of_order(write, self._store)
+            yield from self._still_serving(write)
+
+    def _unrecorded(self, write):
+        records = self._records[: write.sent.records]
+        kept = {uid(body) for operation, _, body in records if operation == "second-hand"}
+
+        def lost(state):
+            taken = ((key, state[key]) for key in write.aftermath(state).taken)
+            return {(key, uid(body)) for key, body in taken if not is_remade(body)}
+
+        for key, identity in write.throughout(lost):
+            self.tally["record at second hand"] += 1
+            if identity not in kept:
+                yield "journal", f"{key} goes with it, and the journal has no record of that"
+
+    def _still_serving(self, write):
+        if not any(claim.policy.get("whenServing") == "hold" for claim in write.claims):
+            return
+        born = self._store.life_of(write.body)[0].time
+        if any(self._approved_at.get(claim.policy["name"], -1) >= born for claim in write.claims):
+            return
+
+        def serving(state):
+            return serving_members(write, self._store, state, write.known(state))
+
+        for reason in write.throughout(serving):
+            yield "needed", f"{reason}, and nobody has approved"
 
     def _over_the_limit(self, write, policy):
         breaker, times = write.sent.config["breaker"], self._deletions[policy]
+        if write.sent.time < self._counting_from:
+            return
         times.append(write.sent.time)
         if breaker:
             # A deletion is counted before it is sent.
-            start = write.sent.time - needs.seconds(breaker["window"]) + WIDEST_RACE
+            start = write.sent.time - needs.seconds(breaker["window"]) + timing.LONGEST_PASS
             made, approved = sum(time > start for time in times), self._approved[policy]
             # An approval covers a deletion and the release of a finalizer after it.
             if write.operation != "delete" and approved:
@@ -143,6 +187,12 @@ class _Write:
             lasting = lasting and lasting & reasons_in(state)
         return sorted(lasting)
 
+    def known(self, state, **options):
+        return self.sent.witness.view.answerable(state, self.sent.time, **options)
+
+    def aftermath(self, state):
+        return Aftermath(self.sent.config, self.body, state, self.known(state))
+
     def protects(self):
         """A pause must not make gcd forget a --cascade=orphan."""
         if self.operation != "annotate" or "gcd/keep" in annotations(self.body):
@@ -150,7 +200,7 @@ class _Write:
         return annotations(self.after).get("gcd/keep") == "until-owner"
 
     def lost_the_race(self):
-        checks = (needs.owned_by, needs.used_by)
+        checks = (needs.owned_by, direct_uses)
         return any(check(self.body, self.claims, self.states[-1]) for check in checks)
 
     def still_needed(self):
@@ -161,13 +211,11 @@ class _Write:
         if not (self.operation == "evict-queue" and terminating(body)):
             for reason in self.throughout(lambda state: needs.owned_by(body, claims, state)):
                 yield "needed", reason
-            for link in self.links:
+            for link in sorted(self.links, key=str):
                 if witness.orphaning.get(link.owner, self.sent.time) < self.sent.race_began:
                     yield "needed", f"gcd saw {link} deleted with --cascade=orphan"
         if self.operation in ("delete", "release-finalizer"):
-            for reason in self.throughout(lambda state: needs.used_by(body, claims, state)):
-                yield "needed", reason
-            for reason in self.throughout(self._kept_children):
+            for reason in self.throughout(self._wanted):
                 yield "needed", reason
         if self.operation == "release-finalizer":
             yield from self._finalizer_needed()
@@ -175,14 +223,12 @@ class _Write:
             if not all("evictAfter" in claim.policy["queues"] for claim in claims):
                 yield "needed", "a policy over it has no evictAfter"
 
-    def _kept_children(self, state):
-        first_shown = self.sent.witness.first_shown
-        return {
-            f"the built-in collector will delete the kept {child['metadata']['name']} after it"
-            for child in needs.children_of(self.body, state)
-            if needs.opts_out(child) and needs.claims_on(self.sent.config, child)
-            if first_shown.get((uid(child), version(child)), self.sent.time) < self.sent.race_began
-        }
+    def _wanted(self, state):
+        uses, aftermath = direct_uses(self.body, self.claims, state), self.aftermath(state)
+        # A kind of user is never given up on.
+        known = self.known(state, awaited=lambda key: key.kind in ("Pod", "Deployment"))
+        references = {str(use) for use in uses if use.sort == "reference"}
+        return references | aftermath.weak_uses(known) | aftermath.wanted()
 
     def _finalizer_needed(self):
         left = finalizers(self.after) if self.after else []

@@ -1,0 +1,109 @@
+"""Faults that seeds have found, as scripts that no change to gcd can shift, under the oracle."""
+
+import asyncio
+
+import pytest
+
+from tests.simulator import process
+from tests.simulator.objects import CRD, DEFINITIONS, Key, new
+from tests.simulator.plots import DEPENDENT, LINK, TENANT, begin
+from tests.simulator.run import simulate
+from tests.simulator.scenario import HOME
+
+CASES = {}
+
+
+def case(script):
+    CASES[script.__name__] = script
+
+
+@case
+async def an_approval_releases_a_running_app(run):
+    await begin(run, "Deployment", whenServing="hold")
+    app = Key("Deployment", HOME, "app")
+    run.store.erase(DEPENDENT)
+    run.store.create(new(app, {"status": {"readyReplicas": 1}}, **LINK))
+    await asyncio.sleep(1)
+    run.store.delete(TENANT)
+    await asyncio.sleep(30)
+    assert app in run.store.objects
+    await process.approve(run)
+    await asyncio.sleep(30)
+    assert app not in run.store.objects
+
+
+@case
+async def a_noted_wait_stays_short_until_the_delete_is_made(run):
+    await begin(run)
+    run.store.delete(TENANT)
+    await asyncio.sleep(2)
+    run.kill()
+    run.weather.bad_journal = 1.0
+    await asyncio.sleep(60)
+    run.weather.bad_journal = 0.0
+    await asyncio.sleep(60)
+    assert DEPENDENT not in run.store.objects
+
+
+@case
+async def a_slow_list_of_users_is_as_old_as_its_request(run):
+    await begin(run)
+    run.weather.overtaking = 1.0
+    run.store.delete(TENANT)
+    await asyncio.sleep(60)
+    assert run.tally["overtaken answer"] and DEPENDENT in run.store.objects
+
+
+@case
+async def a_slow_answer_that_the_owner_is_terminating_is_as_old_as_its_request(run):
+    await begin(run, "PriorityClass", when="terminating", grace="0s")
+    run.store.erase(DEPENDENT)
+    dependent = Key("PriorityClass", "", "p1")
+    run.store.create(new(dependent, **LINK))
+    run.store.merge(TENANT, {"metadata": {"finalizers": ["example.com/slow"]}})
+    await asyncio.sleep(1)
+    run.weather.overtaking = 1.0
+    run.store.delete(TENANT)
+    await asyncio.sleep(60)
+    assert run.tally["overtaken answer"] and dependent in run.store.objects
+
+
+@case
+async def a_reinstall_behind_a_lagging_watch_of_crds_gets_the_long_wait(run):
+    await begin(run, grace="30s")
+    run.store.delete(TENANT)
+    await asyncio.sleep(0.5)  # a noted time is rounded up, to after the CRD's removal
+    run.store.erase(DEFINITIONS["Tenant"])
+    await asyncio.sleep(3)
+    run.lag({CRD}, 100)
+    run.people.install("Tenant")
+    await asyncio.sleep(200)
+    assert DEPENDENT in run.store.objects
+
+
+@case
+async def a_restore_is_noticed_while_another_watch_is_busy(run):
+    await begin(run, unseenGrace="5s")
+    run.back_up()
+    run.store.merge(TENANT, {"metadata": {"labels": {"changed": "true"}}})
+    await asyncio.sleep(1)
+    run.restore()
+    run.store.delete(TENANT)
+    for number in range(20):
+        run.store.create(new(Key("Service", HOME, f"busy{number}")))
+        await asyncio.sleep(10)
+    assert DEPENDENT not in run.store.objects
+
+
+@case
+async def the_replay_of_a_large_kind_fits_into_the_grace(run):
+    await begin(run, large=("Pod",))
+    run.store.delete(TENANT)
+    await asyncio.sleep(5.5)
+    assert run.tally["replay of a large kind"] and DEPENDENT not in run.store.objects
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    result = simulate(0, script=CASES[name])
+    assert not result.broken, result.message
