@@ -179,12 +179,20 @@ def use_approval(state: State, verdict: Verdict, change: int = -1) -> State | No
 
 def held_wave(verdicts: Iterable[Verdict], policy: str) -> list[Verdict]:
     """With what looks approved: the daemon may know that its owner outlived that approval."""
-    own = [verdict for verdict in verdicts if verdict.policy == policy]
-    wave = [verdict for verdict in own if verdict.reason in APPROVABLE or verdict.approved]
+    own: list[Verdict] = []
+    awaited: set[Ref] = set()  # children whose parents wait for their approval
+    for verdict in verdicts:
+        if verdict.policy == policy:
+            own.append(verdict)
+        if verdict.reason == NEEDS_APPROVAL:
+            awaited.update(verdict.blockers)
+    wave = [v for v in own if v.reason in APPROVABLE or v.approved or v.subject in awaited]
     # What these control is next, and would otherwise use up the count of a later stage.
     controlled: dict[Ref, list[Verdict]] = {}
     for verdict in own:
-        if verdict.reason == LIVE_CONTROLLER and not verdict.approved:
+        if verdict.reason == LIVE_CONTROLLER and not (
+            verdict.approved or verdict.subject in awaited
+        ):
             controlled.setdefault(verdict.blockers[0], []).append(verdict)
     for verdict in wave:
         wave += controlled.pop(verdict.subject, ())

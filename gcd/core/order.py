@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gcd.core import kinds
 from gcd.core.board import OWNER_PRESENT
-from gcd.core.breaker import STILL_SERVING
+from gcd.core.breaker import NEEDS_APPROVAL, STILL_SERVING
 from gcd.core.catalog import Kind
 from gcd.core.entry import COPIED_MARKS, Entry, Finding
 from gcd.core.facts import Inquiry
@@ -205,8 +205,9 @@ def report_cycles(
 ) -> None:
     def blockers_of(ref: Ref) -> Iterable[Ref]:
         verdict = verdicts.get(ref) or elsewhere(ref)
-        # A child that must stay waits for its own users, and a running app for a person.
-        waits = verdict is not None and verdict.reason not in (REACHES_KEPT, STILL_SERVING)
+        # A child that must stay waits for its own users, and a held app or child for a person.
+        outside = (REACHES_KEPT, STILL_SERVING, NEEDS_APPROVAL)
+        waits = verdict is not None and verdict.reason not in outside
         return verdict.blockers if verdict and waits else ()
 
     # Only an object that blocks another can be on a cycle.

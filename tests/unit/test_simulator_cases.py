@@ -8,7 +8,7 @@ from tests.simulator import process
 from tests.simulator.objects import CRD, DEFINITIONS, Key, new
 from tests.simulator.plots import DEPENDENT, LINK, TENANT, begin
 from tests.simulator.run import simulate
-from tests.simulator.scenario import HOME
+from tests.simulator.scenario import HOME, reference_to
 
 CASES = {}
 
@@ -101,6 +101,35 @@ async def the_replay_of_a_large_kind_fits_into_the_grace(run):
     run.store.delete(TENANT)
     await asyncio.sleep(5.5)
     assert run.tally["replay of a large kind"] and DEPENDENT not in run.store.objects
+
+
+@pytest.mark.parametrize("own_policy", [False, True])
+@pytest.mark.parametrize("controlled", [False, True])
+@pytest.mark.parametrize("tenant", [TENANT.name, "ghost"])
+def test_an_approval_releases_a_parent_whose_child_was_never_seen(tenant, controlled, own_policy):
+    async def script(run):
+        await begin(run, "Secret", unseenGrace="never")
+        if own_policy:
+            (policy,) = run.config["policies"]
+            policies = [
+                policy | {"name": kind.lower(), "dependents": [{"kind": kind}]}
+                for kind in ("ConfigMap", "Secret")
+            ]
+            run.configure(run.config | {"policies": policies})
+            await asyncio.sleep(5)
+        run.store.delete(TENANT)
+        await asyncio.sleep(1)
+        child = Key("Secret", HOME, "child")
+        parents = [reference_to(run.store.objects[DEPENDENT], controller=controlled)]
+        run.store.create(new(child, labels={"tenant": tenant}, ownerReferences=parents))
+        await asyncio.sleep(120)
+        assert {DEPENDENT, child} <= run.store.objects.keys()
+        await process.approve(run)
+        await asyncio.sleep(60)
+        assert {DEPENDENT, child}.isdisjoint(run.store.objects)
+
+    result = simulate(0, script=script)
+    assert not result.broken, result.message
 
 
 @pytest.mark.parametrize("name", CASES)

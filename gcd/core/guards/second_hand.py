@@ -3,14 +3,16 @@
 from collections.abc import Container, Sequence
 
 from gcd.core import keys, kinds
+from gcd.core.breaker import NEEDS_APPROVAL
 from gcd.core.entry import COPIED_MARKS, Entry, Finding, Ties
 from gcd.core.facts import Contents, Inquiry, Unknown
-from gcd.core.grace import wait_of
+from gcd.core.grace import Orphan, wait_of
 from gcd.core.guards.use import USE_UNKNOWN, USED, UseCheck
 from gcd.core.index import cascade
 from gcd.core.objects import Ref
 from gcd.core.ownership import SYNCING, Ownership, counts_as_present, opt_out
-from gcd.core.wakeups import CATALOG, kind_topic, verdict_topic
+from gcd.core.restraints import Restraints
+from gcd.core.wakeups import CATALOG, CONTROLS, kind_topic, verdict_topic
 from gcd.policy.duration import NEVER, format_duration
 
 REACHES_KEPT = "cascade-reaches-kept"
@@ -18,6 +20,8 @@ NOT_EMPTY = "namespace-not-empty"
 KEPT_CONTENTS = "namespace-has-kept-contents"
 UNREADABLE_CONTENTS = "namespace-unreadable"
 HAS_INSTANCES = "has-instances"
+
+_UNAPPROVED = "gcd never saw its owner"
 
 
 class SecondHand:
@@ -88,6 +92,10 @@ class SecondHand:
             return use
         why = why or (use.message if use else "")
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
+        if why == _UNAPPROVED and entry.ties:
+            advice = f"to release it: gcd approve {entry.ties.policies[0]}"
+            message = f"Kubernetes would then delete {entry.ref}, but {why}; {advice}"
+            return Finding("wait", NEEDS_APPROVAL, message, (entry.ref,))
         if root.ref == Ref(kinds.NAMESPACE, "", entry.ref.namespace):
             return Finding("hold", KEPT_CONTENTS, f"it holds {entry.ref}, and {why}", (entry.ref,))
         message = f"Kubernetes would then delete {entry.ref}, but {why}"
@@ -134,12 +142,17 @@ class SecondHand:
         own, roots = (
             wait_of(e, t, world, inquiry.now) for e, t in ((entry, ties), (root, root.ties))
         )
-        if (ends := own.since + own.length) <= max(inquiry.now, roots.since + roots.length):
+        length, roots_end = own.length, max(inquiry.now, roots.since + roots.length)
+        if length == NEVER and roots.length != NEVER:
+            inquiry.wake_on(CONTROLS)
+            verdict, orphan = world.board.get(entry.ref), Orphan(entry, ties, own, "")
+            if verdict is None or not Restraints(inquiry).approved(verdict, entry, orphan):
+                return _UNAPPROVED
+            length = own.grace
+        if (ends := own.since + length) <= roots_end:
             return ""
-        if own.length == NEVER:
-            return "gcd never saw its owner, so it waits for approval"
         inquiry.wake_at(ends)
-        return f"its own wait of {format_duration(own.length)} is not over"
+        return f"its own wait of {format_duration(length)} is not over"
 
     def _outside_controller(self, entry: Entry, doomed: Container[Ref], live: bool) -> str:
         for reference in entry.traits.references:
