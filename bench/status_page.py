@@ -7,8 +7,9 @@ from random import Random
 import uvloop
 from aiohttp.test_utils import TestClient, TestServer
 
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.app import status_app
 from gcd.engine.engine import Engine
 from gcd.policy.schema import Config
@@ -31,7 +32,7 @@ def filled_engine(owners):
     for n in range(owners):
         owner = Ref("Tenant.example.com", "", f"tenant-{random.getrandbits(64):x}")
         user = Ref("Pod", "shared", f"web-{n}")
-        why = ("tenants", owner, "wait", "in-use", f"it is in use by {user}")
+        why = ("tenants", owner, "wait", Reason.IN_USE, f"it is in use by {user}")
         names = (f"cache-{random.getrandbits(64):x}" for _ in range(VERDICTS // owners))
         subjects = (Ref("ConfigMap", "shared", name) for name in names)
         verdicts = [Verdict(subject, "uid", "v1", *why, blockers=(user,)) for subject in subjects]

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from gcd.cli.render.output import warn
 from gcd.cli.session import require_config
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.keys import OWNER_NAME
-from gcd.core.objects import Object, Ref
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.keys import OWNER_NAME
+from gcd.core.model.objects import Object
+from gcd.core.model.refs import Ref
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Policy
@@ -21,7 +22,7 @@ class Coverage:
 
     def warn_of_gaps(self, catalog: Catalog, linked: list[tuple[Kind, Object]]) -> None:
         """With a config, each object must be whole: a policy may filter on any field."""
-        from gcd.doctor.scan import some
+        from gcd.inspect.doctor.scan import some
 
         uncovered = self._uncovered(catalog, linked)
         if not uncovered:
@@ -41,14 +42,16 @@ class Coverage:
     ) -> list[tuple[Kind, Object]]:
         if self._config is None:
             return linked
-        from gcd.core.projection import Projector
+        from gcd.core.reading.projection import Projector
         from gcd.core.rules import Rules
 
         # A policy that claims the object by some other link would not follow this one.
         following = [p for p in self._config.policies if _follows_labels(p)]
         rules = Rules(self._config.model_copy(update={"policies": following}), catalog)
         projectors = {kind: Projector(rules, kind) for kind in {kind for kind, _ in linked}}
-        return [(kind, item) for kind, item in linked if not projectors[kind].entry(item, 0.0).ties]
+        return [
+            (kind, item) for kind, item in linked if not projectors[kind].entry(item, 0.0).linkage
+        ]
 
 
 def _follows_labels(policy: "Policy") -> bool:

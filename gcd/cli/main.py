@@ -9,7 +9,7 @@ import typer
 
 from gcd import __version__
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 from gcd.policy.errors import ConfigError
 from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import JournalError

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Ref
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.refs import Ref
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Config

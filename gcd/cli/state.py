@@ -5,7 +5,7 @@ from random import Random
 
 from gcd.cli.errors import CommandError
 from gcd.cli.render.output import warn
-from gcd.core import keys
+from gcd.core.model import keys
 from gcd.daemon.leadership import LEASES
 from gcd.daemon.wiring import at_home
 from gcd.engine.controls import CONFIG_MAPS, Controls

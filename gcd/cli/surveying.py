@@ -6,12 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from gcd.cli.errors import CommandError
 from gcd.cli.render.output import console, warn
 from gcd.cli.state import located
-from gcd.core.catalog import Catalog
+from gcd.cloud.providers import PROVIDERS
+from gcd.core.model.catalog import Catalog
 from gcd.core.rules import Rules
-from gcd.daemon.wiring import collectors
 from gcd.engine.survey import Survey, nothing_readable
 from gcd.kube.cluster import KubeCluster
-from gcd.policy.loader import preset_config, preset_names
+from gcd.policy.loader import preset_config
+from gcd.policy.preset_files import preset_names
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 from gcd.ports.retry import retrying
@@ -38,7 +39,7 @@ async def surveyed(
     problems, errors = _Problems(), console(stderr=True)
     chosen = config or _fitting_presets(await retrying(cluster.discover))
     chosen = await located(chosen, cluster, home)
-    survey = Survey(chosen, cluster, await cluster.clock(), collectors(), problems)
+    survey = Survey(chosen, cluster, await cluster.clock(), PROVIDERS, problems)
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())

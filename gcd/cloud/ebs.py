@@ -16,8 +16,8 @@ from gcd.cloud.prices import Prices
 from gcd.cloud.threads import off_loop
 from gcd.core.disks.model import Disk, Snapshot
 from gcd.core.disks.tags import RESTORED_FROM
-from gcd.core.marks import digest
-from gcd.core.objects import Body
+from gcd.core.model.marks import digest
+from gcd.core.model.objects import Body
 from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import Cause, CloudError
 
@@ -47,9 +47,6 @@ class Ebs:
             self.region: str = region or boto3.Session().region_name
         if not self.region:
             raise CloudError("no AWS region: set volumes.region, or AWS_DEFAULT_REGION", "denied")
-
-    def disks_in(self, spec: Body) -> tuple[str, tuple[str, ...]]:
-        return ebs_shapes.disks_in(spec)
 
     def volume_spec(self, disk: Disk, earlier: Body) -> Body:
         return ebs_shapes.volume_spec(disk, earlier)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
-from gcd.core.objects import Body, dig
+from gcd.core.model.objects import Body, dig
 
 DRIVERS = ("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com")
 

@@ -1,17 +1,28 @@
-"""Opening the cloud that a policy names. Its library is imported only then."""
+"""The clouds that a policy can name. A cloud's library is imported only when it is opened."""
 
+from importlib import import_module
+
+from gcd.cloud import ebs_shapes
 from gcd.cloud.threads import off_loop
-from gcd.ports.cloud import Cloud, CloudError
+from gcd.core.disks.storage import DiskReader
+from gcd.ports.cloud import Cloud, CloudError, Provider
+
+
+def _provider(disks_in: DiskReader, module: str, adapter: str) -> Provider:
+    def open_now(region: str | None) -> Cloud:
+        cloud: Cloud = getattr(import_module(module), adapter)(region)
+        return cloud
+
+    return Provider(disks_in, lambda region: off_loop(lambda: open_now(region)))
+
+
+PROVIDERS = {
+    "ebs": _provider(ebs_shapes.disks_in, "gcd.cloud.ebs", "Ebs"),
+}
 
 
 async def open_cloud(provider: str, region: str | None) -> Cloud:
     """Raises CloudError."""
-    if provider != "ebs":
+    if provider not in PROVIDERS:
         raise CloudError(f"this gcd has no provider {provider}", "rejected")
-
-    def open_ebs() -> Cloud:
-        from gcd.cloud.ebs import Ebs
-
-        return Ebs(region)
-
-    return await off_loop(open_ebs)
+    return await PROVIDERS[provider].open(region)

@@ -1,88 +1,28 @@
-"""Breakers, approvals and the pause, as the state ConfigMap holds them."""
+"""When a breaker trips, and what an approval releases."""
 
 import math
 from collections.abc import Iterable, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
-from gcd.core.marks import digest
-from gcd.core.memos import Memo, owner_digest
-from gcd.core.objects import Ref
-from gcd.core.text import plural
-from gcd.core.verdict import DISRUPTIVE, Operation, Verdict
+from gcd.core.model.marks import digest
+from gcd.core.model.memos import owner_digest
+from gcd.core.model.reasons import APPROVABLE, Reason
+from gcd.core.model.refs import Owner, Ref
+from gcd.core.model.state import Approval, PolicyState, State
+from gcd.core.model.text import plural
+from gcd.core.model.verdict import DISRUPTIVE, Action, Operation, Verdict
 from gcd.policy.duration import NEVER, format_duration
 from gcd.policy.schema import Breaker, Config, Policy
 
-FORMAT = 1
 FEWEST_MISSING_OWNERS = 10
 APPROVAL_LIFETIME = 86400.0
 # These two keep the state far below a ConfigMap's limit of 1 MiB.
 MOST_NAMED_OWNERS = 5000
 MOST_APPROVALS = 4
 
-TRIPPED = "breaker-tripped"
-NEEDS_APPROVAL = "needs-approval"
-CONTROLLER_NEVER_SEEN = "controller-never-seen"
-LIVE_CONTROLLER = "live-controller"
-STILL_SERVING = "still-serving"
-APPROVABLE = (TRIPPED, NEEDS_APPROVAL, CONTROLLER_NEVER_SEEN, STILL_SERVING)
-FOLLOWS = "follows-wave"
 # What an approval counts.
 COUNTED = frozenset({Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT})
-
-
-class Trip(msgspec.Struct, frozen=True):
-    at: float
-    why: str
-
-
-class Pause(msgspec.Struct, frozen=True):
-    at: float
-    why: str = ""
-
-
-class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
-    cutoff: float
-    remaining: int
-    expires: float
-    owners: frozenset[str] = frozenset()  # digests; empty for a wave with too many to name
-    # The incarnations of those that were still there, and go with the wave.
-    followed: frozenset[str] = frozenset()
-
-
-class PolicyState(msgspec.Struct, frozen=True, omit_defaults=True):
-    trip: Trip | None = None
-    approvals: tuple[Approval, ...] = ()
-    deletions: tuple[tuple[float, int], ...] = ()  # a time, and how many were made by then
-
-
-class State(msgspec.Struct, frozen=True, rename="camel"):
-    version: int = FORMAT
-    pause: Pause | None = None
-    policies: dict[str, PolicyState] = {}
-    controllers_seen: frozenset[str] = frozenset()
-    memos: dict[str, Memo] = {}
-
-    def of(self, policy: str) -> PolicyState:
-        return self.policies.get(policy, _UNTOUCHED)
-
-    def gist(self) -> object:
-        """All that a verdict depends on, which the running counts are no part of."""
-        policies = {
-            name: (each.trip, [(a.cutoff, a.remaining > 0) for a in each.approvals])
-            for name, each in self.policies.items()
-            if each.trip or each.approvals
-        }
-        return self.pause, policies, self.controllers_seen
-
-    def changing(self, policy: str, **changes: object) -> "State":
-        return replace(
-            self, policies={**self.policies, policy: replace(self.of(policy), **changes)}
-        )
-
-
-_UNTOUCHED = PolicyState()
 
 
 def deleted_in_window(state: PolicyState, breaker: Breaker, now: float) -> int:
@@ -139,31 +79,43 @@ def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -
     expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
-    followed = frozenset(_incarnation(v) for v in wave if named and v.reason == FOLLOWS)
+    following = [verdict for verdict in wave if named and verdict.reason is Reason.FOLLOWS_WAVE]
+    followed = frozenset(_incarnation(_digest(v), v.owner_uid) for v in following)
     approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
     state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
-    if state.of(policy.name).trip and (not wave or any(v.reason != FOLLOWS for v in wave)):
+    if state.of(policy.name).trip and (
+        not wave or any(v.reason is not Reason.FOLLOWS_WAVE for v in wave)
+    ):
         # A person has now seen what filled the window, so the count starts again.
         return state.changing(policy.name, trip=None, deletions=())
     return state
 
 
 def is_approved(
-    state: State, verdict: Verdict, began: float, now: float, *, owned_at: float = 0.0
+    state: PolicyState,
+    owner: Owner,
+    action: Action | None,
+    now: float,
+    *,
+    began: float,
+    owned_at: float = 0.0,
+    owner_uid: str = "",
 ) -> bool:
-    """`began` and `owned_at` are times at which the object is known not to have been garbage.
+    """Whether an approval covers a member of this owner's cascade.
 
-    The second is when its owner last lived, which is no matter if that went with the wave.
+    It was not garbage at `began`, nor at `owned_at`, when its owner last lived. The second is
+    no matter if that owner went with the wave.
     """
     # A finalizer's release may follow a deletion that used up the count.
-    counted = verdict.action is None or verdict.action.operation not in DISRUPTIVE - COUNTED
+    counted = action is None or action.operation not in DISRUPTIVE - COUNTED
+    name = owner_digest(owner)
     return any(
         began <= approval.cutoff
-        and (owned_at <= approval.cutoff or _incarnation(verdict) in approval.followed)
+        and (owned_at <= approval.cutoff or _incarnation(name, owner_uid) in approval.followed)
         and now < approval.expires
         and (approval.remaining > 0 or not counted)
-        and _names(approval, verdict)
-        for approval in state.of(verdict.policy).approvals
+        and _names(approval, name)
+        for approval in state.approvals
     )
 
 
@@ -171,7 +123,7 @@ def use_approval(state: State, verdict: Verdict, change: int = -1) -> State | No
     """Take one deletion from its approval, or give one back. None if there is none left."""
     approvals = list(state.of(verdict.policy).approvals)
     for position, approval in reversed(list(enumerate(approvals))):
-        if approval.remaining + change >= 0 and _names(approval, verdict):
+        if approval.remaining + change >= 0 and _names(approval, _digest(verdict)):
             approvals[position] = replace(approval, remaining=approval.remaining + change)
             return state.changing(verdict.policy, approvals=tuple(approvals))
     return None
@@ -184,44 +136,26 @@ def held_wave(verdicts: Iterable[Verdict], policy: str) -> list[Verdict]:
     for verdict in verdicts:
         if verdict.policy == policy:
             own.append(verdict)
-        if verdict.reason == NEEDS_APPROVAL:
+        if verdict.reason is Reason.NEEDS_APPROVAL:
             awaited.update(verdict.blockers)
     wave = [v for v in own if v.reason in APPROVABLE or v.approved or v.subject in awaited]
     # What these control is next, and would otherwise use up the count of a later stage.
     controlled: dict[Ref, list[Verdict]] = {}
     for verdict in own:
-        if verdict.reason == LIVE_CONTROLLER and not (
-            verdict.approved or verdict.subject in awaited
-        ):
+        waits = verdict.approved or verdict.subject in awaited
+        if verdict.reason is Reason.LIVE_CONTROLLER and not waits:
             controlled.setdefault(verdict.blockers[0], []).append(verdict)
     for verdict in wave:
         wave += controlled.pop(verdict.subject, ())
     return wave
 
 
-def restrain(verdict: Verdict, state: State) -> None:
-    """Apply a tripped breaker and the pause to an enforcing policy's verdict."""
-    operation = verdict.action.operation if verdict.action else None
-    trip = state.of(verdict.policy).trip
-    if trip and not verdict.approved and (verdict.pending or operation in DISRUPTIVE):
-        verdict.outcome, verdict.reason, verdict.pending = "hold", TRIPPED, True
-        verdict.message = f"{trip.why}; to release it: gcd approve {verdict.policy}"
-        verdict.blockers, verdict.uses = (), ()
-        if operation in DISRUPTIVE:
-            verdict.action = None
-    if state.pause and not (verdict.action and verdict.action.protective):
-        verdict.action = None
-        if verdict.outcome == "collect":
-            verdict.outcome, verdict.reason = "hold", "paused"
-            verdict.message = "gcd is paused; to go on: gcd resume"
+def _names(approval: Approval, owner: str) -> bool:
+    return not approval.owners or owner in approval.owners
 
 
-def _names(approval: Approval, verdict: Verdict) -> bool:
-    return not approval.owners or _digest(verdict) in approval.owners
-
-
-def _incarnation(verdict: Verdict) -> str:
-    return digest((_digest(verdict), verdict.owner_uid))[:10]
+def _incarnation(owner: str, uid: str) -> str:
+    return digest((owner, uid))[:10]
 
 
 def _digest(verdict: Verdict) -> str:

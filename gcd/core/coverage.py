@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from gcd.core.facts import World
-from gcd.core.rights import missing_rule
+from gcd.core.model.rbac import missing_rule
 
 RIGHTS = "rights"
 NOT_CHECKED = "not checked"

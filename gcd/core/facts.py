@@ -1,89 +1,104 @@
 """What a decision may know, and how it asks for what it lacks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
-import msgspec
-
-from gcd.core.board import Board
-from gcd.core.breaker import State
-from gcd.core.catalog import Catalog
-from gcd.core.entry import Entry
+from gcd.core.disks.inventory import Inventory, Memory
+from gcd.core.disks.storage import Storage
+from gcd.core.index.board import Board
 from gcd.core.index.owners import Index
-from gcd.core.objects import Ref
-from gcd.core.rights import missing_rule
+from gcd.core.index.wakeups import Change
+from gcd.core.model.candidate import Cascade
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.entry import Entry
+from gcd.core.model.queries import Current, Discovery, Lookup, Query, Selected, Unknown
+from gcd.core.model.rbac import missing_rule
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import CATALOG, Alone, Linked, Owner, Ref, Selection, kind_topic
+from gcd.core.model.state import State
+from gcd.core.model.verdict import Attempt
 from gcd.core.rules import Rules
-from gcd.core.wakeups import CATALOG, Topic, kind_topic
 
 T = TypeVar("T")
 
-
-class Lookup(msgspec.Struct, frozen=True):
-    """Is this object there, or one that matches? With neither name nor selector: is any?"""
-
-    ref: Ref
-
-
-class Current(msgspec.Struct, frozen=True):
-    """Does the index have every change to this kind so far? The answer is empty, or Unknown."""
-
-    kind: str
-
-
-class Selected(msgspec.Struct, frozen=True):
-    """Which objects match this label selector?"""
-
-    kind: str
-    namespace: str
-    selector: str
-
-
-class Contents(msgspec.Struct, frozen=True):
-    kind: str
-    namespace: str
-
-
-class Discovery(msgspec.Struct, frozen=True):
-    pass
-
-
-class Unknown(msgspec.Struct, frozen=True):
-    """The third value. It never deletes."""
-
-    why: str
-    syncing: bool = False
-
-
-Query = Lookup | Current | Selected | Contents | Discovery
-Answer = Sequence[Entry] | frozenset[Ref] | Catalog | Unknown
+Answer = Sequence[Entry] | Catalog | Storage | Unknown
 Facts = Mapping[Query, Answer]
 
 
 @dataclass
 class World:
+    """All that gcd knows without asking."""
+
     rules: Rules
     index: Index = field(default_factory=Index)
+    inventories: dict[str, Inventory] = field(default_factory=dict)  # by their policy
     board: Board = field(default_factory=Board)
     controls: State = field(default_factory=State)
-    # A survey shows what a running daemon would do, so it doesn't wait again after its start.
-    surveying: bool = False
+    attempts: dict[Ref, Attempt] = field(default_factory=dict)
+
+    def members(self, owner: Owner) -> list[Entry]:
+        """The entries of a cascade, or none if there is nothing to decide."""
+        if not isinstance(owner, Alone):
+            node = self.index.node(owner)
+            return [] if not node or self.index.is_quiet(owner) else list(node.members.values())
+        if not owner.polled_by:
+            return list(self.index.find(owner.subject)) if owner.subject in self.index.alone else []
+        inventory = self.inventories.get(owner.polled_by)
+        return inventory.members(owner.subject, self.board.get(owner.subject)) if inventory else []
+
+
+@dataclass
+class Notes:
+    """What a decision lacked, and what should make gcd decide again."""
+
+    needs: dict[Query, None] = field(default_factory=dict)
+    topics: dict[Change, None] = field(default_factory=dict)
+    recheck_at: float | None = None
+    retry: bool = False  # it rests on a fact whose change no watch is sure to show
+    poll: Reason | None = None  # it waits for this to change in a cloud, which sends no events
+    held_back: bool = False  # a write waits a moment, and not because of an error
+    memory: Memory | None = None  # what to remember of a disk from now on
 
 
 class Inquiry:
-    """One decision's access to facts. It notes what was lacking, and what should wake it."""
+    """One decision's access to facts, in two views.
 
-    def __init__(self, world: World, facts: Facts, now: float) -> None:
+    `in_index` answers from memory, so that what is blocked costs no requests. `on_server` is
+    `live`: it asks the server, and so confirms a write.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        facts: Facts,
+        now: float,
+        cascade: Cascade | None = None,
+        in_index: "Inquiry | None" = None,
+    ) -> None:
         self.world = world
         self.index = world.index
         self.rules = world.rules
         self.catalog = world.rules.catalog
         self.now = now
-        self.needs: dict[Query, None] = {}
-        self.topics: dict[Topic, None] = {}
-        self.recheck_at: float | None = None
-        self.retry = False  # it rests on a fact whose change no watch is sure to show
+        self.cascade = cascade or Cascade(Selection(""), [])
+        self.live = in_index is not None
+        self.notes: Notes = in_index.notes if in_index else Notes()
+        self.in_index: Inquiry = in_index or self
+        self.on_server: Inquiry = self if in_index else Inquiry(world, facts, now, cascade, self)
         self._facts = facts
+        self._helpers: dict[object, Any] = {}
+
+    def helper(self, make: Callable[["Inquiry"], T]) -> T:
+        """This view's one instance of a class that remembers answers from member to member."""
+        if (found := self._helpers.get(make)) is None:
+            found = self._helpers[make] = make(self)
+        return cast(T, found)
+
+    def close(self) -> None:
+        """Break the reference cycles, so that a large cascade's memory is freed at once."""
+        for view in (self.on_server, self):
+            view.__dict__.clear()
 
     def ask(self, query: Query, meanwhile: T) -> T | Unknown:
         """A lacking fact reads as `meanwhile`, so that one round finds all that is needed.
@@ -92,36 +107,42 @@ class Inquiry:
         """
         answer = self._facts.get(query)
         if answer is None:
-            self.needs[query] = None
+            self.notes.needs[query] = None
             return meanwhile
         if isinstance(answer, Unknown):
-            self.retry = True
+            self.notes.retry = True
         return cast("T | Unknown", answer)
 
-    def wake_on(self, *topics: Topic) -> None:
+    def wake_on(self, *topics: Change) -> None:
         for topic in topics:
-            self.topics[topic] = None
+            self.notes.topics[topic] = None
 
     def wake_at(self, time: float) -> None:
-        if self.recheck_at is None or time < self.recheck_at:
-            self.recheck_at = time
+        if self.notes.recheck_at is None or time < self.notes.recheck_at:
+            self.notes.recheck_at = time
 
-    def follow(self, ref: Ref) -> None:
+    def follow(self, wanted: Linked) -> None:
         """Wake when an object changes."""
-        self.wake_on(ref, kind_topic(ref.kind))
-        if not self.index.find(ref):
-            self.retry = True
+        self.wake_on(wanted, kind_topic(wanted.kind))
+        if not self.index.find(wanted):
+            self.notes.retry = True
 
-    def indexed(self, ref: Ref) -> Sequence[Entry] | Unknown:
-        """What the index has for an owner. Only a healthy stream can say that there is none."""
-        if found := self.index.find(ref):
+    def look_up(self, wanted: Linked) -> Sequence[Entry] | Unknown:
+        """What there is of an owner. In the index, only a healthy stream can say: nothing."""
+        if not self.live and (found := self.index.find(wanted)):
             return found
-        if unserved := self._unserved(ref):
+        if unserved := self._unserved(wanted):
             return unserved
-        return self._unwatched(ref.kind) or ()
+        none: Sequence[Entry] = ()
+        return self.ask(Lookup(wanted), none) if self.live else self._unwatched(wanted.kind) or ()
 
-    def unseen(self, names: Iterable[str], *, prove: bool) -> Unknown | None:
-        """Why the index may lack objects of these kinds. With `prove`, the server is asked."""
+    def select(self, wanted: Selection) -> Sequence[Entry] | Unknown:
+        """All that match, from the server."""
+        none: Sequence[Entry] = ()
+        return self.ask(Selected(wanted), none)
+
+    def unseen(self, names: Iterable[str]) -> Unknown | None:
+        """Why the index may lack objects of these kinds. The live view asks for proof."""
         served = [name for name in names if name in self.catalog.kinds]
         if doubts := [doubt for name in served if (doubt := self._unwatched(name))]:
             forbidden = [name for name in served if self._is_forbidden(name)]
@@ -129,7 +150,7 @@ class Inquiry:
                 rule = missing_rule(self.catalog.kinds[name] for name in forbidden)
                 return Unknown(f"{len(forbidden)} kinds can't be watched; {rule}")
             return min(doubts, key=lambda doubt: doubt.syncing)
-        answers = [self.ask(Current(name), ()) for name in served] if prove else []
+        answers = [self.ask(Current(name), ()) for name in served] if self.live else []
         return next((answer for answer in answers if isinstance(answer, Unknown)), None)
 
     def newly_served(self, spellings: Sequence[str]) -> Unknown | None:
@@ -140,13 +161,9 @@ class Inquiry:
         for spelling in spellings:
             if fresh.candidates(spelling) or spelling.partition(".")[2] in fresh.stale_groups:
                 self.wake_on(CATALOG)
-                self.retry = True
+                self.notes.retry = True
                 return Unknown(self.catalog.why_unresolved(spelling))
         return None
-
-    def live(self, ref: Ref) -> Sequence[Entry] | Unknown:
-        none: Sequence[Entry] = ()
-        return self._unserved(ref) or self.ask(Lookup(ref), none)
 
     def fresh_catalog(self) -> Catalog | Unknown:
         return self.ask(Discovery(), self.catalog)
@@ -167,12 +184,12 @@ class Inquiry:
         state = self.index.kinds.get(name)
         return state is not None and state.forbidden
 
-    def _unserved(self, ref: Ref) -> Unknown | None:
-        kind = self.catalog.kinds.get(ref.kind)
-        everywhere = not ref.name and not ref.namespace
-        if kind is not None and (everywhere or kind.namespaced == bool(ref.namespace)):
+    def _unserved(self, wanted: Linked) -> Unknown | None:
+        kind = self.catalog.kinds.get(wanted.kind)
+        everywhere = isinstance(wanted, Selection) and not wanted.namespace
+        if kind is not None and (everywhere or kind.namespaced == bool(wanted.namespace)):
             return None
         self.wake_on(CATALOG)
         if kind is None:
-            return Unknown(self.catalog.why_unresolved(ref.kind))
-        return Unknown(f"{ref} does not fit the scope of its kind")
+            return Unknown(self.catalog.why_unresolved(wanted.kind))
+        return Unknown(f"{wanted} does not fit the scope of its kind")

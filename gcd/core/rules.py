@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gcd.core import kinds
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.entry import Rule
-from gcd.core.links import match_selector, plain_links, sources
-from gcd.core.objects import Ref
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.entry import Rule
+from gcd.core.model.refs import Linked, Ref, Selection
+from gcd.core.reading.links import match_selector, plain_links, sources
 from gcd.core.references.mentions import BUILT_IN_MENTIONERS, MENTIONABLE, may_mention
 from gcd.core.references.rows import ANY_KIND
 from gcd.core.references.table import BUILT_IN_USERS, Table, policy_row
@@ -49,6 +49,10 @@ class Rules:
             key=lambda rule: (not rule.enforces, _most_deletes(config, rule.policy)),
         )
         self.writes = config.writes
+        self.clouds = {
+            p.name: (p.volumes.provider, p.volumes.region) for p in config.policies if p.volumes
+        }
+        self.storage_kinds = kinds.STORAGE if self.clouds else ()
         self.follows_references = any(p.owner == "ownerReferences" for p in config.policies)
         self.link_keys = frozenset(
             source.label or source.annotation or ""
@@ -86,7 +90,7 @@ class Rules:
         self._users: dict[str, UserKinds] = {}
         # Any kind may hold a user or a child of a dependent, so then all are watched.
         self.follows_users = bool(self._rules)
-        watched = [*self.interests, kinds.CRD, kinds.API_SERVICE]
+        watched = [*self.interests, *self.storage_kinds, kinds.CRD, kinds.API_SERVICE]
         stored = [kind for kind in catalog.kinds.values() if kind.id not in kinds.EVENTS]
         if self.follows_users:
             watched += [kind.id for kind in stored if kind.allows("list", "watch")]
@@ -103,7 +107,7 @@ class Rules:
         return kind
 
     def surely_unserved(self, spelling: str) -> bool:
-        """Not merely ambiguous, or hidden by a group whose discovery fails."""
+        """Whether the cluster surely lacks a kind. Ambiguity or a failing group is no proof."""
         if self.resolve(spelling) or self.catalog.candidates(spelling):
             return False
         group, stale = spelling.lower().partition(".")[2], self.catalog.stale_groups
@@ -138,7 +142,7 @@ class Rules:
 
     def needed_kinds(self) -> set[str]:
         """The kinds without which some policy's dependents are unknown or must wait."""
-        needed = set(self.interests)
+        needed = {*self.interests, *self.storage_kinds}
         for name, interest in self.interests.items():
             if interest.rules:
                 needed.update(self.users_of(name).watched)
@@ -222,14 +226,19 @@ def _most_deletes(config: Config, policy: Policy) -> float:
     return math.inf if breaker is None else breaker.max_deletes or 0
 
 
-def controller_ref(controller: Controller, kind: Kind, namespace: str) -> Ref:
+def controller_ref(controller: Controller, kind: Kind, namespace: str) -> Linked:
     """`namespace` is the dependent's, where a controller named without one is looked for."""
     selector = match_selector(controller.match_labels or {})
     where = controller.namespace or ("" if selector else namespace)
-    return Ref(kind.id, where if kind.namespaced else "", controller.name or "", selector)
+    where = where if kind.namespaced else ""
+    return (
+        Ref(kind.id, where, controller.name)
+        if controller.name
+        else Selection(kind.id, where, selector)
+    )
 
 
 def controller_key(controller: Controller, kind: Kind, namespace: str) -> str:
     """How the state ConfigMap records that gcd has seen this controller."""
-    ref = controller_ref(controller, kind, namespace)
-    return f"{ref.kind}/{ref.namespace}/{ref.name or ref.selector}"
+    kind_id, where, name, selector = controller_ref(controller, kind, namespace).parts
+    return f"{kind_id}/{where}/{name or selector}"

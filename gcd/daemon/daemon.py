@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 from random import Random
 
+from gcd.cloud.providers import PROVIDERS
 from gcd.daemon.http import health_app, serving
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
@@ -10,7 +11,7 @@ from gcd.daemon.observing import Observing
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app
 from gcd.daemon.systemd import Notifier
-from gcd.daemon.wiring import at_home, collectors
+from gcd.daemon.wiring import at_home
 from gcd.engine.engine import Engine
 from gcd.kube.connect import connect
 from gcd.policy.schema import Config
@@ -40,7 +41,7 @@ async def serve(
             random=Random(),
             observer=observing.observer,
             is_leader=is_leader,
-            collectors=collectors(),
+            providers=PROVIDERS,
         )
         if config.instance.leader_election:
             election = Election(

@@ -10,12 +10,12 @@ from datetime import UTC, datetime
 
 import structlog
 
-from gcd.core import keys
-from gcd.core.catalog import Kind
-from gcd.core.objects import Body, Object, dig
+from gcd.core.model import keys
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Body, Object, dig
 from gcd.daemon.presence import Presence
 from gcd.engine.runtime import Runtime
-from gcd.engine.stream import Stream
+from gcd.engine.sources.stream import Stream
 from gcd.policy.schema import Instance
 from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 

@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gcd.core.disks.model import DISK
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.refs import Owner
+from gcd.core.model.verdict import Verdict
 from gcd.engine.engine import Engine
 from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
@@ -128,11 +127,8 @@ class Observing:
         self._events.announce(notice)
         self._notifier.announce(notice)
 
-    def _verdicts_of(self, owner: Ref) -> Iterable[Verdict]:
-        board = self._engine.world.board
-        if owner.kind == DISK:  # a disk is its own cascade
-            return filter(None, [board.get(owner)])
-        return board.cascades.get(owner, {}).values()
+    def _verdicts_of(self, owner: Owner) -> Iterable[Verdict]:
+        return self._engine.world.board.cascades.get(owner, {}).values()
 
     def _snapshot(self) -> Snapshot:
         engine = self._engine

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 
 
 class Notifier:

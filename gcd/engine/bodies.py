@@ -6,18 +6,19 @@ that version, so these reads may come from the server's cache.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
-from gcd.core.catalog import Kind
-from gcd.core.entry import Entry
 from gcd.core.index.owners import Index
-from gcd.core.links import required_labels
-from gcd.core.objects import Object, Ref
-from gcd.engine.concurrency import Slots, for_each
+from gcd.core.model.catalog import Kind
+from gcd.core.model.entry import Entry
+from gcd.core.model.objects import Object
+from gcd.core.model.refs import Ref
+from gcd.core.reading.links import required_labels
+from gcd.engine.concurrency import Slots, chunks, for_each
 from gcd.engine.runtime import Runtime
 from gcd.policy.selector import Requirement, format_selector, is_label_value
 from gcd.ports.cluster import ClusterError
@@ -125,8 +126,8 @@ class BodyReader:
         tracked = len(self._index.objects[kind.id])
         if len(entries) <= LIST_COST + tracked / SCANNED_PER_GET:
             return False
-        ties = entries[0].ties
-        by_label = ties is not None and required_labels(ties.each[0].rule.policy)
+        linkage = entries[0].linkage
+        by_label = linkage is not None and required_labels(linkage.readings[0].rule.policy)
         return len(entries) * 4 > tracked or bool(by_label and _selector(entries))
 
     async def _list(self, kind: Kind, entries: list[Entry]) -> AsyncIterator[Found]:
@@ -154,14 +155,9 @@ def unrecordable(found: Object) -> str:
     )
 
 
-def chunks(entries: Sequence[Entry], size: int) -> Iterator[list[Entry]]:
-    for start in range(0, len(entries), size):
-        yield list(entries[start : start + size])
-
-
 def _selector(entries: list[Entry]) -> str:
     """The narrowest that takes in all these entries."""
-    readings = [dict(labels) for labels in {e.ties.labels if e.ties else () for e in entries}]
+    readings = [dict(labels) for labels in {e.linkage.labels if e.linkage else () for e in entries}]
     requirements = []
     for key in set.intersection(*map(set, readings)):
         values = sorted({reading[key] for reading in readings})

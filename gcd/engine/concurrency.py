@@ -1,7 +1,7 @@
 """Doing many things a few at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -52,3 +52,8 @@ class Slots:
 
         timer = asyncio.get_running_loop().call_later(self._patience, give_back)
         return give_back
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield list(items[start : start + size])

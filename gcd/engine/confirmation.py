@@ -1,20 +1,24 @@
 """One pass's live facts, and their renewal as its writes go on."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from gcd.core import keys
 from gcd.core.decide import Decision, Need, decide
-from gcd.core.entry import Entry
-from gcd.core.facts import Answer, Lookup, Query, World
-from gcd.core.objects import Ref, dig
-from gcd.core.verdict import DISRUPTIVE, Action, Operation
+from gcd.core.disks.inventory import DiskEntry
+from gcd.core.facts import Answer, World
+from gcd.core.model import keys
+from gcd.core.model.entry import Entry
+from gcd.core.model.objects import dig
+from gcd.core.model.queries import Lookup, Query
+from gcd.core.model.refs import Linked, Owner, Ref, is_polled
+from gcd.core.model.verdict import DISRUPTIVE, Action, Operation
 from gcd.engine.concurrency import for_each, together
-from gcd.engine.proofs import FACT_LIFETIME
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
+from gcd.engine.sources.proofs import FACT_LIFETIME
 from gcd.ports.writes import Write
 
 # A decision is renewed when its oldest fact is FACT_LIFETIME old. After slow reads it gets a
@@ -26,12 +30,12 @@ PARALLEL_READS = 64
 
 class Confirmation:
     def __init__(
-        self, runtime: Runtime, world: World, reader: Reader, owner: Ref, woken_at: float
+        self, runtime: Runtime, world: World, reader: Reader, owner: Owner, woken_at: float
     ) -> None:
         self._runtime = runtime
         self._world = world
         self._reader = reader
-        self._owner = owner
+        self.owner = owner
         self._woken_at = woken_at
         self._rules = world.rules
         self._controls = world.controls
@@ -43,25 +47,25 @@ class Confirmation:
         self._renewing = asyncio.Lock()
         self._batch: dict[Ref, Entry] = {}
         self._actions: dict[Ref, Action | None] = {}
-        self._owners: dict[Ref, object] = {}
+        self._owners: dict[Linked, object] = {}
 
     async def decide(
         self,
         members: list[Entry],
         *,
-        staged: bool = True,
+        whole: bool = True,
         meanwhile: Callable[[list[Entry]], Coroutine[Any, Any, None]] | None = None,
     ) -> Decision:
         """Ask and decide until nothing is lacking. `meanwhile` runs beside the first reads."""
         now = self._runtime.now
         while True:
-            if staged:
+            if whole:
                 self._controls = self._world.controls
-            world = self._world if staged else self._with_first_approvals()
-            outcome = decide(self._owner, members, world, self._facts, now(), staged=staged)
+            world = self._world if whole else self._with_first_approvals()
+            outcome = decide(self.owner, members, world, self._facts, now(), whole=whole)
             if not isinstance(outcome, Need):
                 break
-            first = staged and not self._facts
+            first = whole and not self._facts
             if first:
                 await self._runtime.limiter.acquire()
             if first and meanwhile and outcome.likely:
@@ -73,14 +77,25 @@ class Confirmation:
         oldest = min(self._read_at.values(), default=now())
         self._expires = max(oldest + FACT_LIFETIME, now() + SHORTEST_VALIDITY)
         self._expires = min(self._expires, oldest + OLDEST_FACT)
+        if is_polled(self.owner):
+            inventory, memory = (
+                self._world.inventories.get(self.owner.polled_by),
+                outcome.notes.memory,
+            )
+            if inventory and memory:
+                inventory.memories[self.owner.subject.name] = memory
+            if whole:
+                self._expires = -math.inf  # it has asked nothing yet
         self._revision = self._world.index.revision
         self._actions = {verdict.subject: verdict.action for verdict in outcome.verdicts}
         if any(self._actions.values()):
-            self._owners = {o: self._state_of(o) for entry in members for o in entry.cascades}
+            self._owners = {o: self._state_of(o) for entry in members for o in entry.owners}
         return outcome
 
     async def begin_batch(self, entries: list[Entry]) -> None:
         self._batch = {entry.ref: entry for entry in entries}
+        if is_polled(self.owner):
+            return  # `allows` asks its cloud, at the last moment
         if self._batch.keys() <= self._actions.keys():
             actions = (self._actions[ref] for ref in self._batch)
             if self._runtime.now() <= self._expires or not any(map(_needs_fresh_facts, actions)):
@@ -99,8 +114,10 @@ class Confirmation:
         return self.stands(write)
 
     def stands(self, write: Write) -> bool:
-        index, subject = self._world.index, write.verdict.subject
-        action, entry, latest = self._actions.get(subject), self._batch[subject], index.get(subject)
+        index, verdict = self._world.index, write.verdict
+        subject = cast(Ref, verdict.owner) if write.action.on else verdict.subject
+        action, entry = self._actions.get(subject), self._batch[subject]
+        latest = entry if isinstance(entry, DiskEntry) else index.get(subject)
         if not _is_same(action, write.action):
             return False
         if (
@@ -111,14 +128,14 @@ class Confirmation:
             return False
         if write.action.operation not in DISRUPTIVE:
             return True
-        if any(self._owners.get(owner) != self._state_of(owner) for owner in entry.cascades):
+        if any(self._owners.get(owner) != self._state_of(owner) for owner in entry.owners):
             return False
         return index.revision == self._revision or _is_same(self._decide_again(entry), write.action)
 
     def _decide_again(self, entry: Entry) -> Action | None:
         """From the same facts, and an index that may have gained a user or a child since."""
         world, now = self._with_first_approvals(), self._runtime.now()
-        outcome = decide(self._owner, [entry], world, self._facts, now, staged=False)
+        outcome = decide(self.owner, [entry], world, self._facts, now, whole=False)
         return None if isinstance(outcome, Need) else outcome.verdicts[0].action
 
     def _with_first_approvals(self) -> World:
@@ -128,7 +145,7 @@ class Confirmation:
             controls = controls.changing(policy, approvals=first.approvals)
         return replace(self._world, controls=controls)
 
-    def _state_of(self, owner: Ref) -> object:
+    def _state_of(self, owner: Linked) -> object:
         node = self._world.index.node(owner)
         return node and (node.presence, node.uid, node.gone_at)
 
@@ -141,7 +158,7 @@ class Confirmation:
         if self._runtime.now() > self._expires:
             self._facts.clear()
             self._read_at.clear()
-        await self.decide(list(self._batch.values()), staged=False)
+        await self.decide(list(self._batch.values()), whole=False)
 
     async def _gather(self, queries: list[Query]) -> None:
         attributes = {"gcd.reads": len(queries)}
@@ -158,18 +175,20 @@ class Confirmation:
         if isinstance(query, Lookup) and isinstance(answer, list):
             index = self._world.index
             living = [entry for entry in answer if not entry.terminating]
-            node = index.node(query.ref)
+            node = index.node(query.wanted)
             if living and node is not None and node.presence != "present":
-                index.saw_alive(query.ref, living[0].uid, self._runtime.now())
+                index.saw_alive(query.wanted, living[0].uid, self._runtime.now())
             if any(entry.orphaning for entry in answer):
-                index.orphaning[query.ref] = self._runtime.now()
+                index.orphaning[query.wanted] = self._runtime.now()
 
 
 def _is_same(latest: Action | None, prepared: Action) -> bool:
     """Whether a write that was prepared, and journaled, is still the one that is called for."""
     if latest is None or latest.operation is not prepared.operation:
         return False
-    if latest.operation is Operation.RELEASE and latest.patch != prepared.patch:
+    if latest.basis != prepared.basis or (
+        latest.operation is Operation.RELEASE and latest.patch != prepared.patch
+    ):
         return False
     return not latest.along or set(latest.along) <= set(prepared.along)
 

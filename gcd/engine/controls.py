@@ -7,12 +7,12 @@ from functools import partial
 
 import msgspec
 
-from gcd.core import keys, kinds
-from gcd.core.breaker import FORMAT, State
-from gcd.core.catalog import Kind
-from gcd.core.objects import Object, dig, is_newer
+from gcd.core.model import keys, kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Object, dig, is_newer
+from gcd.core.model.state import FORMAT, State
 from gcd.engine.runtime import Runtime
-from gcd.engine.stream import Stream
+from gcd.engine.sources.stream import Stream
 from gcd.policy.schema import Instance
 from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 
@@ -37,8 +37,6 @@ class _Commit:
 
 
 class Controls:
-    """With `pretend`, changes are made in memory alone."""
-
     def __init__(
         self,
         runtime: Runtime,
@@ -46,7 +44,6 @@ class Controls:
         *,
         on_change: Callable[[State], None] = lambda state: None,
         may_write: Callable[[], bool] = lambda: True,
-        pretend: bool = False,
     ) -> None:
         assert instance.namespace is not None
         self.state = self.stored = State()
@@ -56,7 +53,6 @@ class Controls:
         self._namespace, self._name = instance.namespace, instance.name
         self._on_change = on_change
         self._may_write = may_write
-        self._pretend = pretend
         self._object: Object | None = None
         self._listed: Object | None = None
         self._read_at = 0.0
@@ -70,10 +66,12 @@ class Controls:
         """Why the state can't be trusted, or nothing."""
         return self._unreadable or self._unwatched
 
+    @property
+    def unwritable(self) -> bool:
+        return bool(self.unknown)
+
     async def run(self) -> None:
-        stream = Stream(self._runtime, CONFIG_MAPS, self, self._namespace, name=self._name)
-        stream.full, stream.follow = True, not self._pretend
-        await stream.run()
+        await Stream(self._runtime, CONFIG_MAPS, self, self._namespace, self._name, full=True).run()
 
     def stopped(self) -> None:
         """With no policy enforcing, the state is not followed, and no longer matters."""
@@ -110,10 +108,6 @@ class Controls:
 
     async def update(self, change: Change) -> None:
         """Apply a change, which may run several times. Concurrent callers share one write."""
-        if self._pretend:
-            self.state = change(self.state)
-            self._on_change(self.state)
-            return
         commit = self._next
         commit.changes.append(change)
         async with self._lock:
@@ -213,3 +207,15 @@ class Controls:
     def failed(self, error: ClusterError) -> None:
         self._unwatched, self.settled = f"{self.title} can't be read: {error}", True
         self._report()
+
+
+class PretendedControls(Controls):
+    """Makes its changes in memory alone, to show what a daemon's breakers would do."""
+
+    @property
+    def unwritable(self) -> bool:
+        return False
+
+    async def update(self, change: Change) -> None:
+        self.state = change(self.state)
+        self._on_change(self.state)

@@ -1,29 +1,33 @@
 """The engine's parts, wired together and supervised."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from random import Random
-from typing import Protocol, Self
+from typing import Any, Self
 
-from gcd.core.breaker import State
-from gcd.core.catalog import Catalog
 from gcd.core.facts import World
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.refs import CATALOG, CONTROLS
+from gcd.core.model.state import State
 from gcd.core.rules import Rules
-from gcd.core.wakeups import CATALOG, CONTROLS
-from gcd.engine.breakers import Breakers
+from gcd.engine.attempts import forget_old_attempts
 from gcd.engine.controls import Controls
-from gcd.engine.discovery import Discoverer
 from gcd.engine.executor import Executor
-from gcd.engine.feeds import Feeds
-from gcd.engine.gates import JournalGate, LeadershipGate, PauseGate
+from gcd.engine.gates.breaker import BreakerGate
+from gcd.engine.gates.journal import JournalGate
+from gcd.engine.gates.memo import MemoKeeper
+from gcd.engine.gates.pause import PauseGate
 from gcd.engine.limiter import RateLimiter
-from gcd.engine.memos import MemoKeeper
-from gcd.engine.proofs import Proofs
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Clock, Runtime
 from gcd.engine.scheduler import Scheduler
+from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.all_feeds import Feeds
+from gcd.engine.sources.discovery import Discoverer
+from gcd.engine.sources.proofs import Proofs
 from gcd.policy.schema import Config
+from gcd.ports.cloud import Provider
 from gcd.ports.cluster import Cluster
 from gcd.ports.journal import Journal
 from gcd.ports.observer import Observer
@@ -33,25 +37,11 @@ TIDY_EVERY = 30.0
 DRAIN_SECONDS = 20.0
 
 
-class Collector(Protocol):
-    """Collects something that is not a Kubernetes object, through the engine's executor."""
-
-    @property
-    def busy(self) -> bool:
-        """It has work that a survey or `--once` must wait for."""
-
-    @property
-    def failures(self) -> list[str]:
-        """What makes `--once` fail."""
-
-    def wake(self) -> None:
-        """The config, the controls, leadership or the clock changed: judge again."""
-
-    async def run(self) -> None: ...
-
-
 class Engine:
-    """`config.instance.namespace` must be set. A survey judges everything and writes nothing."""
+    """`config.instance.namespace` must be set."""
+
+    runtime_type = Runtime
+    controls_type = Controls
 
     def __init__(
         self,
@@ -63,12 +53,13 @@ class Engine:
         observer: Observer | None = None,
         journal: Journal | None = None,
         is_leader: Callable[[], bool] = lambda: True,
-        collectors: Sequence[Callable[["Engine"], Collector]] = (),
-        surveying: bool = False,
+        providers: Mapping[str, Provider] | None = None,
     ) -> None:
         limiter = RateLimiter(config.limits.requests_per_second, clock)
-        self.runtime = runtime = Runtime(cluster, clock, random, observer or Observer(), limiter)
-        self.world = world = World(Rules(config, Catalog()), surveying=surveying)
+        self.runtime = runtime = self.runtime_type(
+            cluster, clock, random, observer or Observer(), limiter
+        )
+        self.world = world = World(Rules(config, Catalog()))
         self.journal = journal
         self.ready = asyncio.Event()
         self._is_leader = is_leader
@@ -77,35 +68,42 @@ class Engine:
         self._controls_gist: object = None
         self._controls_task: asyncio.Task[None] | None = None
 
-        self.controls = Controls(
+        self.controls = self.controls_type(
             runtime,
             config.instance,
             on_change=self._controls_changed,
             may_write=self.may_write,
-            pretend=surveying,
         )
-        self.breakers = Breakers(runtime, world, self.controls, lambda: self.feeds.awaited())
+        self.breakers = BreakerGate(runtime, world, self.controls, lambda: self.feeds.awaited())
         self.journal_gate = JournalGate(runtime, world, lambda: self.journal)
         self._memos = MemoKeeper(runtime, world, self.controls, self.may_write)
-        gates = [LeadershipGate(self.may_write), PauseGate(self.controls), self.breakers]
-        self.executor = Executor(runtime, world, [*gates, self._memos, self.journal_gate])
+        gates = [PauseGate(self.controls), self.breakers, self._memos, self.journal_gate]
+        self.executor = Executor(runtime, world, gates, self.may_write)
         self._discoverer = Discoverer(runtime, world, self._catalog_changed)
         self.feeds: Feeds = Feeds(
             runtime,
             world,
-            on_change=lambda: self.scheduler.take_wakeups(),
+            on_change=self._sources_changed,
             on_kinds_changed=self._discoverer.hint,
         )
         self._proofs = Proofs(runtime, world, self.feeds.running)
-        self.reader = Reader(runtime, world, self._proofs, self._discoverer.refresh)
-        self.scheduler: Scheduler = Scheduler(
-            runtime, world, self.reader, self.executor, self.breakers, self._proofs, self._memos
+        self.clouds: Clouds = Clouds(
+            runtime, world, providers or {}, lambda: self.scheduler.take_wakeups()
         )
-        self.collectors = [make(self) for make in collectors]
+        self.reader = Reader(runtime, world, self._proofs, self.clouds, self._discoverer.refresh)
+        self.scheduler: Scheduler = Scheduler(
+            runtime,
+            world,
+            self.reader,
+            self.executor,
+            self.breakers,
+            self._proofs,
+            self._memos,
+            self.clouds,
+        )
 
     def may_write(self) -> bool:
-        world = self.world
-        return world.rules.writes and not (self._stopping or world.surveying) and self._is_leader()
+        return self.world.rules.writes and not self._stopping and self._is_leader()
 
     @property
     def busy(self) -> bool:
@@ -113,7 +111,7 @@ class Engine:
             not self.scheduler.open.is_set()
             or not self.feeds.settled
             or self.scheduler.queue.busy
-            or any(collector.busy for collector in self.collectors)
+            or self.clouds.busy
         )
 
     @asynccontextmanager
@@ -124,9 +122,7 @@ class Engine:
             async with asyncio.TaskGroup() as self._tasks:
                 self.feeds.start(self._tasks)
                 jobs = [self.scheduler.run(), self._start(), self._review(), self._tidy()]
-                jobs += [collector.run() for collector in self.collectors]
-                if not self.world.surveying:
-                    jobs += [self._discoverer.run(), self._proofs.run(), self._memos.run()]
+                jobs += self._upkeep()
                 self._apply_rules()
                 tasks = [self._tasks.create_task(job) for job in jobs]
                 try:
@@ -134,6 +130,7 @@ class Engine:
                     await self._drain()
                 finally:
                     self.feeds.stop()
+                    self.clouds.stop()
                 for task in (*tasks, self._controls_task):
                     if task is not None:
                         task.cancel()
@@ -161,6 +158,10 @@ class Engine:
             if not self.busy:
                 return
 
+    def _upkeep(self) -> list[Coroutine[Any, Any, None]]:
+        """The jobs that only a process that goes on running needs."""
+        return [self._discoverer.run(), self._proofs.run(), self._memos.run()]
+
     def _apply_rules(self) -> None:
         index, rules = self.world.index, self.world.rules
         if rules.follows_references and index.by_uid is None:
@@ -171,6 +172,7 @@ class Engine:
             self._controls_task.cancel()
             self._controls_task = None
             self.controls.stopped()
+        self.clouds.adjust(self._tasks)
         self.leadership_changed()
         self._catalog_changed()
 
@@ -182,8 +184,10 @@ class Engine:
             while not self.feeds.settled or (self.world.rules.writes and not self.controls.settled):
                 await asyncio.sleep(POLL)
             self.feeds.report()
-            active = self.world.surveying or not self.world.rules.writes or self._is_leader()
+            active = not self.world.rules.writes or self._is_leader()
             self.scheduler.active = active
+            for source in self.clouds.sources.values():
+                source.restart(active=active)
             if active:
                 await self.scheduler.wake_all()
             else:
@@ -193,14 +197,12 @@ class Engine:
                 self.scheduler.open.set()
                 self.scheduler.published.set()
                 self.ready.set()
-                self._wake_collectors()
 
     async def _review(self) -> None:
         while True:
             await self.scheduler.published.wait()
             await asyncio.sleep(0.1)
             self.scheduler.published.clear()
-            # A survey reviews once all is judged, so that its figures are whole.
             if self.may_write() and self.scheduler.open.is_set():
                 await self.breakers.review()
 
@@ -210,6 +212,7 @@ class Engine:
             self.reader.tidy()
             self.world.index.tidy(self.runtime.now())
             self.feeds.tidy()
+            forget_old_attempts(self.world, self.runtime.now())
             if self.may_write() and self.scheduler.open.is_set() and not self.breakers.unjudged:
                 self._memos.forget_finished()
             self.scheduler.published.set()
@@ -239,8 +242,8 @@ class Engine:
             for owner in wakeups.waiting.get(CONTROLS, ()):
                 wakeups.wake(owner, grew=True)
             self.scheduler.take_wakeups()
-            self._wake_collectors()
 
-    def _wake_collectors(self) -> None:
-        for collector in self.collectors:
-            collector.wake()
+    def _sources_changed(self) -> None:
+        self.scheduler.take_wakeups()
+        for source in self.clouds.sources.values():
+            source.notice_changes()

@@ -1,19 +1,24 @@
 """The one place that writes to the cluster or the cloud, apart from gcd's own records."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any
 
 from gcd.core.facts import World
-from gcd.core.verdict import Operation
+from gcd.core.model.verdict import Operation
 from gcd.engine.concurrency import for_each
 from gcd.engine.runtime import Runtime
 from gcd.engine.throttle import Throttle
+from gcd.ports.cloud import Cause, CloudError
 from gcd.ports.cluster import ClusterError, NotFoundError, NotSentError
-from gcd.ports.writes import CallError, Write
+from gcd.ports.writes import Refusal, Result, Write
 
 Warrant = Callable[[Write], Awaitable[bool]]
 
-OUTDATED = "the decision no longer stands"
+# A stopping gcd waits this long for a cloud to answer a write.
+LAST_WAIT = 2.0
+
+_RESULTS: dict[Cause, Result] = {"unanswered": "unknown", "missing": "gone"}
 
 
 class Gate:
@@ -38,7 +43,10 @@ class _WithdrawnError(Exception):
 
 
 class Executor:
-    def __init__(self, runtime: Runtime, world: World, gates: Sequence[Gate]) -> None:
+    def __init__(
+        self, runtime: Runtime, world: World, gates: Sequence[Gate], may_write: Callable[[], bool]
+    ) -> None:
+        self.may_write = may_write
         self.gates = gates
         self.batches = 0  # under way
         self.wrote_at = 0.0
@@ -86,6 +94,8 @@ class Executor:
             await gate.settle(passed)
 
     def _objection(self, write: Write) -> str:
+        if not self.may_write():
+            return Refusal.NOT_NOW
         for gate in self.gates:
             if why := gate.objection(write):
                 return why
@@ -93,7 +103,7 @@ class Executor:
 
     async def _check(self, write: Write, warrant: Warrant) -> None:
         # The gates come last: no await may part them from the request.
-        why = self._objection(write) or ("" if await warrant(write) else OUTDATED)
+        why = self._objection(write) or ("" if await warrant(write) else Refusal.OUTDATED)
         if why := why or self._objection(write):
             raise _WithdrawnError(why)
 
@@ -111,10 +121,13 @@ class Executor:
                 unanswered |= error.transient and error.status != 429
                 raise
 
+        async def call(send: Callable[[], Awaitable[object]]) -> None:
+            await self._check(write, warrant)
+            await send()
+
         async def attempt() -> None:
             if write.call is not None:
-                await self._check(write, warrant)
-                await write.call()
+                await self._unless_stopped(call(write.call))
             else:
                 async with self._in_flight:
                     await self._throttle.run(request)
@@ -123,9 +136,13 @@ class Executor:
             try:
                 await self._runtime.retrying(write.action.operation, attempt)
             except _WithdrawnError as withdrawn:
-                write.result, write.detail = "unknown" if unanswered else "refused", str(withdrawn)
-            except CallError as error:
-                write.result, write.detail = error.result, str(error)
+                write.result, write.detail = (
+                    "unknown" if unanswered else "refused",
+                    withdrawn.args[0],
+                )
+            except CloudError as error:
+                write.result = _RESULTS.get(error.cause, "failed")
+                write.detail, write.cause = str(error), error.cause
             except NotFoundError:
                 # After an attempt with no answer, it may well be gcd that removed it.
                 ours = unanswered and write.action.operation is Operation.DELETE
@@ -139,6 +156,19 @@ class Executor:
             else:
                 write.result = "done"
                 self.wrote_at = self._runtime.now()
+
+    async def _unless_stopped(self, work: Coroutine[Any, Any, None]) -> None:
+        """The engine waits for writes in flight, and a slow cloud must not hold up its end."""
+        task = asyncio.create_task(work)
+        try:
+            while not task.done() and self.may_write():
+                await asyncio.wait([task], timeout=0.1)
+            await asyncio.wait([task], timeout=LAST_WAIT)
+            if not task.done():
+                raise CloudError("gcd stopped before the cloud answered", "unanswered")
+            return task.result()
+        finally:
+            task.cancel()
 
     async def _request(self, write: Write) -> None:
         cluster, verdict = self._runtime.cluster, write.verdict

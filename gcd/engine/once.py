@@ -2,12 +2,8 @@
 
 import asyncio
 
-from gcd.core.guards.second_hand import UNREADABLE_CONTENTS
-from gcd.core.guards.use import USE_UNKNOWN
-from gcd.core.judge import GRACE
-from gcd.core.ownership import OWNER_UNKNOWN
-from gcd.core.restraints import WRITE_FAILED
-from gcd.core.verdict import Operation, Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.verdict import Operation, Verdict
 from gcd.engine.engine import Engine
 
 # After a write, how long its consequences may take to show: a finalizer, a Pod, a queue's hold.
@@ -31,29 +27,31 @@ async def until_done(engine: Engine) -> list[str]:
         ]
         recent = now() - max(engine.executor.wrote_at, listed_at) < LINGER
         waited_for = [v for v in verdicts if _is_waited_out(v, began)]
+        sources = engine.clouds.sources.values()
+        waits = waited_for or (engine.may_write() and any(each.under_way for each in sources))
         index = engine.world.index
         listing = any(until > now() for until in index.unsynced.values())
         listing |= any(index.kinds[kind].status == "syncing" for kind in rules.interests)
         if listing and now() < began + LATECOMERS:
             listed_at = now()
-        elif not waited_for and not (recent and any(_may_move(v, engine) for v in verdicts)):
+        elif not waits and not (recent and any(_may_move(v, engine) for v in verdicts)):
             return _failures(engine, verdicts)
         await asyncio.sleep(0.1)
 
 
 def _is_waited_out(verdict: Verdict, began: float) -> bool:
     early = (verdict.orphaned_since or 0) < began + LATECOMERS
-    return verdict.reason == GRACE and verdict.imminent and early
+    return verdict.reason is Reason.GRACE and verdict.imminent and early
 
 
 def _may_move(verdict: Verdict, engine: Engine) -> bool:
-    blocked = verdict.outcome == "wait" and verdict.reason != GRACE
+    blocked = verdict.outcome == "wait" and verdict.reason is not Reason.GRACE
     return verdict.action is not None or (blocked and engine.executor.wrote_at > 0)
 
 
 def _failures(engine: Engine, verdicts: list[Verdict]) -> list[str]:
     failures = [engine.journal_gate.error, engine.breakers.error]
-    failures += [failure for collector in engine.collectors for failure in collector.failures]
+    failures += engine.clouds.failures
     if engine.world.rules.writes:
         failures.append(engine.controls.unknown)
     for kind, interest in engine.world.rules.interests.items():
@@ -67,15 +65,16 @@ def _failures(engine: Engine, verdicts: list[Verdict]) -> list[str]:
     failed = [
         verdict
         for verdict in verdicts
-        if verdict.reason in (WRITE_FAILED, USE_UNKNOWN, UNREADABLE_CONTENTS)
-        or (verdict.reason == OWNER_UNKNOWN and verdict.policy in literal)
+        if verdict.reason in (Reason.WRITE_FAILED, Reason.USE_UNKNOWN, Reason.UNREADABLE_CONTENTS)
+        or (verdict.reason is Reason.OWNER_UNKNOWN and verdict.policy in literal)
     ]
     if failed:
         more = f" (and {len(failed) - 1:,} more)" if len(failed) > 1 else ""
         failures.append(f"{failed[0].subject}: {failed[0].message}{more}")
     for verdict in verdicts:
-        entry = engine.world.index.get(verdict.subject)
-        attempt = entry.attempt if entry and verdict.reason == GRACE else None
+        attempt = (
+            engine.world.attempts.get(verdict.subject) if verdict.reason is Reason.GRACE else None
+        )
         if attempt and attempt.error and attempt.operation is Operation.ANNOTATE:
             why = f"its wait can't be marked, so no later run will finish it: {attempt.error}"
             failures.append(f"{verdict.subject}: {why}")

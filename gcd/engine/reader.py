@@ -6,14 +6,18 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
 
-from gcd.core import kinds
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.entry import Entry
-from gcd.core.facts import Answer, Contents, Current, Lookup, Query, Selected, Unknown, World
-from gcd.core.objects import Ref, dig
+from gcd.core.disks.storage import Storage, project
+from gcd.core.facts import Answer, World
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.entry import Entry
+from gcd.core.model.objects import dig
+from gcd.core.model.queries import Census, Current, Lookup, Query, Reread, Selected, Unknown
+from gcd.core.model.refs import Linked, Ref, Selection
 from gcd.engine.concurrency import together
-from gcd.engine.proofs import FACT_LIFETIME, TIME_LIMIT, Proofs
 from gcd.engine.runtime import Runtime
+from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.proofs import FACT_LIFETIME, TIME_LIMIT, Proofs
 from gcd.ports.cluster import ClusterError, NotFoundError
 
 LOOKUP_PAGE = 100
@@ -33,11 +37,13 @@ class Reader:
         runtime: Runtime,
         world: World,
         proofs: Proofs,
+        clouds: Clouds,
         discover: Callable[[], Awaitable[Catalog]],
     ) -> None:
         self._runtime = runtime
         self._world = world
         self._proofs = proofs
+        self._clouds = clouds
         self._discover = discover
         self._shared: dict[Hashable, _Shared] = defaultdict(_Shared)
 
@@ -45,13 +51,24 @@ class Reader:
         """An answer, and its time. An owner is read anew each time; lists are shared."""
         read: Callable[[], Awaitable[Answer]]
         if isinstance(query, Lookup):
-            return await self._lookup(query.ref, not_before)
+            return await self._lookup(query.wanted, not_before)
         if isinstance(query, Current):
             return await self._proofs.prove(query.kind, not_before)
-        if isinstance(query, Selected):
-            read = partial(self._selected, query)
-        elif isinstance(query, Contents):
-            read = partial(self._contents, query)
+        if isinstance(query, Reread):
+            if source := self._clouds.of(query.disk):
+                return await source.reread(query.disk.subject.name, snapshots=query.snapshots)
+            return Unknown("its policy is gone"), self._runtime.now()
+        if isinstance(query, Census) and self._proofs.is_large(query.kind):
+            # Listing so many would take longer than a fact may last.
+            doubt, as_of = await self._proofs.prove(query.kind, not_before)
+            inventory = self._world.inventories.get(query.policy)
+            return doubt or (
+                inventory.storage if inventory else Unknown("its policy is gone")
+            ), as_of
+        if isinstance(query, Census):
+            read = partial(self._census, query)
+        elif isinstance(query, Selected):
+            read = partial(self._selected, query.wanted)
         else:
             read = self._discover
         return await self._share((query, self._world.rules), read, not_before)
@@ -87,12 +104,17 @@ class Reader:
             raise ClusterError(catalog.why_unresolved(name))
         return catalog.kinds[name]
 
-    async def _lookup(self, ref: Ref, not_before: float) -> tuple[Answer, float]:
+    async def _lookup(self, ref: Linked, not_before: float) -> tuple[Answer, float]:
         catalog = self._world.rules.catalog
         if (kind := catalog.kinds.get(ref.kind)) is None:
             return Unknown(catalog.why_unresolved(ref.kind)), self._runtime.now()
-        lookup = self._dated(partial(self._get if ref.name else self._find, kind, ref))
-        if kind.built_in or not (ref.name or ref.selector):
+        read = (
+            partial(self._get, kind, ref)
+            if isinstance(ref, Ref)
+            else partial(self._find, kind, ref)
+        )
+        lookup = self._dated(read)
+        if kind.built_in or (isinstance(ref, Selection) and not ref.selector):
             return await lookup
         check = self._share(kind, partial(self._being_removed, kind), not_before)
         (found, found_at), (removal, checked_at) = await together(lookup, check)
@@ -109,7 +131,7 @@ class Reader:
         except NotFoundError:
             return []
 
-    async def _find(self, kind: Kind, ref: Ref) -> list[Entry]:
+    async def _find(self, kind: Kind, ref: Selection) -> list[Entry]:
         found: list[Entry] = []
         pages = self._runtime.pages(kind, ref.namespace, selector=ref.selector, limit=LOOKUP_PAGE)
         async for page in pages:
@@ -145,16 +167,20 @@ class Reader:
         except NotFoundError:
             return False
 
-    async def _selected(self, query: Selected) -> frozenset[Ref]:
+    async def _selected(self, wanted: Selection) -> list[Entry]:
         pages = self._runtime.pages(
-            self._kind(query.kind), query.namespace, selector=query.selector
+            self._kind(wanted.kind), wanted.namespace, selector=wanted.selector
         )
-        found = [item.metadata async for page in pages for item in page.items]
-        return frozenset(Ref(query.kind, meta.namespace, meta.name) for meta in found)
+        return [Entry.bare(wanted.kind, i.metadata) async for page in pages for i in page.items]
 
-    async def _contents(self, query: Contents) -> list[Entry]:
-        pages = self._runtime.pages(self._kind(query.kind), query.namespace)
-        return [Entry.bare(query.kind, i.metadata) async for page in pages for i in page.items]
+    async def _census(self, query: Census) -> Storage | Unknown:
+        storage, inventory = Storage(), self._world.inventories.get(query.policy)
+        if inventory is None:
+            return Unknown("its policy is gone")
+        async for page in self._runtime.pages(self._kind(query.kind), full=True):
+            for obj in page.items:
+                storage.put(project(query.kind, obj, inventory.read_disks))
+        return storage
 
 
 async def _or_unknown(read: Callable[[], Awaitable[Answer]]) -> Answer:

@@ -6,31 +6,28 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from gcd.core.decide import Decision
-from gcd.core.entry import Attempt, Entry
 from gcd.core.facts import World
-from gcd.core.objects import Object, Ref
-from gcd.core.verdict import DESTRUCTIVE, Operation, Verdict
-from gcd.engine.bodies import BodyReader, Found, chunks, unrecordable
-from gcd.engine.concurrency import together
+from gcd.core.model.entry import Entry
+from gcd.core.model.objects import Object
+from gcd.core.model.refs import Owner, Ref, is_polled
+from gcd.core.model.verdict import DESTRUCTIVE, IN_THE_CLOUD, Action, Verdict
+from gcd.engine import cloud_writes
+from gcd.engine.attempts import note_attempt
+from gcd.engine.bodies import BodyReader, Found, unrecordable
+from gcd.engine.concurrency import chunks, together
 from gcd.engine.confirmation import Confirmation
-from gcd.engine.executor import OUTDATED, Executor
+from gcd.engine.executor import Executor
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
+from gcd.engine.sources.all_clouds import Clouds
 from gcd.ports.cluster import NotFoundError
-from gcd.ports.retry import backoff
-from gcd.ports.writes import Write
+from gcd.ports.writes import Refusal, Write
 
 SMALLEST_BATCH = 8
 LARGEST_BATCH = 250
-# How long to wait for the watch to show a write, before sending it again.
-ECHO_SECONDS = 10.0
-LONGEST_BACKOFF = 300.0
-PATIENT_AFTER = 20
-PATIENT_BACKOFF = 3600.0
-# More writes of one annotation than this, each within FORGETTING of the last, are a fight.
-MOST_REPEATS = 8
-FORGETTING = 120.0
 
 TOO_SLOW = "deletions are stopped: the API server's answers are too old by the time that they come"
 # It is reported once no batch has been in time for this long. A large wave has some slow ones.
@@ -51,17 +48,19 @@ class Reconciler:
         world: World,
         reader: Reader,
         executor: Executor,
-        publish: Callable[[Ref, Decision], None],
+        clouds: Clouds,
+        publish: Callable[[Owner, Decision], None],
     ) -> None:
         self._runtime = runtime
         self._world = world
         self._reader = reader
         self._executor = executor
+        self._clouds = clouds
         self._publish = publish
         self._bodies = BodyReader(runtime, world.index)
         self._slow_since: float | None = None
 
-    async def reconcile(self, owner: Ref, members: list[Entry], woken_at: float) -> Pass:
+    async def reconcile(self, owner: Owner, members: list[Entry], woken_at: float) -> Pass:
         confirmation = Confirmation(self._runtime, self._world, self._reader, owner, woken_at)
         node = self._world.index.node(owner)
         arrivals = node.arrivals if node else 0
@@ -69,10 +68,12 @@ class Reconciler:
         decision = await confirmation.decide(members, meanwhile=partial(self._read_ahead, early))
         self._publish(owner, decision)
         acting = {verdict.subject: verdict for verdict in decision.verdicts if verdict.action}
-        if not acting or self._world.surveying:
-            return Pass(decision)
+        if not acting or not self._executor.may_write():
+            return Pass(decision, refusal=Refusal.NOT_NOW if acting else "")
 
         entries = [entry for entry in members if entry.ref in acting]
+        if is_polled(owner):
+            del entries[1:]  # each write to a cloud takes its own turn
         async with aclosing(self._batches(entries, acting, early)) as batches:
             async for batch, bodies in batches:
                 attributes = {"gcd.stage": acting[batch[0].ref].stage, "gcd.objects": len(batch)}
@@ -83,7 +84,9 @@ class Reconciler:
                 if confirmation.too_slow:
                     return Pass(decision, True, TOO_SLOW)
                 if refusals and len(refusals) == len(writes):
-                    return Pass(decision, True, "" if refusals[0] == OUTDATED else refusals[0])
+                    return Pass(
+                        decision, True, "" if refusals[0] is Refusal.OUTDATED else refusals[0]
+                    )
                 # A new member may belong to an earlier stage.
                 if node is not None and node.arrivals != arrivals:
                     break
@@ -100,9 +103,14 @@ class Reconciler:
         world = self._world
         controls, kind = world.controls, world.rules.catalog.kinds.get(likely[0].ref.kind)
         stopped = controls.pause or any(policy.trip for policy in controls.policies.values())
-        if kind is None or stopped or world.surveying or len(likely) > SMALLEST_BATCH:
+        if (
+            kind is None
+            or stopped
+            or len(likely) > SMALLEST_BATCH
+            or not self._executor.may_write()
+        ):
             return
-        entries = [entry for entry in likely if entry.ref.kind == kind.id and not entry.attempt]
+        entries = [e for e in likely if e.ref.kind == kind.id and e.ref not in world.attempts]
         found, _ = await together(self._bodies.read(kind, entries), self._executor.expect_writes())
         bodies.update({entry.ref: found[entry.ref] for entry in entries if entry.ref in found})
 
@@ -113,9 +121,8 @@ class Reconciler:
         groups: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             action = acting[entry.ref].action
-            groups[entry.ref.kind if action and action.operation in DESTRUCTIVE else ""].append(
-                entry
-            )
+            lacks_body = action and action.operation in DESTRUCTIVE and action.body is None
+            groups[entry.ref.kind if lacks_body else ""].append(entry)
         for batch in chunks(groups.pop("", []), size):
             yield batch, {}
         for name, group in groups.items():
@@ -137,10 +144,10 @@ class Reconciler:
         for entry in batch:
             verdict = acting[entry.ref]
             assert verdict.action is not None
-            write = Write(verdict, verdict.action, entry.version)
+            write = self._prepare(confirmation.owner, entry, verdict, verdict.action)
             if not confirmation.stands(write):
-                write.refuse(OUTDATED)
-            elif write.action.operation in DESTRUCTIVE:
+                write.refuse(Refusal.OUTDATED)
+            elif write.action.operation in DESTRUCTIVE and write.body is None:
                 _attach(write, bodies[entry.ref])
                 if write.result == "failed":
                     with self._runtime.observer.writing(write):
@@ -149,39 +156,24 @@ class Reconciler:
         await self._executor.execute(
             [w for w in writes if w.result == "pending"], confirmation.allows
         )
-        for write in writes:
-            self._learn_from(write)
+        for entry, write in zip(batch, writes, strict=True):
+            note_attempt(entry, write, self._world, self._runtime)
+        if is_polled(owner := confirmation.owner) and (source := self._clouds.of(owner)):
+            source.wrote(owner.subject.name, writes[0])
         return writes
 
-    def _learn_from(self, write: Write) -> None:
-        index, subject, now = self._world.index, write.verdict.subject, self._runtime.now()
-        entry = index.get(subject)
-        if entry is None or entry.uid != write.verdict.uid or write.result == "refused":
-            return
-        if write.removed:
-            index.remove(subject, now)
-            self._world.board.drop(subject)
-            return
-        operation, last = write.action.operation, entry.attempt
-        again = (
-            last is not None and last.operation is operation and now < last.retry_at + FORGETTING
-        )
-        count = last.count + 1 if last and again else 1
-        # Each attempt at a delete is a journal record, which must not crowd out the others.
-        hopeless = operation is Operation.ANNOTATE or count > PATIENT_AFTER
-        longest = PATIENT_BACKOFF if hopeless else LONGEST_BACKOFF
-        delay = backoff(count, self._runtime.random, first=1, longest=longest)
-        echoed = entry.version != write.resource_version
-        error = ""
-        if write.result in ("failed", "unknown"):
-            error = write.detail
-        elif write.result == "conflict" and not echoed and count > 2:
-            error = write.detail  # no new version explains it, so something else refuses
-        elif write.result == "done" and count > MOST_REPEATS and operation is Operation.ANNOTATE:
-            error = "something keeps undoing it"
-        elif write.result == "done":
-            delay = max(delay, ECHO_SECONDS)
-        entry.attempt = Attempt(operation, now + delay, error, count, bool(error) or not echoed)
+    def _prepare(self, owner: Owner, entry: Entry, verdict: Verdict, action: Action) -> Write:
+        if action.on is not None:
+            ref, uid, version = action.on
+            verdict = replace(verdict, subject=ref, uid=uid, api_version="v1", owner=entry.ref)
+            return Write(verdict, action, version, action.body)
+        write = Write(verdict, action, entry.version, action.body)
+        if action.operation in IN_THE_CLOUD and is_polled(owner):
+            source = self._clouds.sources[owner.polled_by]
+            write.call = partial(
+                cloud_writes.send, source, owner.subject.name, write, self._runtime.now
+            )
+        return write
 
 
 def _attach(write: Write, found: Object | Exception) -> None:

@@ -1,12 +1,13 @@
 """What the engine is given, so that a simulator can give it something else."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from random import Random
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.engine.concurrency import Slots
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.throttle import Throttle
@@ -25,6 +26,8 @@ PARALLEL_LISTS = 8
 
 @dataclass
 class Runtime:
+    follows: ClassVar[bool] = True  # sources go on watching after their first list
+
     cluster: Cluster
     now: Clock
     random: Random
@@ -35,6 +38,11 @@ class Runtime:
         self._reads = Throttle(self.now)
         self.listing = Slots(PARALLEL_LISTS, patience=2.0)
         self.on_rewind: dict[Callable[[], None], None] = {}
+
+    def alarm(self, delay: float, ring: Callable[[], object]) -> asyncio.TimerHandle | None:
+        """Call back after a time. None where the clock has no alarms."""
+        # Timers count in milliseconds, and one that fires early wastes a pass.
+        return asyncio.get_running_loop().call_later(max(delay, 0) + 0.002, ring)
 
     def rewound(self) -> None:
         """The server's resourceVersions went back, as after a restore, so no watch is good."""

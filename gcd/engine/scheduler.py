@@ -2,24 +2,30 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from gcd.core.decide import Decision
-from gcd.core.facts import World
-from gcd.core.judge import GRACE
-from gcd.core.memos import Memo
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
-from gcd.core.wakeups import verdict_topic
-from gcd.engine.breakers import STILL_COUNTING, Breakers
+from gcd.core.facts import Notes, World
+from gcd.core.model.entry import Entry
+from gcd.core.model.memos import Memo
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Alone, Owner, is_polled, verdict_topic
+from gcd.core.model.verdict import Verdict
+from gcd.engine import cloud_writes
+from gcd.engine.attempts import LONGEST_BACKOFF
 from gcd.engine.concurrency import Slots
+from gcd.engine.confirmation import Confirmation
 from gcd.engine.executor import Executor
-from gcd.engine.memos import MemoKeeper
-from gcd.engine.proofs import Proofs
+from gcd.engine.gates.breaker import BreakerGate
+from gcd.engine.gates.memo import MemoKeeper
 from gcd.engine.reader import Reader
-from gcd.engine.reconciler import LONGEST_BACKOFF, Pass, Reconciler
+from gcd.engine.reconciler import Pass, Reconciler
 from gcd.engine.runtime import Runtime
-from gcd.engine.stream import REPLAY_SECONDS
+from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.proofs import Proofs
+from gcd.engine.sources.stream import REPLAY_SECONDS
 from gcd.engine.workqueue import WorkQueue
+from gcd.ports.writes import Refusal
 
 # A pass that takes longer gives up its worker, so that slow calls block nothing else.
 SLOW_PASS = 1.0
@@ -30,7 +36,7 @@ PLANNED_SWEEP = (600.0, 900.0)
 REST_PER_MEMBER = 50e-6
 LARGE_CASCADE = 200
 
-_NOTHING_TO_DO = Decision([], [], None, False, Memo())
+_NOTHING_TO_DO = Decision([], Notes(), Memo())
 
 
 class Scheduler:
@@ -40,11 +46,12 @@ class Scheduler:
         world: World,
         reader: Reader,
         executor: Executor,
-        breakers: Breakers,
+        breakers: BreakerGate,
         proofs: Proofs,
         memos: MemoKeeper,
+        clouds: Clouds,
     ) -> None:
-        self.queue = WorkQueue(runtime.random)
+        self.queue = WorkQueue(runtime.random, runtime.alarm)
         self.published = asyncio.Event()
         self.open = asyncio.Event()  # passes start only while it is set
         self.active = False  # a standby keeps its index warm, and judges nothing
@@ -53,11 +60,15 @@ class Scheduler:
         self._breakers = breakers
         self._proofs = proofs
         self._memos = memos
-        self._warmups: dict[Ref, asyncio.TimerHandle] = {}
-        self._reconciler = Reconciler(runtime, world, reader, executor, self._publish)
-        self._woken_at: dict[Ref, float] = {}
-        self._under_way: set[Ref] = set()  # cascades that the observer was told of
-        self._grew: set[Ref] = set()  # since their pass began
+        self._clouds = clouds
+        self._reader = reader
+        self._may_write = executor.may_write
+        self._news: list[Verdict] = []  # of disks, which are told together
+        self._warmups: dict[Owner, asyncio.TimerHandle] = {}
+        self._reconciler = Reconciler(runtime, world, reader, executor, clouds, self._publish)
+        self._woken_at: dict[Owner, float] = {}
+        self._under_way: set[Owner] = set()  # cascades that the observer was told of
+        self._grew: set[Owner] = set()  # since their pass began
 
     def take_wakeups(self) -> None:
         due = self._world.index.wakeups.take()
@@ -78,8 +89,8 @@ class Scheduler:
                 index.wakeups.wake(owner, grew=True)
             if not count % 2000:
                 await asyncio.sleep(0)
-        for owner in self._woken_at:
-            index.wakeups.wake(owner)
+        for key in (*self._woken_at, *map(Alone, index.alone)):
+            index.wakeups.wake(key)
         self.take_wakeups()
 
     async def run(self) -> None:
@@ -92,11 +103,15 @@ class Scheduler:
                 while True:
                     owner = await self.queue.get()
                     await self.open.wait()
-                    if self.active and not self._world.index.is_quiet(owner):
+                    members = self._world.members(owner) if self.active else []
+                    if not members:
+                        self._forget(owner)
+                    elif not is_polled(owner) or await self._has_turn(owner, members):
                         await any_pace.acquire()
                         tasks.create_task(self._work(owner, await quick.take(), any_pace))
-                        continue
-                    self._forget(owner)
+                    if self._news and not self.queue.has_ready:
+                        self._runtime.observer.judged(self._news)
+                        self._news = []
                     skipped += 1
                     if not skipped % 500:
                         await asyncio.sleep(0)
@@ -105,22 +120,46 @@ class Scheduler:
             for timer in self._warmups.values():
                 timer.cancel()
 
-    def _forget(self, owner: Ref) -> None:
+    def _forget(self, owner: Owner) -> None:
         self._grew.discard(owner)
         self._woken_at.pop(owner, None)
         self._publish(owner, _NOTHING_TO_DO)
         self._end_cascade(owner)
         self.queue.succeeded(owner)
         self.queue.add_after(owner, None)
-        self.queue.done(owner)
+        self._finish(owner)
+
+    async def _has_turn(self, key: Alone, members: list[Entry]) -> bool:
+        """Judge a disk, which takes no request. It needs a worker only when its write is next."""
+        self._grew.discard(key)
+        confirmation = Confirmation(self._runtime, self._world, self._reader, key, 0.0)
+        decision = await confirmation.decide(members)
+        self._publish(key, decision)
+        acting = next((verdict for verdict in decision.verdicts if verdict.action), None)
+        refusal = Refusal.NOT_NOW if acting and not self._may_write() else ""
+        self._schedule(key, Pass(decision, refusal=refusal))
+        if acting is None or refusal:
+            self._finish(key)
+        elif self._clouds.sources[key.polled_by].line.enter(key, cloud_writes.rank(acting)):
+            return True
+        else:
+            self.queue.done(key)
+        return False
+
+    def _finish(self, owner: Owner, rest: float = 0.0) -> None:
+        if is_polled(owner) and (source := self._clouds.of(owner)):
+            source.line.leave(owner)
+        self.queue.done(owner, rest)
+        self.take_wakeups()
 
     async def _work(
-        self, owner: Ref, release: Callable[[], None], any_pace: asyncio.Semaphore
+        self, owner: Owner, release: Callable[[], None], any_pace: asyncio.Semaphore
     ) -> None:
-        node = self._world.index.node(owner)
-        members = list(node.members.values()) if node else []
-        self._grew.discard(owner)
         try:
+            if source := self._clouds.of(owner):
+                await source.calls.turn()
+            members = self._world.members(owner)
+            self._grew.discard(owner)
             self._under_way.add(owner)
             woken_at = self._woken_at.setdefault(owner, self._runtime.now())
             with self._runtime.observer.cascade(owner):
@@ -129,64 +168,65 @@ class Scheduler:
         finally:
             release()
             any_pace.release()
-        large = len(members) > LARGE_CASCADE and not (outcome.acted or self._world.surveying)
-        self.queue.done(owner, len(members) * REST_PER_MEMBER if large else 0.0)
-        self.take_wakeups()
+        large = len(members) > LARGE_CASCADE and not outcome.acted
+        self._finish(owner, len(members) * REST_PER_MEMBER if large else 0.0)
 
-    def _publish(self, owner: Ref, decision: Decision) -> None:
+    def _publish(self, owner: Owner, decision: Decision) -> None:
         wakeups = self._world.index.wakeups
-        wakeups.subscribe(owner, decision.topics)
+        wakeups.subscribe(owner, decision.notes.topics)
         changed, dropped = self._world.board.record(owner, decision.verdicts)
         if wakeups.waiting:
             for subject in (*(verdict.subject for verdict in changed), *dropped):
                 wakeups.announce(verdict_topic(subject))
         if owner not in self._grew:
             self._breakers.unjudged.pop(owner, None)
-        if changed:
+        if is_polled(owner):
+            self._news += changed
+            if source := self._clouds.of(owner):
+                source.follow(owner.subject.name, decision.notes)
+        elif changed:
             self._runtime.observer.judged(changed)
-        if decision.memo is not None and self.active:
+        if decision.memo is not None and self.active and not isinstance(owner, Alone):
             self._memos.note(owner, decision.memo)
         self._warm_up_for(owner, decision)
         self.published.set()
         self.take_wakeups()
 
-    def _schedule(self, owner: Ref, outcome: Pass) -> None:
+    def _schedule(self, owner: Owner, outcome: Pass) -> None:
         decision, queue = outcome.decision, self.queue
         if not any(map(_goes_on, decision.verdicts)):
             self._end_cascade(owner)
-        if self._world.surveying:
-            return
         delays = [self._runtime.random.uniform(*PLANNED_SWEEP)]
-        if decision.recheck_at is not None:
-            delays.append(decision.recheck_at - self._runtime.now())
+        if decision.notes.recheck_at is not None:
+            delays.append(decision.notes.recheck_at - self._runtime.now())
         if outcome.refusal:
-            counting = outcome.refusal == STILL_COUNTING
+            counting = outcome.refusal is Refusal.STILL_COUNTING
             delays.append(queue.failed(owner, first=0.1, longest=2 if counting else 30))
         elif outcome.acted:
             queue.add(owner)
-        elif decision.retry:
+        elif decision.notes.retry:
             delays.append(queue.failed(owner, first=0.5, longest=LONGEST_BACKOFF))
         else:
             queue.succeeded(owner)
         queue.add_after(owner, min(delays))
 
-    def _warm_up_for(self, owner: Ref, decision: Decision) -> None:
+    def _warm_up_for(self, owner: Owner, decision: Decision) -> None:
         """Spend the last second of a grace on the proofs that take one."""
         if timer := self._warmups.pop(owner, None):
             timer.cancel()
-        due = decision.recheck_at
-        if due is None or self._world.surveying:
+        due = decision.notes.recheck_at
+        if due is None or is_polled(owner):
             return
         used = {
-            v.subject.kind for v in decision.verdicts if v.reason == GRACE and v.not_before == due
+            v.subject.kind
+            for v in decision.verdicts
+            if v.reason is Reason.GRACE and v.not_before == due
         }
-        if used:
-            delay = max(0.0, due - REPLAY_SECONDS - self._runtime.now())
-            self._warmups[owner] = asyncio.get_running_loop().call_later(
-                delay, self._proofs.warm, used
-            )
+        delay = due - REPLAY_SECONDS - self._runtime.now()
+        if used and (timer := self._runtime.alarm(delay, partial(self._proofs.warm, used))):
+            self._warmups[owner] = timer
 
-    def _end_cascade(self, owner: Ref) -> None:
+    def _end_cascade(self, owner: Owner) -> None:
         if owner in self._under_way:
             self._under_way.remove(owner)
             self._runtime.observer.cascade_ended(owner)

@@ -1,24 +1,48 @@
 """The engine, run without writes: what `plan`, `explain` and `approve` show."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager
 from random import Random
 from typing import Any, cast
 
-from gcd.core import kinds
-from gcd.core.catalog import Kind
 from gcd.core.facts import World
-from gcd.core.finalizers import TERMINATING
 from gcd.core.index.cascade import fallout
-from gcd.core.judge import GRACE
-from gcd.core.objects import Meta, Object, Ref
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Meta, Object
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Verdict
 from gcd.core.references.workloads import maker_of
-from gcd.core.verdict import Verdict
-from gcd.engine.engine import Collector, Engine
-from gcd.engine.runtime import Clock
+from gcd.engine.controls import PretendedControls
+from gcd.engine.engine import Engine
+from gcd.engine.runtime import Clock, Runtime
 from gcd.policy.schema import Config
+from gcd.ports.cloud import Provider
 from gcd.ports.cluster import Cluster, NotFoundError, Page
 from gcd.ports.observer import Observer
+
+
+class _StillRuntime(Runtime):
+    """Sources that list once, and a clock with no alarms, which only a forecast moves on."""
+
+    follows = False
+
+    def alarm(self, delay: float, ring: Callable[[], object]) -> None:
+        return None
+
+
+class SurveyEngine(Engine):
+    """Judges everything once, and writes nothing."""
+
+    runtime_type = _StillRuntime
+    controls_type = PretendedControls
+
+    def may_write(self) -> bool:
+        return False
+
+    def _upkeep(self) -> list[Coroutine[Any, Any, None]]:
+        return []
 
 
 class _Without:
@@ -62,20 +86,19 @@ class Survey:
         config: Config,
         cluster: Cluster,
         clock: Clock,
-        collectors: Sequence[Callable[[Engine], Collector]] = (),
+        providers: Mapping[str, Provider] | None = None,
         observer: Observer | None = None,
     ) -> None:
         self._cluster = _Without(cluster)
         self._skipped = 0.0
         self.began = clock()
-        self.engine = Engine(
+        self.engine = SurveyEngine(
             config,
             cast(Cluster, self._cluster),
             clock=lambda: clock() + self._skipped,
             random=Random(),
             observer=observer,
-            collectors=collectors,
-            surveying=True,
+            providers=providers,
         )
 
     @property
@@ -107,7 +130,9 @@ class Survey:
         taken = self._cluster.names
         while True:
             board, now = self.world.board, self.engine.runtime.now()
-            waits = [v.not_before or 0 for v in board if v.reason in (GRACE, TERMINATING)]
+            waits = [
+                v.not_before or 0 for v in board if v.reason in (Reason.GRACE, Reason.TERMINATING)
+            ]
             if max(waits, default=0) > now:
                 self._skipped += max(waits) - now
                 await self._judge_again()
@@ -120,8 +145,6 @@ class Survey:
 
     async def _judge_again(self) -> None:
         await self.engine.scheduler.wake_all()
-        for collector in self.engine.collectors:
-            collector.wake()
         await self.engine.until_judged()
 
 

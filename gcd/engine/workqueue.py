@@ -1,22 +1,27 @@
 """A de-duplicating queue of cascades, with delays and a backoff for each."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from random import Random
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Alone, Owner
 from gcd.ports.retry import backoff
+
+Alarm = Callable[[float, Callable[[], object]], asyncio.TimerHandle | None]
 
 
 class WorkQueue:
     """A key has one worker at a time, and a change during its pass earns it another."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, alarm: Alarm) -> None:
         self._random = random
-        self._ready: asyncio.Queue[Ref] = asyncio.Queue()
-        self._wanted: set[Ref] = set()  # in `_ready`, or to go there when its pass ends
-        self._working: set[Ref] = set()
-        self._timers: dict[Ref, asyncio.TimerHandle] = {}
-        self._failures: dict[Ref, int] = {}
+        self._alarm = alarm
+        self._ready: asyncio.Queue[Owner] = asyncio.Queue()
+        self._wanted: set[Owner] = set()  # in `_ready`, or to go there when its pass ends
+        self._working: set[Owner] = set()
+        self._timers: dict[Owner, asyncio.TimerHandle] = {}
+        self._failures: dict[Owner, int] = {}
 
     def __len__(self) -> int:
         return len(self._wanted)
@@ -25,39 +30,40 @@ class WorkQueue:
     def busy(self) -> bool:
         return bool(self._wanted or self._working)
 
-    def add(self, key: Ref) -> None:
+    @property
+    def has_ready(self) -> bool:
+        return not self._ready.empty()
+
+    def add(self, key: Owner) -> None:
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._working:
                 self._ready.put_nowait(key)
 
-    def add_after(self, key: Ref, delay: float | None) -> None:
+    def add_after(self, key: Owner, delay: float | None) -> None:
         """Replace the key's timer, or with None, cancel it."""
         if timer := self._timers.pop(key, None):
             timer.cancel()
-        if delay is not None:
-            # Timers count in milliseconds, and one that fires early wastes a pass.
-            loop = asyncio.get_running_loop()
-            self._timers[key] = loop.call_later(max(delay, 0) + 0.002, self._expire, key)
+        if delay is not None and (timer := self._alarm(delay, partial(self._expire, key))):
+            self._timers[key] = timer
 
-    def failed(self, key: Ref, *, first: float, longest: float) -> float:
+    def failed(self, key: Owner, *, first: float, longest: float) -> float:
         """Count a failure, and return how long to wait."""
         failures = self._failures[key] = self._failures.get(key, 0) + 1
         return backoff(failures, self._random, first=first, longest=longest)
 
-    def succeeded(self, key: Ref) -> None:
+    def succeeded(self, key: Owner) -> None:
         self._failures.pop(key, None)
 
-    async def get(self) -> Ref:
+    async def get(self) -> Owner:
         key = await self._ready.get()
         self._wanted.remove(key)
         self._working.add(key)
         return key
 
-    def done(self, key: Ref, rest: float = 0.0) -> None:
+    def done(self, key: Owner, rest: float = 0.0) -> None:
         """With `rest`, the key's next pass starts no sooner than that."""
-        if rest:
-            asyncio.get_running_loop().call_later(rest, self.done, key)
+        if rest and self._alarm(rest, partial(self.done, key)):
             return
         self._working.remove(key)
         if key in self._wanted:
@@ -67,6 +73,30 @@ class WorkQueue:
         for key in list(self._timers):
             self.add_after(key, None)
 
-    def _expire(self, key: Ref) -> None:
+    def _expire(self, key: Owner) -> None:
         del self._timers[key]
         self.add(key)
+
+
+class Line:
+    """Lets one key write at a time, the most urgent first. Those that wait hold no worker."""
+
+    def __init__(self, wake: Callable[[Alone], None]) -> None:
+        self.waiting: dict[Alone, int] = {}
+        self._wake = wake
+        self._holder: Alone | None = None
+
+    def enter(self, key: Alone, rank: int) -> bool:
+        """Whether it is this key's turn. If not, it is woken when that comes."""
+        self._holder = self._holder or key
+        if self._holder != key:
+            self.waiting[key] = rank
+        return self._holder == key
+
+    def leave(self, key: Alone) -> None:
+        self.waiting.pop(key, None)
+        if self._holder == key:
+            self._holder = min(self.waiting, key=self.waiting.__getitem__, default=None)
+            if self._holder is not None:
+                del self.waiting[self._holder]
+                self._wake(self._holder)

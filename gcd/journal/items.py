@@ -1,6 +1,6 @@
 """Records as `history -o json` and the status page give them."""
 
-from gcd.core.objects import Body, format_time
+from gcd.core.model.objects import Body, format_time
 from gcd.journal.results import is_restorable, lacks_contents
 from gcd.ports.journal import Record
 

@@ -3,19 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
-from gcd.core.objects import Ref, dig, parse_time
+from gcd.core.model.objects import dig, parse_time
+from gcd.core.model.refs import Ref
 from gcd.journal.log import Log
 from gcd.journal.results import may_have_deleted
 from gcd.journal.sealing import is_secret, without_data
 from gcd.policy.selector import parse_selector
-from gcd.ports.journal import JournalError, Record, Search
+from gcd.ports.journal import JournalError, Record, Search, StoredOwner
 
 # What goes with an object is recorded in the same attempt as the object, so within this time.
 ONE_ATTEMPT = 3600.0
+
+
+Named = TypeVar("Named", Ref, StoredOwner)
 
 
 class Query(msgspec.Struct, forbid_unknown_fields=True):
@@ -61,7 +65,7 @@ async def answer(journal: Log, query: Query) -> Answer:
     return Answer(records, len(earlier))
 
 
-def _the_one_meant(candidates: set[Ref], query: Query) -> Ref | None:
+def _the_one_meant(candidates: set[Named], query: Query) -> Named | None:
     search = query.search
     near = candidates
     if not (search.namespace or search.owner_namespace):
@@ -94,7 +98,7 @@ def _latest_cascade(newest_first: list[Record]) -> list[Record]:
 
 
 async def _with_descendants(journal: Log, members: list[Record], period: Search) -> list[Record]:
-    by_owner: dict[Ref, list[Record]] = defaultdict(list)
+    by_owner: dict[StoredOwner, list[Record]] = defaultdict(list)
     for record in _newest_of_each(filter(may_have_deleted, await journal.search(period))):
         if record.owner and not record.went_with:
             by_owner[record.owner].append(record)
@@ -136,15 +140,15 @@ def _gone_with(members: list[Record], taken: dict[str, list[Record]]) -> list[Re
     )
 
 
-def _standing_for(members: list[Record], owners: Iterable[Ref]) -> Iterator[Ref]:
+def _standing_for(members: list[Record], owners: Iterable[StoredOwner]) -> Iterator[StoredOwner]:
     """The owners that name or select one of the members."""
     subjects = {member.subject for member in members}
     for owner in owners:
-        if owner in subjects or (not owner.name and _selects_any(owner, members)):
+        if owner.linked in subjects or (not owner.name and _selects_any(owner, members)):
             yield owner
 
 
-def _selects_any(owner: Ref, members: list[Record]) -> bool:
+def _selects_any(owner: StoredOwner, members: list[Record]) -> bool:
     selector = parse_selector(owner.selector)
     return any(
         member.subject.kind == owner.kind

@@ -1,6 +1,6 @@
 """What a record's result says about its object."""
 
-from gcd.core.verdict import Operation
+from gcd.core.model.verdict import Operation
 from gcd.ports.journal import Record
 
 DELETIONS = frozenset({Operation.DELETE, Operation.DELETE_DISK})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from gcd.core.objects import Body
+from gcd.core.model.objects import Body
 from gcd.ports.journal import JournalError
 
 MIN_KEY_BYTES = 32

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import msgspec
 
-from gcd.core.objects import Body, Ref, format_time
+from gcd.core.model.objects import Body, format_time
+from gcd.core.model.refs import Owner
 from gcd.journal.commits import Index, Outcome, Store, StoredCommit
 from gcd.ports.journal import JournalError, Record, Search
 
@@ -94,11 +95,12 @@ def _matcher(search: Search) -> Callable[[Record], bool]:
     return matches
 
 
-def _is_named(ref: Ref, kind: str, namespace: str, name: str) -> bool:
+def _is_named(ref: Owner, kind: str, namespace: str, name: str) -> bool:
+    own_kind, own_namespace, own_name, selector = ref.parts
     return (
-        name in ("", ref.name or ref.selector)
-        and namespace in ("", ref.namespace)
-        and (not kind or kind.lower() in _spellings(ref.kind))
+        name in ("", own_name or selector)
+        and namespace in ("", own_namespace)
+        and (not kind or kind.lower() in _spellings(own_kind))
     )
 
 

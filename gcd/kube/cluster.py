@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from aiohttp import ClientWebSocketResponse
 
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Body, Object, dig
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.objects import Body, Object, dig
 from gcd.kube import discovery
 from gcd.kube.clock import ServerClock
 from gcd.kube.decoding import EventDecoder, decode_object, decode_page, is_gone

@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from gcd.core.catalog import Kind
-from gcd.core.objects import Body, Meta, Object
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Body, Meta, Object
 from gcd.kube.errors import Status, failure, refusal
 from gcd.kube.nesting import flatten
 from gcd.ports.cluster import ClusterError, Event, Page, UnwatchableError

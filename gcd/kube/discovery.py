@@ -7,7 +7,7 @@ from itertools import chain
 
 import msgspec
 
-from gcd.core.catalog import Catalog, Kind
+from gcd.core.model.catalog import Catalog, Kind
 from gcd.kube.decoding import decode, unexpected
 from gcd.kube.paths import group_path
 from gcd.kube.transport import JSON, Transport

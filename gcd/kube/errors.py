@@ -9,8 +9,8 @@ from time import time
 import aiohttp
 import msgspec
 
-from gcd.core.catalog import Kind
-from gcd.core.text import printable
+from gcd.core.model.catalog import Kind
+from gcd.core.model.text import printable
 from gcd.kube.clock import parse_date
 from gcd.ports.cluster import ClusterError, NotFoundError
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import msgspec
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube.cluster import KubeCluster
 from gcd.kube.errors import failure
 from gcd.kube.paths import object_path

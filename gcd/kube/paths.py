@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote
 
-from gcd.core.catalog import Kind
-from gcd.core.text import printable
+from gcd.core.model.catalog import Kind
+from gcd.core.model.text import printable
 from gcd.ports.cluster import ClusterError
 
 Query = Mapping[str, str | int]

@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from gcd import __version__
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube.clock import ServerClock, uptime
 from gcd.kube.credentials import Credentials, Identity
 from gcd.kube.descriptors import claim_descriptors

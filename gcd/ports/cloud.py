@@ -1,10 +1,12 @@
 """What gcd needs of a cloud's disks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from gcd.core.disks.model import Disk, Snapshot
-from gcd.core.objects import Body
+from gcd.core.disks.storage import DiskReader
+from gcd.core.model.objects import Body
 from gcd.policy.volumes import Volumes
 
 Cause = Literal[
@@ -34,9 +36,6 @@ class Cloud(Protocol):
     region: str
     most_ids: int  # in one list call
 
-    def disks_in(self, spec: Body) -> tuple[str, tuple[str, ...]]:
-        """The disk that a PersistentVolume's spec stands for, if any, and all it mentions."""
-
     def volume_spec(self, disk: Disk, earlier: Body) -> Body:
         """A PersistentVolume's spec, which may be empty, changed to stand for this disk."""
 
@@ -65,3 +64,11 @@ class Cloud(Protocol):
 
     async def restore_disk(self, snapshot: str, like: Disk, tags: Mapping[str, str]) -> Disk:
         """Make a disk with these tags, unless an earlier call made one with the same."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    """One sort of cloud."""
+
+    disks_in: DiskReader
+    open: Callable[[str | None], Awaitable[Cloud]]  # given a region, or None for its default

@@ -5,8 +5,8 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Body, Object
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.objects import Body, Object
 
 # A dict is a JSON merge patch, and a list is a JSON patch.
 Patch = dict[str, Any] | list[dict[str, Any]]

@@ -6,7 +6,8 @@ from typing import Protocol
 
 import msgspec
 
-from gcd.core.objects import Body, Ref
+from gcd.core.model.objects import Body
+from gcd.core.model.refs import Linked, Owner, Ref, Selection
 
 
 class JournalError(Exception):
@@ -21,6 +22,24 @@ class UnencodableError(JournalError):
         self.causes = causes  # by the record's id
 
 
+class StoredOwner(msgspec.Struct, Owner, frozen=True, order=True, gc=False):
+    """A record's owner: it has a name or a selector."""
+
+    kind: str
+    namespace: str
+    name: str
+    selector: str = ""
+
+    @property
+    def parts(self) -> tuple[str, str, str, str]:
+        return self.kind, self.namespace, self.name, self.selector
+
+    @property
+    def linked(self) -> Linked:
+        kind, namespace, name, selector = self.parts
+        return Ref(kind, namespace, name) if name else Selection(kind, namespace, selector)
+
+
 class Record(msgspec.Struct, omit_defaults=True, gc=False):
     id: str  # unique across replicas and restarts
     time: float
@@ -29,7 +48,7 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     subject: Ref
     api_version: str
     uid: str
-    owner: Ref | None
+    owner: StoredOwner | None
     stage: int
     reason: str
     message: str

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.refs import Owner
+from gcd.core.model.verdict import Verdict
 from gcd.ports.writes import Write
 
 Attributes = Mapping[str, str | int | float | bool]
@@ -15,11 +15,11 @@ _NOTHING: AbstractContextManager[None] = nullcontext()
 class Observer:
     """Every method does nothing until overridden. None may block or raise."""
 
-    def cascade(self, owner: Ref) -> AbstractContextManager[None]:
+    def cascade(self, owner: Owner) -> AbstractContextManager[None]:
         """Around each pass over a missing owner's dependents. One cascade may take many."""
         return _NOTHING
 
-    def cascade_ended(self, owner: Ref) -> None:
+    def cascade_ended(self, owner: Owner) -> None:
         """The owner is back, or has no dependents left that gcd would collect."""
 
     def step(self, name: str, attributes: Attributes) -> AbstractContextManager[None]:
@@ -52,10 +52,10 @@ class Observers(Observer):
     def __init__(self, *observers: Observer) -> None:
         self._observers = observers
 
-    def cascade(self, owner: Ref) -> AbstractContextManager[None]:
+    def cascade(self, owner: Owner) -> AbstractContextManager[None]:
         return _nested([observer.cascade(owner) for observer in self._observers])
 
-    def cascade_ended(self, owner: Ref) -> None:
+    def cascade_ended(self, owner: Owner) -> None:
         for observer in self._observers:
             observer.cascade_ended(owner)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
-from gcd.core.objects import Body
-from gcd.core.verdict import Action, Verdict
+from gcd.core.model.objects import Body
+from gcd.core.model.verdict import Action, Verdict
+from gcd.ports.cloud import Cause
 
 Result = Literal[
     "pending",
@@ -18,12 +20,12 @@ Result = Literal[
 ]
 
 
-class CallError(Exception):
-    """How a write's own `call` reports anything but success."""
+class Refusal(StrEnum):
+    """The refusals that the engine treats in a way of their own."""
 
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message)
-        self.result = result
+    OUTDATED = "the decision no longer stands"
+    STILL_COUNTING = "the breaker is still counting this wave"
+    NOT_NOW = "this process may not write now"
 
 
 @dataclass(slots=True, eq=False)
@@ -33,10 +35,10 @@ class Write:
     resource_version: str = ""
     body: Body | None = None  # the whole object as judged, for every destructive write
     call: Callable[[], Awaitable[object]] | None = None  # a cloud write brings its own call
-    sequel: bool = False  # it finishes a deletion that the breaker has counted already
     trace_id: str = ""
     result: Result = "pending"
     detail: str = ""  # why it was refused, or failed
+    cause: Cause | None = None  # of a cloud's error
     removed: bool = False  # the server said that the object is gone, not just Terminating
 
     def refuse(self, why: str) -> None:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from gcd.core.model.objects import Body
 from gcd.sandbox import bodies
-from gcd.sandbox.api import Api, Body
+from gcd.sandbox.api import Api
 from gcd.sandbox.certificates import self_signed
 from gcd.sandbox.errors import SandboxError
 

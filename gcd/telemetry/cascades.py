@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from random import getrandbits
 
-from gcd.core.breaker import TRIPPED
-from gcd.core.objects import Ref
-from gcd.core.verdict import Operation, Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Alone, Owner, Ref
+from gcd.core.model.verdict import Operation, Verdict
 from gcd.ports.observer import Observer
 from gcd.ports.writes import Write
 from gcd.telemetry.notices import Notice, deletions
@@ -28,12 +28,12 @@ _QUEUE_CHANGES = {
     Operation.UNHOLD: "has its earlier stopPolicy back",
 }
 # These hold everything at once, and say nothing about one cascade.
-_GENERAL_HOLDS = (TRIPPED, "paused")
+_GENERAL_HOLDS = (Reason.TRIPPED, Reason.PAUSED)
 
 
 @dataclass(slots=True, eq=False)
 class Cascade:
-    owner: Ref
+    owner: Owner
     trace_id: str
     policy: str = ""  # of its latest deletion
     orphaned_since: float = 0.0
@@ -88,7 +88,7 @@ class Cascades(Observer):
     def __init__(
         self, announce: Callable[[Notice], None], clock: Callable[[], float] = time.time
     ) -> None:
-        self.open: dict[Ref, Cascade] = {}
+        self.open: dict[Owner, Cascade] = {}
         self.writes: Counter[tuple[str, str, str]] = Counter()  # by policy, operation and result
         self.deletions: Counter[tuple[str, str]] = Counter()  # by policy and kind
         self.retries = 0
@@ -97,13 +97,14 @@ class Cascades(Observer):
         self._clock = clock
         self._unannounced: dict[Cascade, _Unannounced] = {}
 
-    def cascade(self, owner: Ref) -> AbstractContextManager[None]:
+    def cascade(self, owner: Owner) -> AbstractContextManager[None]:
         cascade = self.open.get(owner)
         if cascade is None:
-            cascade = self.open[owner] = Cascade(owner, f"{getrandbits(128):032x}")
+            about = owner.subject if isinstance(owner, Alone) else owner
+            cascade = self.open[owner] = Cascade(about, f"{getrandbits(128):032x}")
         return _Pass(cascade)
 
-    def cascade_ended(self, owner: Ref) -> None:
+    def cascade_ended(self, owner: Owner) -> None:
         cascade = self.open.pop(owner, None)
         if cascade is None:
             return

@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 
 import structlog
 
-from gcd.core import kinds
-from gcd.core.catalog import Kind
 from gcd.core.facts import World
-from gcd.core.objects import Body
-from gcd.core.text import printable
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Body
+from gcd.core.model.refs import Ref
+from gcd.core.model.text import printable
 from gcd.ports.cluster import Cluster, ClusterError
 from gcd.telemetry.notices import Notice, Outbox, Topic
 
@@ -72,7 +73,7 @@ class Events:
         rules, subject = self._world.rules, notice.subject
         instance = rules.config.instance
         places = [_reference("v1", kinds.CONFIG_MAP, instance.namespace or "", instance.name)]
-        if subject and subject.name and (kind := rules.catalog.kinds.get(subject.kind)):
+        if isinstance(subject, Ref) and (kind := rules.catalog.kinds.get(subject.kind)):
             own = _reference(kind.api_version, kind.name, subject.namespace, subject.name)
             places.insert(0, own | ({"uid": notice.uid} if notice.uid else {}))
         return places

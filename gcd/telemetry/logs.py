@@ -14,9 +14,10 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from gcd.core.coverage import NOT_CHECKED
-from gcd.core.objects import format_time
-from gcd.core.text import printable
-from gcd.core.verdict import DISRUPTIVE, Operation, Verdict
+from gcd.core.model.objects import format_time
+from gcd.core.model.reasons import Reason
+from gcd.core.model.text import printable
+from gcd.core.model.verdict import DISRUPTIVE, Operation, Verdict
 from gcd.ports.observer import Observer
 from gcd.ports.writes import Write
 from gcd.telemetry.cascades import AfterWrite
@@ -40,7 +41,7 @@ _DONE = {
     Operation.DELETE_DISK: "deleted disk",
     Operation.DELETE_SNAPSHOT: "deleted snapshot",
 }
-_PASSING = ("syncing", "in-progress")
+_PASSING = (Reason.SYNCING, Reason.IN_PROGRESS)
 
 
 def configure_logs(level: str = "info", log_format: str = "auto") -> None:
@@ -161,7 +162,7 @@ def _fields(verdict: Verdict, trace_id: str) -> dict[str, str]:
         "name": subject.name,
         "policy": verdict.policy,
         "owner": str(verdict.owner or ""),
-        "reason": verdict.reason,
+        "reason": verdict.reason.value,
         "trace_id": trace_id,
     }
     return {key: value for key, value in fields.items() if value}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from gcd.core import kinds
 from gcd.core.coverage import NOT_CHECKED
 from gcd.core.disks.model import DISK
 from gcd.core.facts import World
+from gcd.core.model import kinds
 from gcd.policy.schema import Policy
 from gcd.telemetry.cascades import Cascades
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import structlog
 
-from gcd.core.objects import Ref
-from gcd.core.text import plural
+from gcd.core.model.refs import Owner
+from gcd.core.model.text import plural
 
 Topic = Literal["cascade", "digest", "breaker-tripped", "held", "write-failed", "queue-changed"]
 
@@ -20,7 +20,7 @@ Topic = Literal["cascade", "digest", "breaker-tripped", "held", "write-failed", 
 class Notice:
     topic: Topic
     text: str
-    subject: Ref | None = None
+    subject: Owner | None = None
     uid: str = ""
     policies: tuple[str, ...] = ()
     trace_id: str = ""

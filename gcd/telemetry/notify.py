@@ -9,8 +9,8 @@ from pathlib import Path
 import aiohttp
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
-from gcd.core.objects import Body, format_time
-from gcd.core.text import printable
+from gcd.core.model.objects import Body, format_time
+from gcd.core.model.text import printable
 from gcd.policy.schema import Config, Notification
 from gcd.telemetry.notices import Notice, Outbox
 
@@ -109,12 +109,7 @@ def webhook_message(notice: Notice, cluster: str, instance: str) -> Body:
         "instance": instance,
         "policies": list(notice.policies),
         "owner": owner
-        and {
-            "kind": owner.kind,
-            "namespace": owner.namespace,
-            "name": owner.name,
-            "selector": owner.selector,
-        },
+        and dict(zip(("kind", "namespace", "name", "selector"), owner.parts, strict=True)),
         "cascades": notice.cascades,
         "deleted": notice.deleted,
         "finished": notice.finished,

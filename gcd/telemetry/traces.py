@@ -23,9 +23,10 @@ from opentelemetry.trace import (
 )
 
 from gcd import __version__
-from gcd.core import kinds
-from gcd.core.objects import Ref, format_time
-from gcd.core.verdict import Verdict
+from gcd.core.model import kinds
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Owner
+from gcd.core.model.verdict import Verdict
 from gcd.ports.observer import Attributes, Observer
 from gcd.ports.writes import Write
 from gcd.telemetry.cascades import Cascades
@@ -70,7 +71,7 @@ class Traces(Observer):
         exporter: SpanExporter,
         resource: Resource,
         cascades: Cascades,
-        verdicts_of: Callable[[Ref], Iterable[Verdict]],
+        verdicts_of: Callable[[Owner], Iterable[Verdict]],
     ) -> None:
         self._ids = _Ids()
         self.provider = TracerProvider(
@@ -81,12 +82,12 @@ class Traces(Observer):
         self._tracer = self.provider.get_tracer("gcd", __version__)
         self._cascades = cascades
         self._verdicts_of = verdicts_of
-        self._traces: dict[Ref, _Trace] = {}
-        self._open_roots: dict[Ref, float] = {}  # oldest first
+        self._traces: dict[Owner, _Trace] = {}
+        self._open_roots: dict[Owner, float] = {}  # oldest first
         self._current: ContextVar[_Trace | None] = ContextVar("trace", default=None)
 
     @contextmanager
-    def cascade(self, owner: Ref) -> Iterator[None]:
+    def cascade(self, owner: Owner) -> Iterator[None]:
         trace = self._traces.get(owner) or self._begin(owner)
         self._end_wait(trace)
         trace.passes += 1
@@ -99,7 +100,7 @@ class Traces(Observer):
         if waiting := _waiting_for(self._verdicts_of(owner)):
             trace.waiting = time.time_ns(), waiting
 
-    def cascade_ended(self, owner: Ref) -> None:
+    def cascade_ended(self, owner: Owner) -> None:
         if trace := self._traces.get(owner):
             self._end_wait(trace)
             if owner in self._open_roots:
@@ -158,7 +159,7 @@ class Traces(Observer):
     def breaker_tripped(self, policy: str, why: str) -> None:
         self._start("breaker tripped", _span.get(), {"gcd.policy": policy, "gcd.why": why}).end()
 
-    def _begin(self, owner: Ref) -> _Trace:
+    def _begin(self, owner: Owner) -> _Trace:
         if len(self._open_roots) >= MOST_OPEN_ROOTS:
             self._end_root(next(iter(self._open_roots)), finished=False)
         self._ids.chosen = int(self._cascades.open[owner].trace_id, 16)
@@ -167,7 +168,7 @@ class Traces(Observer):
         self._open_roots[owner] = time.monotonic()
         return trace
 
-    def _end_root(self, owner: Ref, *, finished: bool) -> None:
+    def _end_root(self, owner: Owner, *, finished: bool) -> None:
         del self._open_roots[owner]
         trace = self._traces[owner]
         trace.root.set_attributes({"gcd.finished": finished, "gcd.passes": trace.passes})
@@ -204,16 +205,17 @@ class Traces(Observer):
             span.end()
 
 
-def _of_object(ref: Ref, uid: str = "") -> Values:
+def _of_object(ref: Owner, uid: str = "") -> Values:
+    kind, namespace, name, _ = ref.parts
     attributes: Values = {
-        "k8s.object.kind": ref.kind,
-        "k8s.object.name": ref.name,
+        "k8s.object.kind": kind,
+        "k8s.object.name": name,
         "k8s.object.uid": uid,
-        "k8s.namespace.name": ref.namespace,
+        "k8s.namespace.name": namespace,
     }
-    if ref.kind in _CONVENTIONAL:
-        prefix = f"k8s.{ref.kind.partition('.')[0].lower()}"
-        attributes |= {f"{prefix}.name": ref.name, f"{prefix}.uid": uid}
+    if kind in _CONVENTIONAL:
+        prefix = f"k8s.{kind.partition('.')[0].lower()}"
+        attributes |= {f"{prefix}.name": name, f"{prefix}.uid": uid}
     return {key: value for key, value in attributes.items() if value}
 
 
@@ -222,7 +224,7 @@ def _of_verdict(verdict: Verdict) -> Values:
         **_of_object(verdict.subject, verdict.uid),
         "gcd.policy": verdict.policy,
         "gcd.stage": verdict.stage,
-        "gcd.reason": verdict.reason,
+        "gcd.reason": verdict.reason.value,
         "gcd.message": verdict.message,
     }
     if verdict.blockers:

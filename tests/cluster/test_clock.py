@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gcd.core.objects import parse_time
+from gcd.core.model.objects import parse_time
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.deploying import ELECTED, cache, caches, lease

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import msgspec
 import pytest
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube.connect import connect
 from gcd.ports.cluster import ClusterError, NotFoundError
 from tests.simulator.cluster import MemoryCluster

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gcd.doctor import reader
+from gcd.inspect.doctor import reader
 from gcd.ports.cluster import ClusterError
 from gcd.sandbox import bodies
 from tests.support.doctor import examine, finding, ghost, in_process, paste

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from gcd.engine.feed import PATIENCE
-from gcd.engine.proofs import FACT_LIFETIME
+from gcd.engine.sources.feed import PATIENCE
+from gcd.engine.sources.proofs import FACT_LIFETIME
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.scene import TENANTS, name_of, verdicts

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gcd.core.keys import APP_NAME, QUEUE_HOLD, VELERO_RESTORE
+from gcd.core.model.keys import APP_NAME, QUEUE_HOLD, VELERO_RESTORE
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.deploying import CHART, documents, helm, wait_allowed

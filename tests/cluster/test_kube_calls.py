@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube import discovery
 from gcd.kube.connect import connect
 from gcd.kube.paths import collection_path

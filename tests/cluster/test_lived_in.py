@@ -6,7 +6,7 @@ have stand-in definitions and no controllers.
 
 import json
 
-from gcd.policy.loader import preset_names
+from gcd.policy.preset_files import preset_names
 from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import CONTROLLERS
 from tests.support.deploying import another_admin

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from gcd.policy.known_kinds import KNOWN_KINDS
-from gcd.policy.loader import preset_names
+from gcd.policy.preset_files import preset_names
 from gcd.sandbox import bodies, kueue_bodies
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.kueue import Kueue

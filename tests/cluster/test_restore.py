@@ -7,7 +7,7 @@ from uuid import uuid4
 import pytest
 
 from gcd.cli.commands.restore import restore as restore_in_process
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref, Selection
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.records import record_of, ref_of, write_journal
@@ -161,7 +161,7 @@ def test_an_object_is_kept_unless_its_owner_is_known_to_be_back(
     api.delete(leaving)
     cases = [
         ("named", owner, {}, earlier, None),
-        ("selected", Ref("Secret", namespace, "", "a=b"), {}, earlier, None),
+        ("selected", Selection("Secret", namespace, "a=b"), {}, earlier, None),
         ("replaced", owner, {"gcd/owner-uid": "another"}, earlier, KEEP),
         ("replaced-by-own-key", owner, {"example.com/owner": str(uuid4())}, earlier, KEEP),
         ("deleted-in-spite-of-it", owner, {}, time.time() + 60, KEEP),

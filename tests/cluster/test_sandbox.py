@@ -11,9 +11,10 @@ import boto3
 import pytest
 
 from gcd.sandbox import binaries, bodies
-from gcd.sandbox.api import Api, ApiError, wait_until
+from gcd.sandbox.api import Api, ApiError
 from gcd.sandbox.errors import SandboxError
 from gcd.sandbox.processes import is_listening, reserved_port
+from gcd.sandbox.waiting import wait_until
 from tests.support.daemon import Gcd
 
 

@@ -3,10 +3,11 @@
 import pytest
 
 from gcd.sandbox import kueue_bodies
-from gcd.sandbox.api import ApiError, wait_until
+from gcd.sandbox.api import ApiError
 from gcd.sandbox.kueue import Kueue
 from gcd.sandbox.kueue_bodies import IN_USE
 from gcd.sandbox.kueue_rules import has_condition
+from gcd.sandbox.waiting import wait_until
 
 
 @pytest.fixture(scope="module")

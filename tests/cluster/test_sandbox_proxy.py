@@ -10,7 +10,7 @@ import pytest
 import urllib3
 
 from gcd.sandbox import bodies
-from gcd.sandbox.api import wait_until
+from gcd.sandbox.waiting import wait_until
 from tests.support.proxy import Proxy
 
 

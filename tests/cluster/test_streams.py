@@ -4,10 +4,10 @@ import asyncio
 import time
 from random import Random
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref
 from gcd.daemon.wiring import at_home
-from gcd.engine import proofs, stream
 from gcd.engine.engine import Engine
+from gcd.engine.sources import proofs, stream
 from gcd.kube.connect import connect
 from gcd.policy.schema import Config
 from gcd.sandbox import bodies

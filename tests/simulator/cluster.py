@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from gcd.core.objects import Meta, Object
+from gcd.core.model.objects import Meta, Object
 from gcd.ports.cluster import Event, Page
 from tests.simulator.objects import Key, is_served, key_of
 from tests.simulator.server import selection

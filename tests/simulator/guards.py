@@ -11,27 +11,29 @@ from unittest.mock import patch
 
 from msgspec.structs import replace
 
-from gcd.core import grace, keys, projection
-from gcd.core.facts import Inquiry, Unknown
-from gcd.core.finalizers import FinalizerCheck
+from gcd.core import decide, wait
+from gcd.core.causes import orphan_wait
+from gcd.core.facts import Inquiry
+from gcd.core.guards import controller, finalizer, second_hand, serving, stage
 from gcd.core.guards.second_hand import SecondHand
 from gcd.core.guards.serving import ServingCheck
 from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
+from gcd.core.index.ownership import Ownership
 from gcd.core.index.users import UserFinder
-from gcd.core.judge import Judge
-from gcd.core.memos import Memo
-from gcd.core.order import Stages
-from gcd.core.ownership import Ownership
-from gcd.core.queues import QueueCheck
+from gcd.core.index.wakeups import Wakeups
+from gcd.core.model import keys
+from gcd.core.model.memos import Memo
+from gcd.core.model.queries import Unknown
+from gcd.core.reading import projection
 from gcd.core.references import mentions
-from gcd.core.wakeups import Wakeups
+from gcd.core.steps import delete, drain_queue
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.executor import Gate
-from gcd.engine.gates import JournalGate
-from gcd.engine.proofs import Proofs
+from gcd.engine.gates.journal import JournalGate
 from gcd.engine.reader import Reader
+from gcd.engine.sources.proofs import Proofs
 from gcd.engine.workqueue import WorkQueue
 from gcd.policy.schema import Config
 from tests.simulator.cluster import MemoryCluster
@@ -72,14 +74,25 @@ async def _nothing(*_):
     return ()
 
 
-def _unknown_as_absent(original, *arguments):
-    answer = original(*arguments)
-    return () if isinstance(answer, Unknown) else answer
+def _without(guard, breaks="needed"):
+    def skipping(original, guards, *arguments):
+        return original([each for each in guards if each is not guard.objection], *arguments)
+
+    return Removal(breaks, decide, "objection", skipping)
 
 
-def _first_owner_only(original, ownership, ties, *, live):
+def _from_the_index(original, ownership, linkage):
+    return original(ownership._inquiry.in_index.helper(Ownership), linkage)
+
+
+def _unknown_as_absent(original, inquiry, wanted):
+    answer = original(inquiry, wanted)
+    return () if inquiry.live and isinstance(answer, Unknown) else answer
+
+
+def _first_owner_only(original, ownership, ties):
     first = replace(ties.each[0], links=ties.each[0].links[:1])
-    return original(ownership, replace(ties, each=(first,)), live=live)
+    return original(ownership, replace(ties, readings=(first,)))
 
 
 def _forgetting_deletions(original, controls, obj):
@@ -89,9 +102,9 @@ def _forgetting_deletions(original, controls, obj):
         controls.state = controls.state.changing(policy, deletions=())
 
 
-def _never_orphaning(original, ownership, ties, *, live):
+def _never_orphaning(original, ownership, ties):
     ownership._inquiry.index.orphaning.clear()
-    return original(ownership, ties, live=live)
+    return original(ownership, ties)
 
 
 def _never_paused(original, controls, obj):
@@ -143,7 +156,7 @@ async def _dated_on_arrival(original, proofs, *arguments):
 
 
 async def _no_replay_if_large(original, proofs, feed, began):
-    if proofs._is_large(feed.kind.id):
+    if proofs.is_large(feed.kind.id):
         return began
     return await original(proofs, feed, began)
 
@@ -153,17 +166,17 @@ async def _any_version_will_do(original, proofs, feed, limit):
 
 
 GUARDS = {
-    "live-owner-read": Removal("needed", Ownership, "standing", _with(live=False)),
+    "live-owner-read": Removal("needed", Ownership, "state", _from_the_index),
     "uid-precondition": Removal("needed", MemoryCluster, "delete", _with(uid="")),
     "version-precondition": Removal("needed", MemoryCluster, "delete", _with(resource_version="")),
     "use-check": Removal("needed", UseCheck, "of", _giving(None)),
-    "unknown-is-not-absent": Removal("needed", Inquiry, "live", _unknown_as_absent),
+    "unknown-is-not-absent": Removal("needed", Inquiry, "look_up", _unknown_as_absent),
     "crd-removal": Removal("needed", Reader, "_being_removed", _nothing),
     "opt-out": Removal("needed", keys, "opt_out", _giving("")),
-    "live-controller": Removal("needed", Ownership, "controller", _giving(None)),
-    "several-owners": Removal("needed", Ownership, "standing", _first_owner_only),
-    "cascade-orphan": Removal("needed", Ownership, "standing", _never_orphaning),
-    "second-hand": Removal("needed", SecondHand, "of", _giving(None)),
+    "live-controller": _without(controller),
+    "several-owners": Removal("needed", Ownership, "state", _first_owner_only),
+    "cascade-orphan": Removal("needed", Ownership, "state", _never_orphaning),
+    "second-hand": _without(second_hand),
     "ingress": _blind_to_references("", "Ingress"),
     "webhook": _blind_to_references("Service", "ValidatingWebhook"),
     "priority-class": _blind_to_references("PriorityClass"),
@@ -178,33 +191,33 @@ GUARDS = {
     "mention-by-annotation": Removal("needed", mentions.MentionReader, "_unmarked", _giving(())),
     "status-is-no-mention": Removal("no-leak", mentions, "_in_content", _status_too),
     "copied-marks": Removal("needed", projection, "copied_marks", _giving(None)),
-    "serving": Removal("needed", ServingCheck, "of", _giving(None)),
+    "serving": _without(serving),
     "was-serving": Removal("needed", ServingCheck, "_was_serving", _giving(False)),
     "grandchildren": Removal("needed", cascade, "fallout", _children_only),
     "childs-users": Removal("needed", UseCheck, "by_outsiders", _giving(None)),
     "childs-owner": Removal("needed", SecondHand, "_why_owned", _giving("")),
     "namespace-contents": Removal("needed", SecondHand, "_contents", _giving(None)),
-    "unlisted-kind": Removal("needed", SecondHand, "_unsynced", _giving(None)),
-    "second-hand-records": Removal("journal", SecondHand, "to_record", _giving(())),
+    "unlisted-kind": Removal("needed", second_hand, "_unsynced", _giving(None)),
+    "second-hand-records": Removal("journal", delete, "taken_along", _giving(())),
     "proof": Removal("needed", Proofs, "prove", _taken_on_trust),
     "proof-by-replay": Removal("needed", Proofs, "_catch_up", _no_replay_if_large),
     "age-of-a-proof": Removal("needed", Proofs, "prove", _dated_on_arrival),
     "restore-in-a-proof": Removal("needed", Proofs, "_list", _any_version_will_do),
     "restore-while-idle": Removal("no-leak", Proofs, "_look_for_rewind", _nothing),
-    "crd-reinstall": Removal("wait", grace, "_definition_times", _giving((0.0, 0.0))),
+    "crd-reinstall": Removal("wait", orphan_wait, "_definition_times", _giving((0.0, 0.0))),
     "noted-wait": Removal("restart", Memo, "seen_since", _giving(None)),
     "noted-stage": Removal("order", Memo, "departed", _giving({})),
-    "finalizer-controller": Removal("needed", FinalizerCheck, "_objection", _giving(None)),
+    "finalizer-controller": Removal("needed", finalizer, "_still_served", _giving(None)),
     "journal-gate": Removal("journal", JournalGate, "admit", lambda _, *a: Gate.admit(*a)),
     "breaker": Removal("breaker", Config, "breaker_of", _giving(None)),
     "breaker-memory": Removal("breaker", Controls, "_adopt", _forgetting_deletions),
     "report-mode": Removal("report", Config, "enforces", _giving(True)),
     "pause": Removal("pause", Controls, "_adopt", _never_paused),
     "leadership": Removal("leader", Engine, "__init__", _always_leading),
-    "grace": Removal("wait", Judge, "_in_grace", _giving(None)),
-    "stages": Removal("order", Stages, "blocker", _giving(None)),
+    "grace": Removal("wait", wait, "remaining", _giving(None)),
+    "stages": _without(stage, "order"),
     "lingering-pods": Removal("order", UseCheck, "pods_of", _giving(None)),
-    "unhold": Removal("unhold", QueueCheck, "undo", _giving(None)),
+    "unhold": Removal("unhold", drain_queue, "undo", _giving(None)),
     "wake-ups": Removal("no-leak", Wakeups, "announce", _giving(None)),
     "backoff": Removal("rest", WorkQueue, "add_after", _never_resting),
 }

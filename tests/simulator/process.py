@@ -8,12 +8,13 @@ from random import Random
 from msgspec.structs import replace
 
 from gcd.core import breaker
-from gcd.core.waves import whole_wave
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
+from gcd.engine.survey import SurveyEngine
 from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 from gcd.ports.observer import Observer
+from gcd.repair.approve import whole_wave
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.faults import FaultyCluster, FaultyJournal
 from tests.simulator.objects import EPOCH
@@ -119,7 +120,7 @@ class Process:
 def _command(run):
     config, random = Config.model_validate(run.config), Random(run.random.getrandbits(64))
     cluster, clock = MemoryCluster(run.server), strict_clock(run.loop)
-    return Engine(config, cluster, clock=clock, random=random, surveying=True)
+    return SurveyEngine(config, cluster, clock=clock, random=random)
 
 
 async def _change_state(run, change):

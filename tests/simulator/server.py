@@ -8,7 +8,7 @@ from functools import cache
 
 import jsonpatch
 
-from gcd.core.catalog import Catalog, Kind
+from gcd.core.model.catalog import Catalog, Kind
 from gcd.ports.cluster import ClusterError, NotFoundError
 from tests.simulator import objects
 from tests.simulator.objects import KINDS, Key, finalizers, is_served, labels, merged, terminating

@@ -3,15 +3,17 @@
 import itertools
 from functools import partial
 
-from gcd.core.catalog import Catalog, Kind
 from gcd.core.decide import Need, decide
-from gcd.core.entry import Entry
-from gcd.core.facts import Current, Discovery, Lookup, Selected, Unknown, World
+from gcd.core.facts import World
 from gcd.core.index.owners import KindState
-from gcd.core.objects import Object, Ref, kind_id
-from gcd.core.offline import offline_catalog
-from gcd.core.projection import Projector
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.entry import Entry
+from gcd.core.model.objects import Object, kind_id
+from gcd.core.model.queries import Current, Discovery, Lookup, Selected, Unknown
+from gcd.core.model.refs import Alone, Ref
+from gcd.core.reading.projection import Projector
 from gcd.core.rules import Rules
+from gcd.inspect.offline import offline_catalog
 from gcd.policy.schema import Config
 from gcd.policy.selector import parse_selector
 from gcd.sandbox import bodies
@@ -84,35 +86,42 @@ class Table:
     def judge(self):
         """Every verdict, by the object's name."""
         verdicts = {}
-        for nodes in list(self.index.nodes.values()):
-            for owner, node in list(nodes.items()):
-                facts, members = {}, list(node.members.values())
-                ask = partial(decide, owner, members, self.world, facts, self.now)
-                while isinstance(found := ask(), Need):
-                    self.asked += found.queries
-                    facts |= {query: self._answer(query) for query in found.queries}
-                self.world.board.record(owner, found.verdicts)
-                verdicts |= {verdict.subject.name: verdict for verdict in found.verdicts}
+        cascades = {
+            o: list(n.members.values()) for x in self.index.nodes.values() for o, n in x.items()
+        }
+        cascades |= {Alone(ref): self.world.members(Alone(ref)) for ref in self.index.alone}
+        for owner, members in cascades.items():
+            found = self.decide(owner, members)
+            self.world.board.record(owner, found.verdicts)
+            verdicts |= {verdict.subject.name: verdict for verdict in found.verdicts}
         return verdicts
+
+    def decide(self, owner, members, **options):
+        facts = {}
+        ask = partial(decide, owner, members, self.world, facts, self.now, **options)
+        while isinstance(found := ask(), Need):
+            self.asked += found.queries
+            facts |= {query: self._answer(query) for query in found.queries}
+        return found
 
     def _answer(self, query):
         if isinstance(query, Discovery):
             return self.world.rules.catalog
-        kind = query.ref.kind if isinstance(query, Lookup) else query.kind
+        kind = query.kind if isinstance(query, Current) else query.wanted.kind
         if kind in self.unreadable:
             return Unknown("forbidden")
         if isinstance(query, Lookup):
-            found = self.server.get(query.ref)
+            found = self.server.get(query.wanted)
             return [Entry.bare(kind, found.metadata)] if found else []
         own = {ref: found for ref, found in self.server.items() if ref.kind == kind}
         if isinstance(query, Selected):
-            wanted = parse_selector(query.selector)
-            return frozenset(
-                ref
+            wanted = parse_selector(query.wanted.selector)
+            return [
+                Entry.bare(kind, found.metadata)
                 for ref, found in own.items()
-                if query.namespace in ("", ref.namespace)
+                if query.wanted.namespace in ("", ref.namespace)
                 if all(each.matches(found.metadata.labels or {}) for each in wanted)
-            )
+            ]
         assert isinstance(query, Current)
         for ref, found in own.items():
             known = self.index.get(ref)

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from gcd.cli.main import main
-from gcd.doctor.diagnose import Options, diagnose
-from gcd.doctor.shell import Shell, join
+from gcd.inspect.doctor.diagnose import diagnose
+from gcd.inspect.doctor.examination import Options
+from gcd.inspect.doctor.shell import Shell, join
 from gcd.kube.connect import connect
 from gcd.sandbox import binaries
 

@@ -5,10 +5,11 @@ import time
 import uuid
 from pathlib import Path
 
-from gcd.core.objects import Ref, kind_id
+from gcd.core.model.objects import kind_id
+from gcd.core.model.refs import Ref
 from gcd.journal.store import open_journal
 from gcd.policy import schema
-from gcd.ports.journal import Record
+from gcd.ports.journal import Record, StoredOwner
 
 OWNER = Ref("Tenant.example.com", "", "acme")
 # Written by release 10b4edf, to each store. records.json is what that release read back.
@@ -38,7 +39,8 @@ def record_of(body, **fields):
         "body": body,
         "result": "done",
     }
-    return Record(**defaults | fields)
+    fields = defaults | fields
+    return Record(**fields | {"owner": fields["owner"] and StoredOwner(*fields["owner"].parts)})
 
 
 def settings(path=None, **more):

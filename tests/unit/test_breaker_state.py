@@ -3,8 +3,9 @@
 import msgspec
 import pytest
 
-from gcd.core import breaker, keys
-from gcd.core.marks import read_hold
+from gcd.core import breaker
+from gcd.core.model import keys
+from gcd.core.model.marks import read_hold
 from gcd.policy.schema import Config
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, START, Table

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from gcd import __version__
-from gcd.core import keys
+from gcd.core.model import keys
 from gcd.policy.loader import parse_config
 from gcd.sandbox import binaries
 from tests.support.deploying import CHART, ROOT, documents, helm

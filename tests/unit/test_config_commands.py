@@ -11,8 +11,8 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from gcd.policy.json_schema import json_schema
-from gcd.policy.loader import parse_config, preset_config, preset_names
-from gcd.policy.preset_files import preset_text
+from gcd.policy.loader import parse_config, preset_config
+from gcd.policy.preset_files import preset_names, preset_text
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config/example.yaml"

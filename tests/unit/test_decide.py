@@ -4,11 +4,13 @@ import random
 
 import pytest
 
-from gcd.core import breaker, keys
+from gcd.core import breaker
+from gcd.core.cycles import cycles
 from gcd.core.index.owners import KindState
-from gcd.core.objects import Ref
-from gcd.core.order import cycles
-from gcd.core.verdict import Operation
+from gcd.core.model import keys
+from gcd.core.model.refs import Ref
+from gcd.core.model.state import State, Trip
+from gcd.core.model.verdict import Operation
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, tenant
 
@@ -169,12 +171,12 @@ def test_endpoints_stay_while_their_service_does():
 
 def test_an_approval_does_not_cover_an_owner_that_went_after_it():
     table, _ = orphaned(grace="0s")
-    table.world.controls = breaker.State().changing("tenants", trip=breaker.Trip(0, "too many"))
+    table.world.controls = State().changing("tenants", trip=Trip(0, "too many"))
     wave = list(table.judge().values())
     state = breaker.approve(
         table.world.controls, table.world.rules.config.policies[0], wave, table.now
     )
-    table.world.controls = state.changing("tenants", trip=breaker.Trip(1, "again"))
+    table.world.controls = state.changing("tenants", trip=Trip(1, "again"))
     assert table.judge()["cache"].outcome == "collect"
     table.delete(table.put(tenant("a")))
     assert table.judge()["cache"].reason == "breaker-tripped"

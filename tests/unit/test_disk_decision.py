@@ -1,24 +1,21 @@
 """The decision about one disk, on a table top."""
 
-from copy import deepcopy
-from dataclasses import replace
 from random import Random
 
 import pytest
 
 from gcd.cloud.prices import Prices
 from gcd.core import breaker
-from gcd.core.disks.case import Case, Site
-from gcd.core.disks.decide import decide
-from gcd.core.disks.owners import owned
-from gcd.core.disks.snapshots import spent
-from gcd.core.facts import Unknown
-from gcd.core.objects import Ref, format_time
-from gcd.core.verdict import Action, Operation, Verdict
+from gcd.core.disks.storage import Storage
+from gcd.core.model import kinds
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Ref
+from gcd.core.model.state import Approval, PolicyState
+from gcd.core.model.verdict import Action, Operation
 from gcd.policy.volumes import Volumes
 from gcd.sandbox import bodies
 from tests.support import core
-from tests.support.disk_table import DAY, HOUR, ID, OWNED, Table
+from tests.support.disk_table import DAY, HOUR, ID, OWNED, Table, pointer
 
 
 def test_the_order_of_the_steps():
@@ -26,7 +23,7 @@ def test_the_order_of_the_steps():
     table.put()
     assert table.settle() == table.settle(HOUR - 1) == "grace"
     table.now += 2
-    steps = [table.step().step for _ in range(5)]
+    steps = [table.step() for _ in range(5)]
     assert steps == ["snapshot-disk", "annotate", "delete-disk", "delete", None]
 
 
@@ -102,13 +99,33 @@ def test_only_the_volume_that_opted_out_can_take_it_back():
     assert table.settle() == "grace"
 
 
-def test_unknown_facts_write_nothing():
+@pytest.mark.parametrize("fact", ["error", "snapshot_error"])
+def test_unknown_facts_write_nothing(fact):
     table = Table()
     table.put()
     table.settle(DAY, stop_at=Operation.DELETE_DISK)
-    for fact in ("disk", "snapshots", "storage"):
-        judged = decide(Case(**vars(table.case()) | {fact: Unknown("why")}), table.site, table.now)
-        assert (judged.step, judged.finding.outcome) == (None, "hold")
+    setattr(table.inventory, fact, "why")
+    operation, verdict = table.peek()
+    assert (operation, verdict.outcome) == (None, "hold")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason", "waits_again"),
+    [
+        ({"status": {"phase": "Bound"}}, "watch-behind", True),
+        ({"metadata": {"name": "pv", "labels": {"gcd/keep": "true"}}}, "watch-behind", True),
+        ({"metadata": {"name": "pv", "resourceVersion": "9"}}, "syncing", False),
+    ],
+)
+def test_a_fresh_list_outranks_the_watch(change, reason, waits_again):
+    table = Table()
+    table.put()
+    table.settle(DAY, stop_at=Operation.DELETE_DISK)
+    table.fresh = Storage()
+    table.fresh.put(pointer(table.volumes["pv"] | change))
+    assert table.settle() == reason and table.state
+    table.fresh = None
+    assert table.settle(61) == ("grace" if waits_again else None)
 
 
 def test_a_missing_disk_takes_its_volume_only_after_gcds_own_note():
@@ -116,9 +133,10 @@ def test_a_missing_disk_takes_its_volume_only_after_gcds_own_note():
     table.put()
     table.settle(DAY, stop_at=Operation.DELETE_DISK)
     table.state = None
-    elsewhere = Site(table.site.settings, "here", "us-east-1")
-    assert decide(table.case(), elsewhere, table.now).finding.reason == "disk-not-found"
-    assert decide(table.case(), table.site, table.now).step is Operation.DELETE
+    table.site.region = "us-east-1"
+    assert table.peek()[1].reason == "disk-not-found"
+    table.site.region = "eu-west-1"
+    assert table.peek()[0] is Operation.DELETE
     table.volumes["pv"]["status"]["lastPhaseTransitionTime"] = format_time(table.now)
     assert table.settle(DAY) == "disk-not-found"
 
@@ -129,7 +147,7 @@ def test_a_volume_stays_if_its_disk_is_missing_only_from_another_account():
     table.settle(DAY, stop_at=Operation.DELETE_DISK)
     table.state, table.snapshots = None, []
     assert table.settle() == "disk-not-found"
-    table.snapshots = Unknown("why")
+    table.inventory.snapshot_error = "why"
     assert table.settle() == "snapshots-unknown" and table.volumes
 
 
@@ -137,36 +155,27 @@ def test_a_volume_stays_if_its_disk_is_missing_only_from_another_account():
 @pytest.mark.parametrize("seen_from", ["111111111111", "222222222222", ""])
 def test_with_no_snapshot_a_volume_goes_only_in_the_account_of_its_note(noted_in, seen_from):
     table = Table(snapshot=False)
-    table.site = replace(table.site, account=noted_in)
+    table.site.account = noted_in
     table.put()
     table.settle(DAY, stop_at=Operation.DELETE_DISK)
-    table.state, table.site = None, replace(table.site, account=seen_from)
+    table.state, table.site.account = None, seen_from
     proven = noted_in == seen_from != ""
     assert table.settle(DAY) == (None if proven else "disk-not-found")
     assert bool(table.volumes) != proven
 
 
-@pytest.mark.parametrize("status", ["ready", "failing", "syncing", None])
-@pytest.mark.parametrize("kind", ["PersistentVolume", "ConfigMap"])
-def test_whether_a_policy_links_a_volume_is_unknown_while_its_stream_is_not_ready(kind, status):
-    cluster, table = core.Table(core.POLICY | {"dependents": [{"kind": kind}]}), Table()
-    cluster.index.set_kind("PersistentVolume", status and core.KindState(status))
-    table.put()
-    found = owned(table.case().storage.volumes_of(ID), cluster.world)
-    unknown = kind == "PersistentVolume" and status != "ready"
-    assert isinstance(found, Unknown) if unknown else found is None
-
-
+@pytest.mark.parametrize("status", ["failing", "syncing", None])
+@pytest.mark.parametrize("kind", kinds.STORAGE)
 @pytest.mark.parametrize("step", [Operation.SNAPSHOT, Operation.DELETE_DISK, Operation.DELETE])
-def test_a_volume_that_may_be_owned_stops_each_step_but_not_the_wait(step):
+def test_a_kind_that_is_not_watched_stops_each_step_but_not_the_wait(step, kind, status):
     table = Table()
     table.put()
     table.settle()
     table.settle(DAY, stop_at=step)
-    table.owned = Unknown("why")
+    table.index.set_kind(kind, status and core.KindState(status))
     assert table.settle() == "disk-unknown" and table.volumes
-    table.owned = None
-    assert table.step().step is step
+    table.index.set_kind(kind, core.KindState("ready"))
+    assert table.step() is step
 
 
 def test_a_volume_follows_its_disk_only_while_its_class_is_collected():
@@ -227,12 +236,12 @@ def test_a_standbys_memory_does_not_outrank_a_retain_volume_that_it_missed():
     table = Table(snapshot=False)
     table.put("first")
     table.remove("first")
-    standby = deepcopy(table.memory)
+    standby = dict(table.inventory.memories)
     table.settle()
     table.put("second", "Retain")
     table.remove("second")
     table.settle()
-    table.memory = standby
+    table.inventory.memories = standby
     assert table.settle() == table.settle(DAY) == "class-not-collected"
 
 
@@ -253,7 +262,10 @@ def test_a_repeated_snapshot_goes_and_the_first_outlives_its_disk():
     table.snapshot(wanted)
 
     def going(after):
-        return [(s.id, f.reason) for s, f in spent(table.case(), table.site, table.now + after)[0]]
+        table.now += after
+        verdicts = table.verdicts()
+        table.now -= after
+        return [(name, v.reason) for name, v in verdicts.items() if name != ID and v.action]
 
     assert going(0) == going(2 * HOUR) == [("snap-1", "snapshot-repeated")]
     table.settle(stop_at=Operation.DELETE)
@@ -328,8 +340,7 @@ def test_no_random_life_ends_in_a_wrong_deletion():
 
 
 def test_an_expired_snapshot_needs_what_is_left_of_an_approval():
-    verdict = Verdict(Ref("DiskSnapshot", "", "s"), "s", "gcd/v1", "disks", None, "collect", "", "")
-    verdict.action = Action(Operation.DELETE_SNAPSHOT)
+    snapshot, action = Ref("DiskSnapshot", "", "s"), Action(Operation.DELETE_SNAPSHOT)
     for left in (1, 0):
-        state = breaker.State().changing("disks", approvals=(breaker.Approval(1, left, 9),))
-        assert breaker.is_approved(state, verdict, 0, 2) == bool(left)
+        state = PolicyState(approvals=(Approval(1, left, 9),))
+        assert breaker.is_approved(state, snapshot, action, 2, began=0) == bool(left)

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from gcd.cli.recovery.restore_disk import restore_disk
 from gcd.cloud.ebs import Ebs
 from gcd.ports.cloud import CloudError
+from gcd.repair.restore.disks import restore_disk
 from tests.support.disk_table import ID
 
 DISK = (

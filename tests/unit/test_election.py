@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from gcd.core.objects import Object
+from gcd.core.model.objects import Object
 from gcd.daemon.leadership import Election, LeaseError, Timing
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.runtime import Runtime

@@ -2,10 +2,11 @@
 
 import pytest
 
-from gcd.core import breaker, keys
-from gcd.core.catalog import Catalog
-from gcd.core.marks import read_hold
-from gcd.core.objects import format_time
+from gcd.core import breaker
+from gcd.core.model import keys
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.marks import read_hold
+from gcd.core.model.objects import format_time
 from gcd.sandbox import bodies
 from tests.support.core import CATALOG, POLICY, Table, tenant
 

@@ -1,10 +1,11 @@
 """Wrong deletions by the pure decision. Each first shows that the guard works in a plainer case."""
 
-from gcd.core import breaker, keys
+from gcd.core import breaker
 from gcd.core.index.owners import KindState
-from gcd.core.memos import Memo, memo_key, sightings
-from gcd.core.objects import format_time
-from gcd.core.waves import whole_wave
+from gcd.core.model import keys
+from gcd.core.model.memos import Memo, memo_key, sightings
+from gcd.core.model.objects import format_time
+from gcd.repair.approve import whole_wave
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of, tenant
 
@@ -192,7 +193,7 @@ def test_a_note_does_not_cover_an_object_made_after_it():
     owner = old.put(bodies.secret("gone", "ns"))
     entry = old.index.get(ref_of(old.put(bodies.config_map("c", "ns", labels=GONE))))
     old.delete(owner)
-    memo = Memo(sightings([(entry, entry.ties, old.now, True)]))
+    memo = Memo(sightings([(entry, entry.linkage, old.now, True)]))
 
     new.now += 86400  # a new cluster, whose versions are lower
     labels = GONE | {keys.VELERO_RESTORE: "nightly"}

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Object, Ref
-from gcd.core.projection import Projector
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.objects import Object
+from gcd.core.model.refs import Ref
+from gcd.core.reading.projection import Projector
 from gcd.sandbox import bodies
 from tests.support.core import CATALOG, POLICY, Table, ref_of, rules_for, tenant
 
@@ -35,11 +36,11 @@ def test_the_wildcard_leaves_out_what_holds_data():
 def test_no_link_reads_or_quotes_a_secret():
     body = bodies.secret("s", "ns", data={"key": "hunter2"}, annotations={"a": "../hunter2"})
     from_data = on({"kind": "Secret"}, owner={"kind": "Tenant", "name": {"field": "data.key"}})
-    assert projector("Secret", from_data).entry(Object.of(body), 0).ties is None
+    assert projector("Secret", from_data).entry(Object.of(body), 0).linkage is None
     broken = on({"kind": "Secret"}, owner={"kind": "Tenant", "name": {"annotation": "a"}})
-    [tie] = projector("Secret", broken).entry(Object.of(body), 0).ties.each
-    assert tie.fault.reason == "malformed-link"
-    assert "hunter2" not in tie.fault.message
+    [reading] = projector("Secret", broken).entry(Object.of(body), 0).linkage.readings
+    assert reading.fault.reason == "malformed-link"
+    assert "hunter2" not in reading.fault.message
 
 
 def test_a_spelling_never_moves_to_a_namesake():

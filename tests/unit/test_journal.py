@@ -11,7 +11,7 @@ import boto3
 import msgspec
 import pytest
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref
 from gcd.journal.store import open_journal
 from gcd.ports.journal import JournalError, Record, Search
 from gcd.sandbox import bodies

@@ -3,7 +3,8 @@
 import time
 from random import Random
 
-from gcd.core.verdict import Action, Operation, Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.verdict import Action, Operation, Verdict
 from gcd.engine.engine import Engine
 from gcd.journal.store import open_journal
 from gcd.policy.schema import Config
@@ -15,7 +16,7 @@ from tests.support.records import ref_of, settings
 
 def deletion(name, text):
     body = bodies.config_map(name, "ns", data={"k": text})
-    verdict = Verdict(ref_of(body), name, "v1", "policy", None, "collect", "owner-gone", "")
+    verdict = Verdict(ref_of(body), name, "v1", "policy", None, "collect", Reason.OWNER_GONE, "")
     return Write(verdict, Action(Operation.DELETE), body=body)
 
 

@@ -9,14 +9,16 @@ from ruamel.yaml import YAML
 
 from gcd.cli.commands.history import history
 from gcd.cli.errors import CommandError
+from gcd.cli.journals.journal_flags import parse_name
 from gcd.cli.options import Format
-from gcd.cli.recovery.journal_flags import parse_name
-from gcd.core.objects import Ref, format_time
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Ref, Selection
+from gcd.ports.journal import StoredOwner
 from gcd.sandbox import bodies
 from tests.support.records import RELEASED_JOURNAL, record_of, write_journal
 
 PASSWORD = "aHVudGVyMi1odW50ZXIy"
-RELEASE = Ref("Secret", "", "", "app.io/name=x,owner=helm")
+RELEASE = StoredOwner("Secret", "", "", "app.io/name=x,owner=helm")
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +104,7 @@ def test_bad_usage_names_its_cause(flags, status, cause):
 
 
 def test_a_selected_owner_in_a_namespace_is_read_as_it_is_printed():
-    printed = str(Ref("Secret", "ns", "", RELEASE.selector))
+    printed = str(Selection("Secret", "ns", RELEASE.selector))
     assert parse_name(printed) == Ref("Secret", "ns", RELEASE.selector)
 
 

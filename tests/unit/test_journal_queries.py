@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from gcd.core.objects import Ref, format_time
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Ref, Selection
 from gcd.journal.queries import Query, answer
 from gcd.journal.store import open_journal
 from gcd.ports.journal import JournalError, Search
@@ -83,8 +84,8 @@ async def test_a_cascade_takes_its_descendants_by_name_and_by_selector(ask):
         deleted("earlier-child", 5, owner=Ref("ConfigMap", "ns", "parent")),
         deleted("parent", 10),
         deleted("child", 11, owner=Ref("ConfigMap", "ns", "parent"), labels={"release": "x"}),
-        deleted("grandchild", 12, owner=Ref("ConfigMap", "", "", "release=x")),
-        deleted("other-release", 12, owner=Ref("ConfigMap", "", "", "release=y")),
+        deleted("grandchild", 12, owner=Selection("ConfigMap", "", "release=x")),
+        deleted("other-release", 12, owner=Selection("ConfigMap", "", "release=y")),
         deleted("stranger", 12, owner=Ref("ConfigMap", "other", "parent")),
     ]
     found, _ = await ask(records, "cascade", owner_kind="Tenant", owner_name="acme")

@@ -7,7 +7,8 @@ from gcd.policy.errors import ConfigError
 from gcd.policy.expression import expression
 from gcd.policy.known_kinds import known_kind
 from gcd.policy.links import OwnerLink, Source
-from gcd.policy.loader import parse_config, preset_config, preset_names
+from gcd.policy.loader import parse_config, preset_config
+from gcd.policy.preset_files import preset_names
 
 ALL = preset_config(preset_names()).policies
 

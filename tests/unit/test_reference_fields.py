@@ -2,10 +2,10 @@
 
 import pytest
 
-from gcd.core import kinds
 from gcd.core.facts import Inquiry
 from gcd.core.index.users import UserFinder
-from gcd.core.objects import Ref
+from gcd.core.model import kinds
+from gcd.core.model.refs import Ref
 from gcd.sandbox import bodies
 from tests.support.core import CATALOG, Table
 from tests.support.fields import at, overlay

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from kubernetes_asyncio.client import models
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref
 from gcd.core.references.table import BUILT_IN_ROWS
 from tests.support.fields import at, overlay
 

@@ -6,9 +6,10 @@ import random
 
 import pytest
 
-from gcd.core.objects import Ref
-from gcd.core.restore import Deleted, Surroundings, draft, restore_order
-from gcd.core.restore.clashes import exclusives
+from gcd.core.model.refs import Ref
+from gcd.repair.restore.clashes import exclusives
+from gcd.repair.restore.drafts import Surroundings, draft
+from gcd.repair.restore.order import Deleted, restore_order
 from gcd.sandbox import bodies
 
 OWNER_BACK = Surroundings(owner_present=True)

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from gcd.core.offline import offline_catalog, spellings
 from gcd.core.references.table import BUILT_IN_USERS
-from gcd.core.rights import CHART_READS, Rights, link_keys
 from gcd.core.rules import Rules
+from gcd.inspect.offline import offline_catalog, spellings
+from gcd.inspect.rights import CHART_READS, Rights, link_keys
 from gcd.policy.errors import ConfigError
-from gcd.policy.loader import parse_config, preset_config, preset_names
+from gcd.policy.loader import parse_config, preset_config
+from gcd.policy.preset_files import preset_names
 from tests.support.deploying import caches, documents
 
 WATCH, READ = {"list", "watch"}, {"get", "list", "watch"}

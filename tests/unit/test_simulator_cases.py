@@ -132,6 +132,29 @@ def test_an_approval_releases_a_parent_whose_child_was_never_seen(tenant, contro
     assert not result.broken, result.message
 
 
+def test_a_parents_approval_does_not_shorten_its_childs_wait():
+    async def script(run):
+        await begin(run, "Secret", unseenGrace="never")
+        (policy,) = run.config["policies"]
+        parents = policy | {"name": "parents", "dependents": [{"kind": "ConfigMap"}]}
+        children = policy | {"name": "children", "dependents": [{"kind": "Secret"}]}
+        run.configure(run.config | {"policies": [parents, children | {"unseenGrace": "10m"}]})
+        await asyncio.sleep(5)
+        parent, child = Key("ConfigMap", HOME, "parent"), Key("Secret", HOME, "child")
+        run.store.create(new(parent, labels={"tenant": "ghost"}))
+        above = [reference_to(run.store.objects[parent])]
+        run.store.create(new(child, labels={"tenant": "ghost"}, ownerReferences=above))
+        await asyncio.sleep(30)
+        await process.approve(run)
+        await asyncio.sleep(300)
+        assert {parent, child} <= run.store.objects.keys()
+        await asyncio.sleep(400)
+        assert {parent, child}.isdisjoint(run.store.objects)
+
+    result = simulate(0, script=script)
+    assert not result.broken, result.message
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_case(name):
     result = simulate(0, script=CASES[name])

@@ -8,8 +8,9 @@ from random import Random
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Verdict
 from gcd.daemon.status import history, selection, slices
 from gcd.daemon.status.app import status_app
 from gcd.engine.engine import Engine
@@ -27,7 +28,9 @@ def ref(name, kind="ConfigMap"):
 
 def verdict(name, outcome="wait", reason="in-use", owner=ACME, kind="ConfigMap", **more):
     message = more.pop("message", "why")
-    return Verdict(ref(name, kind), "uid", "v1", "tenants", owner, outcome, reason, message, **more)
+    return Verdict(
+        ref(name, kind), "uid", "v1", "tenants", owner, outcome, Reason(reason), message, **more
+    )
 
 
 def names(page):
@@ -118,7 +121,7 @@ async def test_each_verdict_is_in_one_list(get, board):
         verdict("used", blockers=(ref("pod", "Pod"),)),
         verdict("rejected", reason="write-failed", not_before=1e9),
         verdict("tripped", "hold", "breaker-tripped", not_before=1e9),
-        verdict("opted-out", "keep", "keep"),
+        verdict("opted-out", "keep", "opted-out"),
     ]
     board.record(ACME, verdicts)
     assert names(await get("upcoming")) == ["due", "sooner", "later"]

@@ -6,15 +6,16 @@ import pytest
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from gcd.core.catalog import Catalog
 from gcd.core.coverage import gaps
 from gcd.core.facts import World
 from gcd.core.index.owners import KindState
-from gcd.core.objects import Ref
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Action, Operation, Verdict
 from gcd.core.rules import Rules
-from gcd.core.verdict import Action, Operation, Verdict
 from gcd.daemon.observing import Observing
-from gcd.engine.disks.steward import problem_source
+from gcd.engine.sources.cloud import problem_source
 from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observers
@@ -41,7 +42,9 @@ def config(**settings):
 
 
 def verdict(name="a", outcome="collect", reason="owner-gone", kind="Pod", policy="p", **more):
-    return Verdict(Ref(kind, "ns", name), "uid", "v1", policy, OWNER, outcome, reason, "", **more)
+    return Verdict(
+        Ref(kind, "ns", name), "uid", "v1", policy, OWNER, outcome, Reason(reason), "", **more
+    )
 
 
 def write(observer, subject, operation=Operation.DELETE, result="done"):

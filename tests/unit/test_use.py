@@ -2,8 +2,8 @@
 
 import pytest
 
-from gcd.core import kinds
 from gcd.core.index.owners import KindState
+from gcd.core.model import kinds
 from gcd.policy.loader import preset_config
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table

@@ -1,5 +1,6 @@
 """The work queue and the rate limit."""
 
+import asyncio
 from random import Random
 
 from gcd.engine.limiter import RateLimiter
@@ -7,7 +8,7 @@ from gcd.engine.workqueue import WorkQueue
 
 
 async def test_duplicates_collapse_and_a_change_during_a_pass_earns_another():
-    queue = WorkQueue(Random(0))
+    queue = WorkQueue(Random(0), asyncio.get_running_loop().call_later)
     for key in "aab":
         queue.add(key)
     assert await queue.get() == "a"
@@ -22,7 +23,7 @@ async def test_duplicates_collapse_and_a_change_during_a_pass_earns_another():
 
 
 async def test_the_latest_timer_replaces_the_one_before():
-    queue = WorkQueue(Random(0))
+    queue = WorkQueue(Random(0), asyncio.get_running_loop().call_later)
     queue.add_after("cancelled", 0)
     queue.add_after("cancelled", None)
     queue.add_after("sooner", 3600)
@@ -31,8 +32,8 @@ async def test_the_latest_timer_replaces_the_one_before():
     assert len(queue) == 0
 
 
-def test_backoff_grows_for_each_key_up_to_its_limit():
-    queue = WorkQueue(Random(0))
+async def test_backoff_grows_for_each_key_up_to_its_limit():
+    queue = WorkQueue(Random(0), asyncio.get_running_loop().call_later)
     delays = [queue.failed("a", first=1, longest=60) for _ in range(2000)]
     assert all(2**n / 2 <= delays[n] <= 2**n for n in range(6))
     assert all(30 <= delay <= 60 for delay in delays[6:])

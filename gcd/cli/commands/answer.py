@@ -12,7 +12,7 @@ from gcd.cli.session import run_async
 
 def answer(query: str, config: ConfigPath = None) -> None:
     """Answer one query of the journal, in JSON. For a restore, that holds Secrets' data."""
-    from gcd.cli.recovery.journal_source import ask_here, read_config
+    from gcd.cli.journals.journal_source import ask_here, read_config
     from gcd.journal.queries import Query
 
     try:

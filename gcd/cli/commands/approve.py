@@ -11,12 +11,12 @@ from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import ConfigPath, Context, HomeNamespace, Kubeconfig
 from gcd.cli.render.output import console
 from gcd.cli.session import require_config, run_async
-from gcd.core.items import in_order
-from gcd.core.text import plural
-from gcd.core.verdict import Verdict
+from gcd.core.model.items import in_order
+from gcd.core.model.text import plural
+from gcd.core.model.verdict import Verdict
 
 if TYPE_CHECKING:
-    from gcd.core.breaker import State
+    from gcd.core.model.state import State
     from gcd.policy.schema import Config
 
 
@@ -73,8 +73,8 @@ async def _held(
     context: str | None,
 ) -> tuple[list[Verdict], float, bool]:
     from gcd.cli.surveying import surveyed
-    from gcd.core.waves import whole_wave
     from gcd.kube.connect import connect
+    from gcd.repair.approve import whole_wave
 
     async with (
         connect(kubeconfig, context) as cluster,

@@ -10,7 +10,7 @@ import typer
 
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
 from gcd.cli.render.output import console
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 
 if TYPE_CHECKING:
     from gcd.sandbox.demo.lifetime import Linger

@@ -10,13 +10,13 @@ from gcd.cli.options import Context, ExitCode, Format, Kubeconfig, Namespace, Ou
 from gcd.cli.render.output import console, print_document
 from gcd.cli.scanning import IgnoredConfig, Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import run_async
-from gcd.core.text import plural, printable
+from gcd.core.model.text import plural, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from gcd.doctor.diagnose import Options
-    from gcd.doctor.findings import Finding, Report, Skipped
+    from gcd.inspect.doctor.examination import Options
+    from gcd.inspect.doctor.findings import Finding, Report, Skipped
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
@@ -41,8 +41,8 @@ def doctor(
     config: IgnoredConfig = None,
 ) -> None:
     """Find why garbage is piling up, each finding with its fix. Changes nothing."""
-    from gcd.doctor.diagnose import Options
-    from gcd.doctor.shell import Shell
+    from gcd.inspect.doctor.examination import Options
+    from gcd.inspect.doctor.shell import Shell
 
     options = Options(
         namespace=checked_namespace(namespace),
@@ -61,7 +61,7 @@ def doctor(
 
 
 async def _examine(kubeconfig: str | None, context: str | None, options: "Options") -> "Report":
-    from gcd.doctor.diagnose import diagnose
+    from gcd.inspect.doctor.diagnose import diagnose
     from gcd.kube.connect import connect
 
     async with connect(kubeconfig, context) as cluster:
@@ -70,7 +70,7 @@ async def _examine(kubeconfig: str | None, context: str | None, options: "Option
 
 
 def _print_report(report: "Report", limit: int | None) -> None:
-    from gcd.doctor.checks import CHECKS
+    from gcd.inspect.doctor.checks import CHECKS
 
     out = console()
     for check in CHECKS:

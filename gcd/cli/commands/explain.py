@@ -9,14 +9,14 @@ from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, 
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import parse_target, require_config, run_async
-from gcd.core.objects import Ref
-from gcd.core.text import plural
+from gcd.core.model.refs import Ref
+from gcd.core.model.text import plural
 
 if TYPE_CHECKING:
     from gcd.core.facts import World
-    from gcd.doctor.examination import Options
-    from gcd.doctor.explain.model import Explanation
-    from gcd.doctor.shell import Shell
+    from gcd.inspect.doctor.examination import Options
+    from gcd.inspect.doctor.shell import Shell
+    from gcd.inspect.explain.model import Explanation
     from gcd.policy.schema import Config
 
 MOST_WARNINGS = 5
@@ -39,8 +39,8 @@ def explain(
     context: Context = None,
 ) -> None:
     """Say why an object is still here, and what to do next. Changes nothing."""
-    from gcd.doctor.examination import Options
-    from gcd.doctor.shell import Shell
+    from gcd.inspect.doctor.examination import Options
+    from gcd.inspect.doctor.shell import Shell
 
     options = Options(
         timeout=seconds("--timeout", timeout, positive=True),
@@ -67,9 +67,9 @@ async def _explain(
 ) -> "tuple[Explanation, float]":
     from gcd.cli.surveying import surveyed
     from gcd.core.disks.model import DISK
-    from gcd.core.projection import Projector
-    from gcd.doctor.explain.explanation import explain_disk, explain_object
-    from gcd.doctor.reader import Reader
+    from gcd.core.reading.projection import Projector
+    from gcd.inspect.doctor.reader import Reader
+    from gcd.inspect.explain.explanation import explain_disk, explain_object
     from gcd.kube.connect import connect
 
     shell = options.shell

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.journals import journal_flags as flags
 from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
-from gcd.cli.recovery import journal_flags as flags
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
-from gcd.core.objects import Ref, format_time
-from gcd.core.text import plural, printable
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Ref
+from gcd.core.model.text import plural, printable
 from gcd.journal.items import record_item
 from gcd.journal.results import is_restorable, lacks_contents
 from gcd.ports.journal import Record, Search
@@ -55,7 +56,7 @@ def history(
     context: Context = None,
 ) -> None:
     """Show what gcd deleted, newest first."""
-    from gcd.cli.recovery.journal_source import Source, ask
+    from gcd.cli.journals.journal_source import Source, ask
     from gcd.journal.queries import Query
 
     if objects and output is Format.TABLE:

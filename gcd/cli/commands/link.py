@@ -1,7 +1,6 @@
 """gcd link"""
 
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,24 +10,12 @@ from gcd.cli.options import ConfigPath, Context, Kubeconfig, Namespace
 from gcd.cli.render.output import warn
 from gcd.cli.scanning import checked_namespace
 from gcd.cli.session import parse_target, run_async
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.keys import OWNER_UID
-from gcd.core.linking import (
-    conditional_patch,
-    diff_lines,
-    link_changes,
-    link_values,
-    other_link,
-    with_changes,
-)
-from gcd.core.objects import Meta, Object, Ref
-from gcd.core.text import printable
-from gcd.ports.cluster import ClusterError
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.link_labels import Changes, diff_lines, with_changes
+from gcd.core.model.objects import Meta
+from gcd.core.model.refs import Ref
+from gcd.core.model.text import printable
 
-if TYPE_CHECKING:
-    from gcd.doctor.reader import Reader
-
-_ATTEMPTS = 3
 _TIMEOUT = 30.0
 
 
@@ -53,9 +40,10 @@ def link(
     context: Context = None,
 ) -> None:
     """Link an object to its owner with gcd's labels."""
-    from gcd.doctor.migration import ROLLED_OUT_KINDS
-    from gcd.doctor.reader import Reader
+    from gcd.inspect.doctor.migration import ROLLED_OUT_KINDS
+    from gcd.inspect.doctor.reader import Reader
     from gcd.kube.connect import connect
+    from gcd.repair.link import read_object, write_link
 
     given, owners_given = checked_namespace(namespace), checked_namespace(owner_namespace)
     coverage = Coverage(config)
@@ -74,9 +62,11 @@ def link(
                 warn(f"{named[1]} is being deleted, so {subject} is about to be an orphan")
             if named[0].id in ROLLED_OUT_KINDS:
                 warn(f"a rollout replaces {named[1]}, and gcd will then collect {subject}")
-            linked = await _write(
+            before, changes = await write_link(
                 reader, kind, subject, named[1], found.metadata, uid, overwrite, dry_run
             )
+            _report(subject, named[1], before.metadata, changes, dry_run)
+            linked = with_changes(before, changes)
             if linked.metadata.owner_references:
                 warn(
                     f"{subject} also has ownerReferences: the built-in collector still follows "
@@ -95,51 +85,8 @@ def _parse_owner(text: str, catalog: Catalog, flag: str, default: str) -> tuple[
     return kind, owner
 
 
-async def read_object(reader: "Reader", kind: Kind, ref: Ref, *, full: bool = False) -> Object:
-    found = await reader.get(kind, ref.namespace, ref.name, full=full)
-    if found is None:
-        raise CommandError(f"{ref} does not exist")
-    return found
-
-
-async def _write(
-    reader: "Reader",
-    kind: Kind,
-    subject: Ref,
-    owner: Ref,
-    owner_meta: Meta,
-    pin: bool,
-    overwrite: bool,
-    dry_run: bool,
-) -> Object:
-    """Return the object as it is, or would be, with the link."""
-    first_uid = ""
-    for _ in range(_ATTEMPTS):
-        found = await read_object(reader, kind, subject, full=True)
-        meta = found.metadata
-        if meta.uid != (first_uid := first_uid or meta.uid):
-            raise CommandError(f"{subject} was replaced meanwhile, and was not linked")
-        if not overwrite and (linked := other_link(meta, owner, owner_meta.uid)):
-            raise CommandError(
-                f"{subject} is already linked to {linked}; --overwrite replaces that"
-            )
-        pinned = pin or (not overwrite and link_values(meta, OWNER_UID))
-        changes = link_changes(meta, owner, owner_meta.uid if pinned else "")
-        if not changes:
-            print(printable(f"{subject} is already linked to {owner}"))
-            return found
-        if not dry_run:
-            patch = conditional_patch(meta, changes)
-            try:
-                await reader.call(
-                    partial(reader.cluster.patch, kind, subject.namespace, subject.name, patch)
-                )
-            except ClusterError as error:
-                if error.status != 409:
-                    raise
-                continue
-        print(printable(f"{subject} {'would be' if dry_run else 'is now'} linked to {owner}"))
-        for line in diff_lines(meta, changes):
-            print(f"  {printable(line)}")
-        return with_changes(found, changes)
-    raise CommandError(f"{subject} keeps changing, and was not linked; try again")
+def _report(subject: Ref, owner: Ref, meta: Meta, changes: Changes, dry_run: bool) -> None:
+    state = "is already" if not changes else "would be" if dry_run else "is now"
+    print(printable(f"{subject} {state} linked to {owner}"))
+    for line in diff_lines(meta, changes):
+        print(f"  {printable(line)}")

@@ -5,23 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gcd.cli.commands.link import read_object
 from gcd.cli.coverage import Coverage
 from gcd.cli.errors import FAILED
 from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import parse_target, run_async
-from gcd.core.catalog import Catalog
-from gcd.core.linking import diff_lines, with_changes
-from gcd.core.objects import Object
-from gcd.core.text import plural, printable
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.link_labels import diff_lines, with_changes
+from gcd.core.model.objects import Object
+from gcd.core.model.text import plural, printable
 from gcd.ports.cluster import ClusterError
 
 if TYPE_CHECKING:
-    from gcd.doctor.migration import Migration
-    from gcd.doctor.owners import Owners
-    from gcd.doctor.reader import Reader
+    from gcd.inspect.doctor.migration import Migration
+    from gcd.inspect.doctor.owners import Owners
+    from gcd.inspect.doctor.reader import Reader
 
 
 def migrate(
@@ -44,9 +43,10 @@ def migrate(
     context: Context = None,
 ) -> None:
     """Turn impossible or dangerous ownerReferences into gcd's labels. Shows a diff."""
-    from gcd.doctor.migration import apply_migration, plan_migrations
-    from gcd.doctor.reader import Reader
+    from gcd.inspect.doctor.migration import plan_migrations
+    from gcd.inspect.doctor.reader import Reader
     from gcd.kube.connect import connect
+    from gcd.repair.migrate import apply_migration
 
     scope = checked_namespace(namespace)
     patience = seconds("--timeout", timeout, positive=True)
@@ -76,9 +76,10 @@ def migrate(
 
 
 async def _read(reader: "Reader", target: str | None, namespace: str) -> "tuple[Catalog, Owners]":
-    from gcd.doctor.migration import owners_of_one
-    from gcd.doctor.owners import Owners
-    from gcd.doctor.scan import scan_cluster
+    from gcd.inspect.doctor.migration import owners_of_one
+    from gcd.inspect.doctor.owners import Owners
+    from gcd.inspect.doctor.scan import scan_cluster
+    from gcd.repair.link import read_object
 
     gaps: list[str] = []
     if target is None:
@@ -102,7 +103,7 @@ async def _read(reader: "Reader", target: str | None, namespace: str) -> "tuple[
 async def _warn(
     reader: "Reader", catalog: Catalog, coverage: Coverage, migrations: "list[Migration]"
 ) -> None:
-    from gcd.doctor.migration import ROLLED_OUT_KINDS
+    from gcd.inspect.doctor.migration import ROLLED_OUT_KINDS
 
     linked = []
     for each in migrations:

@@ -34,7 +34,7 @@ async def set_pause(
     from msgspec.structs import replace
 
     from gcd.cli.state import open_controls
-    from gcd.core.breaker import Pause
+    from gcd.core.model.state import Pause
     from gcd.kube.connect import connect
 
     async with connect(kubeconfig, context) as cluster:

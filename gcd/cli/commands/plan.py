@@ -3,14 +3,16 @@
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from gcd.cli.errors import FINDINGS
 from gcd.cli.options import ConfigPath, Context, ExitCode, Format, Kubeconfig, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import require_config, run_async
-from gcd.core.items import in_order, verdict_item
-from gcd.core.text import printable
-from gcd.core.verdict import Verdict
+from gcd.core.model.items import in_order, verdict_item
+from gcd.core.model.reasons import Reason
+from gcd.core.model.text import printable
+from gcd.core.model.verdict import Verdict
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Config
@@ -38,10 +40,8 @@ def plan(
             if namespace in (verdict.subject.namespace, verdict.owner and verdict.owner.namespace)
         ]
     keyless = config is not None and not config.journal.key_file
-    if secrets := [verdict for verdict in verdicts if keyless and _is_leaving_secret(verdict)]:
-        for verdict in secrets:
-            verdict.message += "; it can't be restored"
-            verdict.details = {"restorable": False}
+    if keyless and any(map(_is_leaving_secret, verdicts)):
+        verdicts = [_unrestorable(v) if _is_leaving_secret(v) else v for v in verdicts]
         warn("journal.keyFile is not set, so a deleted Secret can't be restored")
 
     if output is Format.TABLE:
@@ -52,7 +52,9 @@ def plan(
         draw_verdicts(out, [v for v in verdicts if not is_disk(v)], now, everything=everything)
         draw_disks(out, list(filter(is_disk, verdicts)), now, everything=everything)
         out.print(tally(verdicts) or _nothing(namespace))
-        if any(v.reason == "grace" and v.policy in enforcing and not is_disk(v) for v in verdicts):
+        if any(
+            v.reason is Reason.GRACE and v.policy in enforcing and not is_disk(v) for v in verdicts
+        ):
             out.print("A running gcd that saw the owner waits only `grace`, so may delete sooner.")
         if reported := sorted({v.policy for v in verdicts if v.policy} - enforcing):
             out.print(f"In report mode, so `gcd run` would not act on: {', '.join(reported)}")
@@ -84,3 +86,8 @@ def _nothing(namespace: str | None) -> str:
 
 def _is_leaving_secret(verdict: Verdict) -> bool:
     return verdict.subject.kind == "Secret" and verdict.outcome != "keep"
+
+
+def _unrestorable(verdict: Verdict) -> Verdict:
+    message = f"{verdict.message}; it can't be restored"
+    return replace(verdict, message=message, details={"restorable": False})

@@ -13,14 +13,14 @@ from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import ConfigPath, Format
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import require_config, run_async
-from gcd.core import keys
-from gcd.core.catalog import Catalog
-from gcd.core.keys import APP_NAME
-from gcd.core.kinds import RBAC_GROUP
-from gcd.core.text import printable
+from gcd.core.model import keys
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.keys import APP_NAME
+from gcd.core.model.kinds import RBAC_GROUP
+from gcd.core.model.text import printable
 
 if TYPE_CHECKING:
-    from gcd.core.rights import Rights
+    from gcd.inspect.rights import Rights
     from gcd.policy.schema import Config
 
 
@@ -58,7 +58,7 @@ def rbac(
     context: Annotated[str | None, typer.Option(help="Likewise, by a kubeconfig context.")] = None,
 ) -> None:
     """Print the least RBAC that a config needs. In report mode it is read-only."""
-    from gcd.core.links import is_namespace
+    from gcd.core.reading.links import is_namespace
 
     config = require_config(config_path)
     home = namespace or config.instance.namespace or keys.USUAL_NAMESPACE
@@ -92,9 +92,9 @@ async def _discover(kubeconfig: str | None, context: str | None) -> Catalog:
 def _work_out(
     config: "Config", served: Catalog | None, also_read: list[str], any_kind: bool
 ) -> tuple["Rights", list[str]]:
-    from gcd.core.offline import offline_catalog, spellings
-    from gcd.core.rights import Rights
     from gcd.core.rules import Rules
+    from gcd.inspect.offline import offline_catalog, spellings
+    from gcd.inspect.rights import Rights
 
     named = list(dict.fromkeys([*spellings(config), *also_read]))
     catalog, guesses = (served, {}) if served else offline_catalog(named)
@@ -144,7 +144,7 @@ def _manifests(rights: "Rights", name: str, home: str, user: str | None) -> list
 
 
 def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
-    from gcd.core.rights import link_keys
+    from gcd.inspect.rights import link_keys
 
     try:
         text = path.read_text("utf-8-sig") if path.is_file() else None

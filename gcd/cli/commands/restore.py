@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.journals import journal_flags as flags
 from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
-from gcd.cli.recovery import journal_flags as flags
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
-from gcd.core.objects import format_time
-from gcd.core.text import plural, printable
+from gcd.core.model.objects import format_time
+from gcd.core.model.text import plural, printable
 from gcd.ports.journal import Search
 
 if TYPE_CHECKING:
-    from gcd.cli.recovery.journal_source import Source
+    from gcd.cli.journals.journal_source import Source
 
 
 def restore(
@@ -45,7 +45,7 @@ def restore(
     context: Context = None,
 ) -> None:
     """Bring back what gcd deleted. It never overwrites a live object."""
-    from gcd.cli.recovery.journal_source import Source
+    from gcd.cli.journals.journal_source import Source
 
     if (target is None) == (owner is None):
         raise CommandError("give either KIND/NAME or --owner KIND/NAME", BAD_USAGE)
@@ -74,10 +74,10 @@ def restore(
 async def _restore(
     source: "Source", search: Search, namespace: str | None, dry_run: bool, output: Format
 ) -> list[dict[str, Any]]:
-    from gcd.cli.recovery.journal_source import ask
-    from gcd.cli.recovery.restore_all import restore_all
+    from gcd.cli.journals.journal_source import ask
     from gcd.journal.queries import Query
     from gcd.kube.connect import connect
+    from gcd.repair.restore.records import restore_all
 
     items = []
     async with connect(source.kubeconfig, source.context) as cluster:

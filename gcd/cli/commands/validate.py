@@ -8,7 +8,7 @@ import typer
 from gcd.cli.options import ConfigPath, Format, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import require_config
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 
 
 def validate(

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from gcd.cli.render.verdicts import STYLES, time_left
 from gcd.core.disks.model import DISK
-from gcd.core.text import plural, printable
-from gcd.core.verdict import Verdict
+from gcd.core.model.text import plural, printable
+from gcd.core.model.verdict import Verdict
 from gcd.policy.duration import format_duration
 
 MOST_DISKS = 50

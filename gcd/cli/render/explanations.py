@@ -9,11 +9,12 @@ from rich.text import Text
 from rich.tree import Tree
 
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, time_left
-from gcd.core.objects import Ref, parse_time
-from gcd.core.text import plural, printable
-from gcd.core.verdict import Verdict
-from gcd.doctor.explain.inspection import NO_POLICY
-from gcd.doctor.explain.model import Aftermath, Blocker, Explanation, Fate, Relative, Step
+from gcd.core.model.objects import parse_time
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Linked
+from gcd.core.model.text import plural, printable
+from gcd.core.model.verdict import Verdict
+from gcd.inspect.explain.model import Aftermath, Blocker, Explanation, Fate, Relative, Step
 from gcd.policy.duration import format_duration
 
 _STATES = {"present": "green", "absent": "red", "unknown": "magenta"}
@@ -28,7 +29,7 @@ def draw_explanation(
         title.append(f"  Terminating for {format_duration(max(now - since, 0))}", "yellow")
     out.print(title)
     _indented(out, _verdict(verdict, now))
-    if verdict.policy and verdict.reason != NO_POLICY:
+    if verdict.policy and verdict.reason is not Reason.NO_POLICY:
         stage = f", stage {verdict.stage}" if verdict.stage else ""
         mode = "" if explanation.enforced else ", in report mode"
         _indented(out, Text(f"policy {verdict.policy}{stage}{mode}", "dim"))
@@ -106,7 +107,7 @@ def _grown(tree: Tree, blockers: Sequence[Blocker]) -> Tree:
     return tree
 
 
-def _named(name: Ref | str, *notes: str) -> Text:
+def _named(name: Linked | str, *notes: str) -> Text:
     note = "; ".join(filter(None, notes))
     return Text.assemble(printable(str(name)), (f"  {printable(note)}" if note else "", "dim"))
 

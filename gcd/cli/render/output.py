@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from gcd.cli.options import Format
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from gcd.core.text import printable
-from gcd.core.verdict import Verdict
+from gcd.core.model.text import printable
+from gcd.core.model.verdict import Verdict
 from gcd.policy.duration import format_duration
 
 STYLES = {"collect": "bold red", "wait": "yellow", "hold": "bold magenta", "keep": "green"}

@@ -1,81 +1,147 @@
-"""What a decision about one disk is given, and what it gives back."""
+"""One disk as a decision sees it: the cloud's side, the cluster's side, and its past."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, cast
 
-from gcd.core.disks.model import Disk, Snapshot
-from gcd.core.disks.storage import Key, Storage, Volume
-from gcd.core.entry import Finding
-from gcd.core.facts import Unknown
-from gcd.core.verdict import Operation
-from gcd.policy.volumes import DiskClass, Volumes
+from gcd.core.disks import tags
+from gcd.core.disks.history import History
+from gcd.core.disks.inventory import DiskEntry, Memory
+from gcd.core.disks.model import DISK, Snapshot
+from gcd.core.facts import Inquiry
+from gcd.core.model import keys
+from gcd.core.model.entry import Entry
+from gcd.core.model.marks import CLOCK_SKEW, digest
+from gcd.core.model.objects import parse_time
+from gcd.core.model.queries import Reread, Unknown
+from gcd.core.model.refs import Topic, is_polled
+from gcd.core.model.verdict import Action, Operation
+from gcd.policy.volumes import DiskClass
 
-
-@dataclass(frozen=True)
-class Site:
-    settings: Volumes
-    cluster: str  # the UID of kube-system
-    region: str
-    account: str = ""  # read only under `snapshot: false`, where nothing else tells accounts apart
-
-
-@dataclass(frozen=True)
-class Departure:
-    volume: Volume  # as last seen
-    witnessed: bool  # its deletion came as an event, and not as a gap in a list
-    at: float
+DAY = 86400.0
 
 
-@dataclass
-class Memory:
-    """What this process saw of a disk. It outranks the tags, which may lag or be refused."""
-
-    departed: list[Departure] = field(default_factory=list)  # until the tags say the same
-    last_volume: Volume | None = None
-    needed_at: float = 0.0
-    doubted_until: float = 0.0  # the watch missed a user, and gets time to catch up
-    since: float = 0.0
-    wait: str = ""
-
-    def learn(self, judgement: "Judgement", now: float) -> None:
-        if judgement.needed:
-            self.needed_at, self.since, self.wait = now, 0.0, ""
-        elif judgement.wait:
-            self.since, self.wait = judgement.since, judgement.wait
-        if judgement.recorded:
-            self.departed = []
-
-    def saw_go(self, departure: Departure) -> None:
-        self.departed.append(departure)
-        self.last_volume = departure.volume
-
-
-@dataclass(frozen=True)
 class Case:
-    id: str
-    disk: Disk | Unknown | None
-    snapshots: Sequence[Snapshot] | Unknown
-    storage: Storage | Unknown
-    memory: Memory
-    owned: Finding | Unknown | None = None  # by way of its PersistentVolume
+    """The disk that an inquiry's cascade is about. `disk` is None if the cloud lacks it."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        key = inquiry.cascade.owner
+        assert is_polled(key)
+        self.inventory = inventory = cast(DiskEntry, inquiry.cascade.members[0]).inventory
+        self.id, self.now = key.subject.name, inquiry.now
+        self.site, self.storage = inventory.site, inventory.storage
+        self.disk = disk = inventory.disk(self.id)
+        self.snapshots = inventory.snapshots(self.id)
+        self.memory = inventory.memories.get(self.id, Memory())
+        # While the disk is there, a volume of another driver that mentions it counts too.
+        self.volumes = [v for v in self.storage.volumes_of(self.id) if disk or v.disk == self.id]
+        self.volume = volume = self.volumes[0] if self.volumes else None
+        self.history = history = (
+            History(disk, self.volumes, self.memory, self.site) if disk else None
+        )
+        self.disk_class: DiskClass = "stray"
+        self.volume_name = self.claim = ""
+        self.pointers: tuple[Topic, ...] = ()  # the keys of whatever may mean this disk
+        if history:
+            self.disk_class, self.pointers = history.disk_class, history.pointers()
+            self.volume_name, self.claim = history.volume_name, history.claim
+        elif volume:
+            self.disk_class = "released" if volume.reclaim == "Delete" else "retained"
+            self.volume_name, self.claim = volume.ref.name, volume.claim
+            names = {"disk": self.id, "volume": self.volume_name, "claim-uid": volume.claim_uid}
+            self.pointers = tuple(Topic(*name) for name in names.items())
+
+    @property
+    def is_known_here(self) -> bool:
+        """Whether a volume or a tag ties it to this cluster at all."""
+        if self.volumes or self.disk is None or self.history is None:
+            return bool(self.volumes)
+        named = self.site.settings.cluster_name in self.disk.clusters
+        return bool(self.history.record.volume) or self.history.tagged or named
+
+    @property
+    def is_collected(self) -> bool:
+        return self.disk_class in self.site.settings.collect
+
+    @property
+    def intent(self) -> str:
+        """The note that gcd puts on the volume before it deletes the disk."""
+        release = self.volume.release if self.volume else ""
+        return tags.deleting_disk(self.site.region, self.id, release, self.site.account)
+
+    @property
+    def snapshots_last(self) -> float:
+        """For how long a snapshot lets its disk go. An older one would expire too soon after."""
+        return max(DAY, self.site.settings.keep_snapshots / 2)
+
+    @cached_property
+    def wait(self) -> tuple[float, str]:
+        """When this stretch of being garbage began, and a name for it that tags can carry."""
+        assert self.disk is not None and self.history is not None
+        memory, volume, history = self.memory, self.volume, self.history
+        record, now = history.record, self.now
+        basis = (self.id, record.volume, record.reclaim, volume.release if volume else "")
+
+        def name(since: float) -> str:
+            return digest(basis, [str(math.ceil(since))])
+
+        marked = parse_time(self.disk.tags.get(keys.ORPHANED_SINCE)) or 0.0
+        stands = history.stored is not None and history.stored.wait == name(marked)
+        if memory.wait == name(memory.since):
+            since = memory.since
+        elif stands and memory.needed_at < marked <= now + CLOCK_SKEW:
+            since = marked
+        elif volume and volume.released_at and not (memory.needed_at or history.waited_before):
+            # Times are cut to whole seconds, and rounding up never shortens a wait.
+            since = min(volume.released_at + 1, math.ceil(now))
+        else:
+            since = math.ceil(now)
+        return since, name(since)
+
+    def snapshot(self, name: str) -> Snapshot | None:
+        return next((each for each in self._listed if each.id == name), None)
+
+    def snapshots_of(self, wait: str | None = None) -> list[Snapshot]:
+        """Those that this cluster's gcd took, for one wait or for any. Oldest first."""
+        taken = ((each, tags.wait_of(each, self.site.cluster)) for each in self._listed)
+        return [each for each, own in taken if own and wait in (None, own)]
+
+    def action(self, operation: Operation, rests_on: object = None, **fields: Any) -> Action:
+        """A write that holds only while the volume, and what it `rests_on`, stay as they are."""
+        volume = self.volume and (self.volume.uid, self.volume.version)
+        return Action(operation, basis=(operation, volume, fields.get("tags"), rests_on), **fields)
+
+    def details(self) -> dict[str, Any]:
+        """For `plan -o json` and the status page."""
+        disk, settings = self.disk, self.site.settings
+        return {
+            "class": self.disk_class,
+            "lastClaim": self.claim or None,
+            "persistentVolume": self.volume_name or None,
+            "ageSeconds": disk and max(0, int(self.now - disk.created)),
+            "gib": disk and disk.gib,
+            "monthlyCost": disk and self.inventory.monthly_cost(disk, settings),
+            "currency": settings.currency,
+            "type": disk and disk.type,
+            "zone": disk and disk.zone,
+            "snapshot": None,
+        }
+
+    @property
+    def _listed(self) -> Sequence[Snapshot]:
+        return () if isinstance(self.snapshots, Unknown) else self.snapshots
 
 
-@dataclass
-class Judgement:
-    finding: Finding | None = None  # None for a disk that is in ordinary use, or not this cluster's
-    step: Operation | None = None  # the next write
-    tags: dict[str, str] = field(default_factory=dict)  # for the disk, or for its new snapshot
-    disk_class: DiskClass | None = None
-    volume: Volume | None = None
-    volume_name: str = ""
-    claim: str = ""
-    snapshot: Snapshot | None = None
-    needed: bool = False  # any wait starts again
-    since: float = 0.0
-    wait: str = ""  # names this one stretch of being garbage
-    began: float = 0.0  # the latest time at which it is known not to have been garbage
-    pending: bool = False
-    recorded: bool = False  # the tags hold all that is known
-    poll: bool = False  # it waits for a change in the cloud, which sends no events
-    recheck_at: float | None = None
-    keys: tuple[Key, ...] = ()  # a change under any of these may change it
+def disk_case(entry: Entry, inquiry: Inquiry) -> Case | None:
+    """The case of an entry that is a disk."""
+    is_disk = isinstance(entry, DiskEntry) and entry.ref.kind == DISK
+    return inquiry.in_index.helper(Case) if is_disk else None
+
+
+def reread(inquiry: Inquiry, *, snapshots: bool) -> str:
+    """Have the cascade's disk read again. Return why that failed, or nothing."""
+    key = inquiry.cascade.owner
+    assert is_polled(key)
+    answer = inquiry.ask(Reread(key, snapshots), ())
+    return answer.why if isinstance(answer, Unknown) else ""

@@ -2,14 +2,15 @@
 
 from msgspec.structs import replace
 
-from gcd.core import keys
 from gcd.core.disks import tags
-from gcd.core.disks.case import Memory, Site
+from gcd.core.disks.inventory import Memory, Site
 from gcd.core.disks.model import Disk
-from gcd.core.disks.storage import Key, Volume
+from gcd.core.disks.storage import Volume
 from gcd.core.disks.tags import Record, Unreadable
-from gcd.core.grace import CLOCK_SKEW
-from gcd.core.objects import format_time
+from gcd.core.model import keys
+from gcd.core.model.marks import CLOCK_SKEW
+from gcd.core.model.objects import format_time
+from gcd.core.model.refs import Topic
 from gcd.policy.volumes import DiskClass
 
 # A provisioner makes a volume this soon after its disk. A later one may be a copy from elsewhere.
@@ -58,7 +59,7 @@ class History:
         self.cluster_name = disk.clusters[0] if self._made_here else site.settings.cluster_name
 
     def _was_made_here(self) -> bool:
-        """Then the one cluster that the provisioner's tags name is this one."""
+        """Whether the driver made this disk for a volume here. If so, its cluster tag is ours."""
         disk = self._disk
         if len(disk.clusters) != 1 or not self.record.volume:
             return False
@@ -77,7 +78,7 @@ class History:
             return "stray"
         return "released" if self.record.reclaim == "Delete" else "retained"
 
-    def pointers(self) -> tuple[Key, ...]:
+    def pointers(self) -> tuple[Topic, ...]:
         """The keys of every claim or attachment that may mean this disk."""
         disk = self._disk
         names = {self.volume_name, disk.made_for_volume, *(v.ref.name for v in self._known)}
@@ -85,7 +86,7 @@ class History:
         found = [("disk", disk.id), *(("volume", name) for name in names)]
         found += [("unbound-claim", claim[: tags.LONGEST_VALUE]) for claim in claims]
         found += [("claim-uid", volume.claim_uid) for volume in self.present]
-        return tuple(key for key in found if key[1])
+        return tuple(Topic(*key) for key in found if key[1])
 
     @property
     def writable(self) -> bool:

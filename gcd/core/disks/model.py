@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from gcd.core.objects import Body
+from gcd.core.model.objects import Body
 
 DISK = "Disk"
 SNAPSHOT = "DiskSnapshot"

@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from gcd.core import keys, kinds
 from gcd.core.disks import tags
-from gcd.core.marks import digest
-from gcd.core.objects import Body, Object, Ref, dig, parse_time
+from gcd.core.model import keys, kinds
+from gcd.core.model.marks import digest
+from gcd.core.model.objects import Body, Object, dig, parse_time
+from gcd.core.model.refs import Ref, Topic
 
-KINDS = (kinds.VOLUME, kinds.CLAIM, kinds.ATTACHMENT)
-
-Key = tuple[str, str]
 # Given a PersistentVolume's spec: the disk that it stands for, if any, and all that it mentions.
 DiskReader = Callable[[Body], tuple[str, tuple[str, ...]]]
 
 
 class Pointer(msgspec.Struct, frozen=True):
+    """A PersistentVolume, a claim or a VolumeAttachment."""
+
     ref: Ref
-    keys: tuple[Key, ...]
+    keys: tuple[Topic, ...]  # the disks, volumes and claims that it points at
 
 
 class Volume(Pointer, frozen=True):
@@ -47,8 +47,8 @@ class Volume(Pointer, frozen=True):
 
 class Storage:
     def __init__(self) -> None:
-        self.kinds: dict[str, dict[Ref, Pointer]] = {kind: {} for kind in KINDS}
-        self._by_key: dict[Key, dict[Ref, Pointer]] = {}
+        self.kinds: dict[str, dict[Ref, Pointer]] = {kind: {} for kind in kinds.STORAGE}
+        self._by_key: dict[Topic, dict[Ref, Pointer]] = {}
 
     def put(self, pointer: Pointer) -> Pointer | None:
         """Return what it replaces."""
@@ -67,16 +67,20 @@ class Storage:
         return pointer
 
     def volumes_of(self, disk: str) -> list[Volume]:
-        found = self._by_key.get(("disk", disk), {}).values()
+        found = self._by_key.get(Topic("disk", disk), {}).values()
         return sorted((each for each in found if isinstance(each, Volume)), key=lambda v: v.ref)
 
-    def users(self, wanted: Iterable[Key]) -> list[Ref]:
+    def users(self, wanted: Iterable[Topic]) -> list[Ref]:
         """The claims and attachments under any of these keys."""
         found = {ref for key in wanted for ref in self._by_key.get(key, ())}
         return sorted(ref for ref in found if ref.kind != kinds.VOLUME)
 
     def disks(self) -> list[str]:
-        return [name for what, name in self._by_key if what == "disk"]
+        return disks_among(self._by_key)
+
+
+def disks_among(keys: Iterable[Topic]) -> list[str]:
+    return [str(key.name) for key in keys if key.about == "disk"]
 
 
 def project(kind: str, obj: Object, read_disks: DiskReader, *, whole: bool = False) -> Pointer:
@@ -94,7 +98,7 @@ def project(kind: str, obj: Object, read_disks: DiskReader, *, whole: bool = Fal
             # A provisioner names the disk after the claim before there is a volume.
             name = f"{meta.namespace}/{meta.name}"[: tags.LONGEST_VALUE]
             found += [("unbound-claim", name), ("volume", f"pvc-{meta.uid}")]
-    return Pointer(ref, tuple(key for key in found if key[1]))
+    return Pointer(ref, tuple(Topic(*key) for key in found if key[1]))
 
 
 def _volume(ref: Ref, obj: Object, read_disks: DiskReader, whole: bool) -> Volume:
@@ -105,7 +109,7 @@ def _volume(ref: Ref, obj: Object, read_disks: DiskReader, whole: bool) -> Volum
     released = status.get("phase") in ("Released", "Failed") and bool(claim.get("uid"))
     return Volume(
         ref,
-        tuple(("disk", each) for each in mentioned),
+        tuple(Topic("disk", each) for each in mentioned),
         meta.uid,
         disk,
         "Delete" if spec.get("persistentVolumeReclaimPolicy") == "Delete" else "Retain",

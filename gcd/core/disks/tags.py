@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from gcd.core import keys
 from gcd.core.disks.model import Disk, Snapshot
-from gcd.core.marks import digest
+from gcd.core.model import keys
+from gcd.core.model.marks import digest
 
 FORMAT = "v1"
 LONGEST_VALUE = 256

@@ -1,194 +1,191 @@
-"""The guard against doing at second hand what gcd would refuse to do itself."""
+"""Blocks a deletion that would do at second hand what gcd would refuse to do itself."""
 
 from collections.abc import Container, Sequence
 
-from gcd.core import keys, kinds
-from gcd.core.breaker import NEEDS_APPROVAL
-from gcd.core.entry import COPIED_MARKS, Entry, Finding, Ties
-from gcd.core.facts import Contents, Inquiry, Unknown
-from gcd.core.grace import Orphan, wait_of
-from gcd.core.guards.use import USE_UNKNOWN, USED, UseCheck
+from gcd.core.approvals import is_approved
+from gcd.core.causes.orphan_wait import wait_of
+from gcd.core.facts import Inquiry
+from gcd.core.guards.controller import controlled
+from gcd.core.guards.opt_out import opted_out
+from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
-from gcd.core.objects import Ref
-from gcd.core.ownership import SYNCING, Ownership, counts_as_present, opt_out
-from gcd.core.restraints import Restraints
-from gcd.core.wakeups import CATALOG, CONTROLS, kind_topic, verdict_topic
+from gcd.core.index.ownership import Ownership, counts_as_present
+from gcd.core.model import keys, kinds
+from gcd.core.model.candidate import Candidate
+from gcd.core.model.entry import Entry, Linkage
+from gcd.core.model.queries import Unknown
+from gcd.core.model.reasons import USED, Reason
+from gcd.core.model.refs import CATALOG, Ref, Selection, kind_topic, verdict_topic
+from gcd.core.model.verdict import Finding
 from gcd.policy.duration import NEVER, format_duration
 
-REACHES_KEPT = "cascade-reaches-kept"
-NOT_EMPTY = "namespace-not-empty"
-KEPT_CONTENTS = "namespace-has-kept-contents"
-UNREADABLE_CONTENTS = "namespace-unreadable"
-HAS_INSTANCES = "has-instances"
 
-_UNAPPROVED = "gcd never saw its owner"
+def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
+    if unsynced := _unsynced(inquiry) if inquiry.index.unsynced else None:
+        return unsynced
+    if not cascade.may_have_fallout(candidate.entry, inquiry.index):
+        return None
+    return inquiry.helper(SecondHand).of(candidate.entry)
+
+
+def _unsynced(inquiry: Inquiry) -> Finding | None:
+    """Any kind may hold a child or a mention, so each gets some time to be listed."""
+    for kind, until in inquiry.index.unsynced.items():
+        if inquiry.now < until:
+            inquiry.wake_on(kind_topic(kind))
+            inquiry.wake_at(min(until, inquiry.now + 5))
+            return Finding(Reason.SYNCING, f"{kind} is still being listed")
+    return None
 
 
 class SecondHand:
-    def __init__(self, inquiry: Inquiry, ownership: Ownership, use: UseCheck) -> None:
+    def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         self._index = inquiry.index
-        self._ownership = ownership
-        self._use = use
+        self._use = inquiry.helper(UseCheck)
 
-    def of(self, root: Entry, *, live: bool) -> Finding | None:
-        if self._index.unsynced and (finding := self._unsynced()):
-            return finding
-        if not cascade.may_have_fallout(root, self._index):
-            return None
+    def of(self, root: Entry) -> Finding | None:
         doomed = {root.ref: root} | cascade.fallout(root, self._index, self._inquiry.catalog)
         sure = {root.ref, *cascade.fallout(root, self._index, self._inquiry.catalog, sure=True)}
         namespaces = [entry for entry in doomed.values() if entry.ref.kind == kinds.NAMESPACE]
         if namespaces and (unknown := self._blind()):
             return _worded_for(root, namespaces[0], _unreadable(unknown))
         for entry in doomed.values():
-            if entry.ref.kind == kinds.CRD and (found := self._instances(entry, live)):
+            if entry.ref.kind == kinds.CRD and (found := self._instances(entry)):
                 return _worded_for(root, entry, found)
-            if entry is not root and (found := self._if_wanted(entry, root, sure, live)):
+            if entry is not root and (found := self._if_wanted(entry, root, sure)):
                 return found
         for entry in namespaces:
-            if found := self._contents(entry, root, live):
+            if found := self._contents(entry, root):
                 return _worded_for(root, entry, found)
         return None
 
-    def to_record(self, root: Entry) -> tuple[tuple[Ref, str], ...]:
-        """What the journal must have besides `root`, with the UID of each."""
-        if not cascade.may_have_fallout(root, self._index):
-            return ()
-        taken = cascade.fallout(root, self._index, self._inquiry.catalog).values()
-        return tuple((e.ref, e.uid) for e in taken if not cascade.is_remade(e, self._index))
-
-    def _unsynced(self) -> Finding | None:
-        """Any kind may hold a child or a mention, so each gets some time to be listed."""
-        for kind, until in self._index.unsynced.items():
-            if self._inquiry.now < until:
-                self._inquiry.wake_on(kind_topic(kind))
-                self._inquiry.wake_at(min(until, self._inquiry.now + 5))
-                return Finding("wait", SYNCING, f"{kind} is still being listed")
-        return None
-
-    def _if_wanted(
-        self, entry: Entry, root: Entry, doomed: Container[Ref], live: bool
-    ) -> Finding | None:
+    def _if_wanted(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | None:
         """Why gcd itself would not delete an object that may go with `root` and the `doomed`."""
         contained = Ref(kinds.NAMESPACE, "", entry.ref.namespace) in doomed
         use = None
         if entry.ref.kind in kinds.QUEUES:
-            use = self._use.of(entry.ref, live=live)
+            use = self._use.of(entry.ref)
         elif entry.traits.freed_with and not entry.traits.references:
             pass  # Kubernetes itself waits until a volume is detached
         # A RoleBinding grants nothing outside its Namespace, and the defaults have common names.
         elif not contained or not (
             entry.ref.kind == kinds.ROLE_BINDING or cascade.is_namespace_default(entry, self._index)
         ):
-            use = self._use.by_outsiders(entry.ref, root, doomed, live=live)
+            use = self._use.by_outsiders(entry.ref, root, doomed)
         # With no link, `until-owner` has no owner to wait for, and would never be lifted.
-        kept = opt_out(entry) if entry.ties or entry.traits.keep != keys.UNTIL_OWNER else None
-        why = kept.message if kept else self._why_owned(entry, root, doomed, live)
+        kept = opted_out(entry) if entry.linkage or entry.traits.keep != keys.UNTIL_OWNER else None
+        why = kept.message if kept else self._why_owned(entry, root, doomed)
         if entry.ref.namespace in kinds.SYSTEM_NAMESPACES and not _names(root, entry.ref.namespace):
             why = why or "it is in a system namespace"
-        why = why or (self._outside_controller(entry, doomed, live) if contained else "")
+        why = why or (self._outside_controller(entry, doomed) if contained else "")
         if not why and (use is None or use.reason not in USED):
             return use
         why = why or (use.message if use else "")
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
-        if why == _UNAPPROVED and entry.ties:
-            advice = f"to release it: gcd approve {entry.ties.policies[0]}"
-            message = f"Kubernetes would then delete {entry.ref}, but {why}; {advice}"
-            return Finding("wait", NEEDS_APPROVAL, message, (entry.ref,))
+        if isinstance(why, Finding):
+            return why
         if root.ref == Ref(kinds.NAMESPACE, "", entry.ref.namespace):
-            return Finding("hold", KEPT_CONTENTS, f"it holds {entry.ref}, and {why}", (entry.ref,))
+            return Finding(Reason.KEPT_CONTENTS, f"it holds {entry.ref}, and {why}", (entry.ref,))
         message = f"Kubernetes would then delete {entry.ref}, but {why}"
-        return Finding("wait", REACHES_KEPT, message, (entry.ref,))
+        return Finding(Reason.REACHES_KEPT, message, (entry.ref,))
 
-    def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref], live: bool) -> str:
-        inquiry, ties = self._inquiry, entry.ties
-        faults = {tie.fault and tie.fault.reason for tie in ties.each} if ties else set()
-        if ties is None or faults == {COPIED_MARKS}:
+    def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
+        inquiry, linkage = self._inquiry, entry.linkage
+        faults = (
+            {reading.fault and reading.fault.reason for reading in linkage.readings}
+            if linkage
+            else set()
+        )
+        if linkage is None or faults == {Reason.COPIED_MARKS}:
             return ""
-        if faults - {None, COPIED_MARKS}:
+        if faults - {None, Reason.COPIED_MARKS}:
             return "it is held, as its link can't be followed"
-        if any(owner in inquiry.index.orphaning for owner in ties.owners):
+        if any(owner in inquiry.index.orphaning for owner in linkage.owners):
             return "its owner was deleted with --cascade=orphan"
         others = [
             owner
-            for owner in ties.owners
+            for owner in linkage.owners
             if owner not in doomed and Ref(kinds.NAMESPACE, "", owner.namespace) not in doomed
         ]
-        for tie in ties.each:
-            for owner in (link.owner for link in tie.links if link.owner in others):
-                found = inquiry.live(owner) if live else inquiry.index.find(owner)
+        for reading in linkage.readings:
+            for owner in (link.owner for link in reading.links if link.owner in others):
+                found = inquiry.look_up(owner) if inquiry.live else inquiry.index.find(owner)
                 if isinstance(found, Unknown):
                     return f"its owner {owner} is unknown: {found.why}"
-                if any(counts_as_present(candidate, tie.rule.policy) for candidate in found):
+                if any(counts_as_present(candidate, reading.rule.policy) for candidate in found):
                     inquiry.follow(owner)
                     return f"its owner {owner} is present"
-        return self._why_not_due(entry, ties, root) if len(others) == len(ties.owners) else ""
+        return self._why_not_due(entry, linkage, root) if len(others) == len(linkage.owners) else ""
 
-    def _why_not_due(self, entry: Entry, ties: Ties, root: Entry) -> str:
+    def _why_not_due(self, entry: Entry, linkage: Linkage, root: Entry) -> Finding | str:
         """It has lost its own owners, so its own holds and wait must be over too."""
         inquiry, world = self._inquiry, self._inquiry.world
-        if finding := self._ownership.standing(ties, live=False).finding:
+        finding = inquiry.in_index.helper(Ownership).state(linkage).finding
+        if finding.reason is not Reason.OWNER_GONE:
             return finding.message
-        if ties.owners[0] != root.cascades[0]:
+        if linkage.owners[:1] != root.owners[:1]:
             verdict = world.board.get(entry.ref)
             if verdict is None:
                 return "it has yet to be judged"
             if verdict.outcome == "hold":
                 return verdict.message
         # A Pod or a Job that is made again and again would never be through its wait.
-        if root.ties is None or cascade.is_remade(entry, self._index):
+        if root.linkage is None or cascade.is_remade(entry, self._index):
             return ""
-        own, roots = (
-            wait_of(e, t, world, inquiry.now) for e, t in ((entry, ties), (root, root.ties))
-        )
-        length, roots_end = own.length, max(inquiry.now, roots.since + roots.length)
-        if length == NEVER and roots.length != NEVER:
-            inquiry.wake_on(CONTROLS)
-            verdict, orphan = world.board.get(entry.ref), Orphan(entry, ties, own, "")
-            if verdict is None or not Restraints(inquiry).approved(verdict, entry, orphan):
-                return _UNAPPROVED
-            length = own.grace
-        if (ends := own.since + length) <= roots_end:
+        own = wait_of(entry, linkage, world, inquiry.now)
+        length = own.length
+        if length == NEVER:
+            if not is_approved(Candidate(entry, finding, own), inquiry):
+                message = (
+                    f"Kubernetes would then delete {entry.ref}, but gcd never saw its owner; "
+                    f"to release it: gcd approve {entry.policy}"
+                )
+                return Finding(Reason.NEEDS_APPROVAL, message, (entry.ref,), instead="wait")
+            length = own.settling
+        roots = wait_of(root, root.linkage, world, inquiry.now)
+        # An approval ends the root's wait, and says nothing of the child's.
+        roots_end = 0.0 if roots.length == NEVER else roots.since + roots.length
+        if (ends := own.since + length) <= max(inquiry.now, roots_end):
             return ""
         inquiry.wake_at(ends)
         return f"its own wait of {format_duration(length)} is not over"
 
-    def _outside_controller(self, entry: Entry, doomed: Container[Ref], live: bool) -> str:
+    def _outside_controller(self, entry: Entry, doomed: Container[Ref]) -> str:
         for reference in entry.traits.references:
             kind = self._inquiry.catalog.kinds.get(reference.kind_id)
             if reference.controller and (kind is None or not kind.namespaced):
                 if Ref(reference.kind_id, "", reference.name) not in doomed:
-                    finding = self._ownership.controller(entry, live=live)
+                    finding = controlled(entry, self._inquiry)
                     return finding.message if finding else ""
         return ""
 
-    def _instances(self, crd: Entry, live: bool) -> Finding | None:
+    def _instances(self, crd: Entry) -> Finding | None:
         inquiry = self._inquiry
         kind = inquiry.catalog.by_resource.get(crd.ref.name)
         if kind is None:
             inquiry.wake_on(CATALOG)
             message = "it serves no version, so its instances can't be counted"
-            return Finding("hold", USE_UNKNOWN, message)
+            return Finding(Reason.USE_UNKNOWN, message, instead="hold")
         found: Sequence[Entry] | Unknown = cascade.contents(crd, self._index, inquiry.catalog)
-        if not found and live:
-            found = inquiry.live(Ref(kind.id, "", ""))
+        if not found and inquiry.live:
+            found = inquiry.look_up(Selection(kind.id))
         if isinstance(found, Unknown):
-            return Finding("wait", USE_UNKNOWN, f"it may have instances: {found.why}")
+            return Finding(Reason.USE_UNKNOWN, f"it may have instances: {found.why}")
         if not found:
             return None
         self._follow(found[0].ref)
-        return Finding("wait", HAS_INSTANCES, f"{found[0].ref} is an instance", (found[0].ref,))
+        return Finding(Reason.HAS_INSTANCES, f"{found[0].ref} is an instance", (found[0].ref,))
 
-    def _contents(self, namespace: Entry, root: Entry, live: bool) -> Finding | None:
+    def _contents(self, namespace: Entry, root: Entry) -> Finding | None:
         inquiry = self._inquiry
         inside = cascade.contents(namespace, self._index, inquiry.catalog)
         left = sorted(e.ref for e in inside if not cascade.is_namespace_default(e, self._index))
-        if left and not _takes_contents(namespace if namespace.ties else root):
+        if left and not _takes_contents(namespace if namespace.linkage else root):
             self._follow(left[0])
             more = f" and {len(left) - 1:,} more" if len(left) > 1 else ""
-            return Finding("wait", NOT_EMPTY, f"it still holds {left[0]}{more}", (left[0],))
-        unknown = self._unproven(namespace.ref.name) if live else None
+            return Finding(Reason.NOT_EMPTY, f"it still holds {left[0]}{more}", (left[0],))
+        unknown = self._unproven(namespace.ref.name) if inquiry.live else None
         return _unreadable(unknown) if unknown else None
 
     def _blind(self) -> Unknown | None:
@@ -198,7 +195,7 @@ class SecondHand:
         if stale := inquiry.catalog.stale_groups:
             return Unknown(f"discovery is failing for {min(stale)}")
         watched = [kind.id for kind in inquiry.rules.contained if kind.id in inquiry.rules.watched]
-        return inquiry.unseen(watched, prove=False)
+        return inquiry.in_index.unseen(watched)
 
     def _unproven(self, namespace: str) -> Unknown | None:
         """Built-in kinds are proven current, and what can't be watched must be empty."""
@@ -206,17 +203,16 @@ class SecondHand:
         fresh = inquiry.fresh_catalog()  # a new kind that it finds is then awaited
         if isinstance(fresh, Unknown):
             return fresh
-        none: Sequence[Entry] = ()
         for kind in rules.contained:
             if kind.id not in rules.watched:
-                found = inquiry.ask(Contents(kind.id, namespace), none)
+                found = inquiry.select(Selection(kind.id, namespace))
                 if isinstance(found, Unknown):
                     return found
                 if unknown := [e.ref for e in found if not self._is_alias(e)]:
-                    inquiry.retry = True
+                    inquiry.notes.retry = True
                     return Unknown(f"it holds {unknown[0]}, of a kind that can't be watched")
         built_in = [k.id for k in rules.contained if k.built_in and k.id in rules.watched]
-        return inquiry.unseen(built_in, prove=True)
+        return inquiry.unseen(built_in)
 
     def _is_alias(self, entry: Entry) -> bool:
         """Whether it is a watched object by another name, as OpenShift's RoleBindings are."""
@@ -231,23 +227,25 @@ class SecondHand:
 
 def _names(root: Entry, namespace: str) -> bool:
     """Whether every policy over an object names this namespace exactly."""
-    ties = root.ties.each if root.ties else ()
-    return all(namespace in (tie.rule.entry.namespaces or ()) for tie in ties)
+    linkage = root.linkage.readings if root.linkage else ()
+    return all(namespace in (reading.rule.entry.namespaces or ()) for reading in linkage)
 
 
 def _takes_contents(entry: Entry) -> bool:
-    ties = entry.ties
-    return ties is not None and all(tie.rule.entry.contents == "delete" for tie in ties.each)
+    linkage = entry.linkage
+    return linkage is not None and all(
+        reading.rule.entry.contents == "delete" for reading in linkage.readings
+    )
 
 
 def _unreadable(unknown: Unknown) -> Finding:
     if unknown.syncing:
-        return Finding("wait", SYNCING, unknown.why)
-    return Finding("hold", UNREADABLE_CONTENTS, f"its contents are unknown: {unknown.why}")
+        return Finding(Reason.SYNCING, unknown.why)
+    return Finding(Reason.UNREADABLE_CONTENTS, f"its contents are unknown: {unknown.why}")
 
 
 def _worded_for(root: Entry, holder: Entry, finding: Finding) -> Finding:
-    if holder is root or finding.reason == SYNCING:
+    if holder is root or finding.reason is Reason.SYNCING:
         return finding
     message = f"Kubernetes would then delete {holder.ref}, but {finding.message}"
-    return Finding("wait", REACHES_KEPT, message, finding.blockers)
+    return Finding(Reason.REACHES_KEPT, message, finding.blockers)

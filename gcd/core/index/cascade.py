@@ -2,11 +2,12 @@
 
 from collections.abc import Container, Iterator
 
-from gcd.core import kinds
-from gcd.core.catalog import Catalog
-from gcd.core.entry import ANY_UID, Entry
 from gcd.core.index.owners import Index
-from gcd.core.objects import OwnerReference, Ref
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.entry import ANY_UID, Entry
+from gcd.core.model.objects import OwnerReference
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import Target
 
 _OPENSHIFT_ACCOUNTS = ("builder", "default", "deployer")
@@ -130,4 +131,4 @@ def _surely_stays(owner: Entry, index: Index) -> bool:
     """An owner that is garbage, or has owners of its own, could go in the same batch."""
     if owner.terminating or owner.traits.references or not index.is_ready(owner.ref.kind):
         return False
-    return owner.ties is None or index.is_owned(owner)
+    return owner.linkage is None or index.is_owned(owner)

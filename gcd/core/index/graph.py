@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import Bundle, Key, Need
 
 

@@ -1,4 +1,4 @@
-"""The in-memory owner index. It nominates; only the server confirms."""
+"""Every watched object, filed under its owners. The index nominates; only the server confirms."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,11 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from gcd.core import kinds
-from gcd.core.entry import ANY_UID, PLAIN, Entry, Link
 from gcd.core.index.graph import Graph
-from gcd.core.objects import Ref
-from gcd.core.wakeups import Wakeups, kind_topic
+from gcd.core.index.wakeups import Wakeups
+from gcd.core.model import kinds
+from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link
+from gcd.core.model.refs import Alone, Linked, Owner, Ref, Selection, kind_topic
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -30,6 +30,7 @@ class KindState:
     known_since: float = 0.0  # absence counts from here at the earliest
     error: str = ""
     forbidden: bool = False
+    followed: bool = True  # by a watch; otherwise it was listed once
 
 
 class Node(msgspec.Struct, gc=False, eq=False):
@@ -45,65 +46,78 @@ class Node(msgspec.Struct, gc=False, eq=False):
     ending_at: float = 0.0  # when it turned Terminating
     arrivals: int = 0
     # Members that went after it, with their stages: their Pods and descendants may linger.
-    departed: dict[Ref, int] | None = None
+    departed: dict[Linked, int] | None = None
 
 
 class Index:
     def __init__(self) -> None:
         self.kinds: dict[str, KindState] = {}
         self.objects: dict[str, dict[Ref, Entry]] = defaultdict(dict)
-        self.nodes: dict[str, dict[Ref, Node]] = {}
+        self.nodes: dict[str, dict[Linked, Node]] = {}
+        self.alone: dict[Ref, None] = {}
         # Kinds whose watch is not current, each with the time until which deletions wait for it.
         self.unsynced: dict[str, float] = {}
         self.children: dict[str, dict[Ref, None]] = {}  # by the UID in their ownerReferences
         self.inside: dict[str, dict[Ref, None]] = {}  # by namespace
         self.undefined_at: dict[str, float] = {}  # when each CRD was last seen to be removed
         self.revision = 0  # grows with each change that could stop a deletion
-        self.orphaning: dict[Ref, float] = {}
+        self.orphaning: dict[Linked, float] = {}
         self.controllers_seen: set[str] = set()
         self.controllers_left: dict[str, float] = {}
-        self.named_owners: dict[str, dict[Ref, int]] = defaultdict(dict)  # by policy
+        self.named_owners: dict[str, dict[Owner, int]] = defaultdict(dict)  # by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.wakeups = Wakeups()
         self.graph = Graph(self.wakeups.announce)
-        self._emptied: dict[Ref, None] = {}  # nodes that only lead to deeper descendants
-        self._matching: dict[Ref, dict[Ref, Entry]] = {}
+        self._emptied: dict[Linked, None] = {}  # nodes that only lead to deeper descendants
+        self._matching: dict[Selection, dict[Ref, Entry]] = {}
 
     def get(self, ref: Ref) -> Entry | None:
         objects = self.objects.get(ref.kind)
         return objects.get(ref) if objects else None
 
-    def node(self, owner: Ref) -> Node | None:
+    def node(self, owner: Owner) -> Node | None:
+        if not isinstance(owner, (Ref, Selection)):
+            return None
         nodes = self.nodes.get(owner.kind)
         return nodes.get(owner) if nodes else None
 
-    def find(self, owner: Ref) -> Sequence[Entry]:
-        if owner.selector:
+    def find(self, owner: Linked) -> Sequence[Entry]:
+        if isinstance(owner, Selection):
             return list(self._matching.get(owner, {}).values())
         entry = self.get(owner)
         return (entry,) if entry else ()
 
-    def is_ready(self, kind: str) -> bool:
+    def last_uid(self, owner: Linked) -> str:
+        node = self.node(owner)
+        return (node.uid or node.alive_uid) if node else ""
+
+    def has_synced(self, kind: str) -> bool:
         state = self.kinds.get(kind)
-        return state is not None and state.status == "ready" and kind not in self.unsynced
+        return state is not None and state.status == "ready"
+
+    def is_ready(self, kind: str) -> bool:
+        """Whether a kind has synced, and its watch has had no gap since."""
+        return self.has_synced(kind) and kind not in self.unsynced
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""
-        return entry.ties is not None and any(map(self._is_alive, entry.ties.links))
+        return entry.linkage is not None and any(map(self._is_alive, entry.linkage.links))
 
-    def is_quiet(self, owner: Ref) -> bool:
+    def is_quiet(self, owner: Owner) -> bool:
         """Whether there is nothing to decide for an owner's dependents."""
         node = self.node(owner)
         if node is None:
             return True
         checked = None
         for entry in node.members.values():
-            if entry.traits.needs_care or (entry.ties is not checked and not self.is_owned(entry)):
+            if entry.traits.needs_care or (
+                entry.linkage is not checked and not self.is_owned(entry)
+            ):
                 return False
-            checked = entry.ties
+            checked = entry.linkage
         return True
 
-    def descendants(self, owner: Ref) -> Iterator[Entry]:
+    def descendants(self, owner: Linked) -> Iterator[Entry]:
         """Linked dependents of a departed object, and those of its departed dependents."""
         visited, stack = {owner}, [owner]
         while stack:
@@ -156,21 +170,23 @@ class Index:
         if entry.traits is not PLAIN or (old is not None and old.traits is not PLAIN):
             self._file_traits(old, entry, now)
         if self.orphaning and not entry.terminating:
-            for owner in (ref, *entry.traits.matches):
+            for owner in entry.names:
                 self.orphaning.pop(owner, None)
 
-        cascades = entry.cascades
+        if (alone := entry.is_alone) or ref in self.alone:
+            self._file_alone(ref, alone)
+        cascades = entry.owners
         for owner in cascades:
             self._join(owner, entry)
         self._count_names(entry, 1)
         if old is not None:
             self._count_names(old, -1)
-            for owner in old.cascades:
+            for owner in old.owners:
                 if owner not in cascades:
                     self._leave(owner, old, departed=False)
         if cascades and (old is not None or entry.traits.needs_care or not self.is_owned(entry)):
             settled = not entry.traits.needs_care and self.is_owned(entry)
-            if not (settled and old and not old.traits.needs_care and old.ties is entry.ties):
+            if not (settled and old and not old.traits.needs_care and old.linkage is entry.linkage):
                 for owner in cascades:
                     self.wakeups.wake(owner, grew=old is None or old.since != entry.since)
         self._changed(old, entry, now, alive_at)
@@ -191,10 +207,12 @@ class Index:
         self.revision += old.uid in self.children  # another owner's children may now be doomed
         self._changed(old, None, now, alive_at)
         self._count_names(old, -1)
-        for owner in old.cascades:
+        if ref in self.alone:
+            self._file_alone(ref, False)
+        for owner in old.owners:
             self._leave(owner, old, departed=True)
 
-    def saw_alive(self, owner: Ref, uid: str, now: float) -> None:
+    def saw_alive(self, owner: Linked, uid: str, now: float) -> None:
         """The server has an owner that the index lacks, so every wait for it starts again."""
         if node := self.node(owner):
             node.born_at = node.alive_at = node.gone_at = now
@@ -213,23 +231,23 @@ class Index:
         node = self.node(link.owner)
         return node is not None and node.presence == "present" and link.uid in ("", node.uid)
 
-    def _is_owned_by(self, entry: Entry, owner: Ref) -> bool:
-        links = entry.ties.links if entry.ties else ()
+    def _is_owned_by(self, entry: Entry, owner: Linked) -> bool:
+        links = entry.linkage.links if entry.linkage else ()
         return any(link.owner == owner and self._is_alive(link) for link in links)
 
     def _swap_if_only_newer(self, old: Entry, new: Entry) -> bool:
         """Most events change nothing that gcd reads, of an object that nothing waits for."""
-        ties = new.ties
-        if ties is not old.ties or old.uid != new.uid or old.needs != new.needs:
+        linkage = new.linkage
+        if linkage is not old.linkage or old.uid != new.uid or old.needs != new.needs:
             return False
         new.needs = old.needs
-        if ties is None:
+        if linkage is None:
             return old.traits == new.traits and not new.traits.needs_care and not new.terminating
-        if len(ties.links) != 1:
+        if len(linkage.links) != 1:
             return False
         if not (old.traits is new.traits is PLAIN) or new.ref in self.wakeups.waiting:
             return False
-        link = ties.links[0]
+        link = linkage.links[0]
         node = self.nodes[link.owner.kind][link.owner]
         if node.presence != "present" or link.uid or self.orphaning:
             return False
@@ -237,16 +255,15 @@ class Index:
         return True
 
     def _carry_over(self, old: Entry, new: Entry) -> None:
-        if old.ties is not new.ties and old.ties == new.ties:
-            new.ties = old.ties  # so that siblings go on sharing one copy
-        same_links = old.ties is new.ties or (
-            old.ties is not None and new.ties is not None and old.ties.links == new.ties.links
+        if old.linkage is not new.linkage and old.linkage == new.linkage:
+            new.linkage = old.linkage  # so that siblings go on sharing one copy
+        same_links = old.linkage is new.linkage or (
+            old.linkage is not None
+            and new.linkage is not None
+            and old.linkage.links == new.linkage.links
         )
         if old.uid == new.uid and same_links:
             new.since, new.inherited = old.since, old.inherited
-            if attempt := old.attempt:
-                echoed = not attempt.error and old.version != new.version
-                new.attempt = msgspec.structs.replace(attempt, awaited=False) if echoed else attempt
         elif old.uid != new.uid or old.version != new.version:
             new.inherited = False
 
@@ -265,18 +282,25 @@ class Index:
                     self.children.setdefault(reference.uid, {})[new.ref] = None
             self.controllers_seen.update(new.traits.controllers)
             if new.orphaning:
-                self.orphaning.update(dict.fromkeys((new.ref, *new.traits.matches), now))
+                self.orphaning.update(dict.fromkeys(new.names, now))
+
+    def _file_alone(self, ref: Ref, alone: bool) -> None:
+        if alone:
+            self.alone[ref] = None
+        else:
+            del self.alone[ref]
+        self.wakeups.wake(Alone(ref))
 
     def _count_names(self, entry: Entry, change: int) -> None:
-        if entry.ties is not None and entry.ties.owners:
-            owner = entry.ties.owners[0]
-            for policy in entry.ties.policies:
+        if entry.linkage is not None and entry.linkage.owners:
+            owner = entry.linkage.owners[0]
+            for policy in entry.linkage.policies:
                 named = self.named_owners[policy]
                 named[owner] = count = named.get(owner, 0) + change
                 if not count:
                     del named[owner]
 
-    def _join(self, owner: Ref, entry: Entry) -> None:
+    def _join(self, owner: Linked, entry: Entry) -> None:
         node = self.node(owner)
         if node is None:
             node = self.nodes.setdefault(owner.kind, {})[owner] = Node({}, *self._presence(owner))
@@ -284,19 +308,19 @@ class Index:
             node.arrivals += 1
         node.members[entry.ref] = entry
 
-    def _leave(self, owner: Ref, entry: Entry, *, departed: bool) -> None:
+    def _leave(self, owner: Linked, entry: Entry, *, departed: bool) -> None:
         node = self.nodes[owner.kind][owner]
         del node.members[entry.ref]
-        if departed and entry.ties is not None and not self._is_owned_by(entry, owner):
+        if departed and entry.linkage is not None and not self._is_owned_by(entry, owner):
             node.departed = node.departed or {}
-            for ref in (entry.ref, *entry.traits.matches):
-                node.departed[ref] = entry.ties.stage
+            for ref in entry.names:
+                node.departed[ref] = entry.linkage.stage
             if len(node.departed) > 2 * MOST_DEPARTED:
                 node.departed = dict(list(node.departed.items())[-MOST_DEPARTED:])
         self.wakeups.wake(owner)
         self._prune(owner)
 
-    def _prune(self, owner: Ref) -> None:
+    def _prune(self, owner: Linked) -> None:
         node = self.node(owner)
         if node is None or node.members:
             return
@@ -307,12 +331,12 @@ class Index:
         if not self.nodes[owner.kind]:
             del self.nodes[owner.kind]
 
-    def _presence(self, owner: Ref) -> tuple[Presence, str, float]:
-        found = self.find(owner) if owner.kind else ()
+    def _presence(self, owner: Linked) -> tuple[Presence, str, float]:
+        found = self.find(owner)
         if not found:
             return "absent", "", 0.0
         ending = all(entry.terminating for entry in found)
-        uid, born_at = "" if owner.selector else found[0].uid, min(e.since for e in found)
+        uid, born_at = found[0].uid if isinstance(owner, Ref) else "", min(e.since for e in found)
         return "terminating" if ending else "present", uid, born_at
 
     def _changed(
@@ -322,13 +346,12 @@ class Index:
         assert entry is not None
         if entry.ref.kind not in self.nodes and not self.wakeups.waiting:
             return
-        matches = (*(old.traits.matches if old else ()), *(new.traits.matches if new else ()))
-        for owner in (entry.ref, *matches):
+        for owner in entry.names + (old.traits.matches if old and new else ()):
             self.wakeups.announce(owner)
             if node := self.node(owner):
                 self._refresh(owner, node, now, now if alive_at is None else alive_at)
 
-    def _refresh(self, owner: Ref, node: Node, now: float, alive_at: float) -> None:
+    def _refresh(self, owner: Linked, node: Node, now: float, alive_at: float) -> None:
         presence, uid, born_at = self._presence(owner)
         if (presence, uid) == (node.presence, node.uid):
             if owner in self.orphaning:
@@ -346,12 +369,12 @@ class Index:
         self._wake_members(owner, node)
         self._prune(owner)
 
-    def _wake_members(self, owner: Ref, node: Node) -> None:
+    def _wake_members(self, owner: Linked, node: Node) -> None:
         self.wakeups.wake(owner, grew=True)
         checked = None
         for entry in node.members.values():
-            if entry.ties is not checked and entry.ties is not None and entry.ties.owners:
-                checked = entry.ties
+            if entry.linkage is not checked and entry.linkage is not None and entry.linkage.owners:
+                checked = entry.linkage
                 self.wakeups.wake(checked.owners[0], grew=True)
 
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import cast
 
-from gcd.core import kinds
-from gcd.core.facts import Inquiry, Selected, Unknown
+from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
-from gcd.core.objects import Ref
+from gcd.core.model import kinds
+from gcd.core.model.queries import Unknown
+from gcd.core.model.refs import Ref, Selection
 from gcd.core.references.access import TOKENS_ACCOUNT
 from gcd.core.references.extensions import Parameters
 from gcd.core.references.mentions import MENTIONABLE, mention_key
@@ -24,16 +25,16 @@ class UnreadableError(Exception):
 
 
 class UserFinder:
-    """The index keeps no labels, so a selector counts only with `live`, when the server is asked.
+    """The index keeps no labels, so a selector counts only in the live view.
 
     Whatever it finds, the decision is made again when that changes.
     """
 
-    def __init__(self, inquiry: Inquiry, *, live: bool) -> None:
+    def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         self._index = inquiry.index
         self._graph = inquiry.index.graph
-        self._live = live
+        self._live = inquiry.live
 
     def of(self, ref: Ref) -> list[Usage]:
         """Every use of an object. One that is the cluster's default uses itself."""
@@ -72,7 +73,9 @@ class UserFinder:
         entry, rules = self._index.get(ref), self._inquiry.rules
         if entry is None or not entry.traits.references:
             return
-        linked = entry.ties.owners if entry.ties else ()  # its policy says how long these count
+        linked = (
+            entry.linkage.owners if entry.linkage else ()
+        )  # its policy says how long these count
         for owner in (each.ref for each in cascade.parents(entry, self._index)):
             kind = rules.catalog.kinds.get(owner.kind)
             if kind and not kind.built_in and rules.reads_mentions(kind) and owner not in linked:
@@ -82,11 +85,10 @@ class UserFinder:
     def _matches(self, ref: Ref, namespace: str, selector: str) -> bool:
         if not selector or not self._live:
             return not selector
-        none: frozenset[Ref] = frozenset()
-        found = self._inquiry.ask(Selected(ref.kind, namespace, selector), none)
+        found = self._inquiry.select(Selection(ref.kind, namespace, selector))
         if isinstance(found, Unknown):
             raise UnreadableError(found.why)
-        return ref in found
+        return any(entry.ref == ref for entry in found)
 
     def _selecting(self, ref: Ref) -> Iterator[Usage]:
         for user, need in self._needs(Target(ref.kind, "", "", Relation.SELECTS)):

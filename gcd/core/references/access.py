@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gcd.core import keys, kinds
-from gcd.core.objects import Body, dig
+from gcd.core.model import keys, kinds
+from gcd.core.model.objects import Body, dig
 from gcd.core.references.needs import ANY_NAME, ANY_NAMESPACE, Need, Relation, Target
 from gcd.core.references.rows import (
     OWN,

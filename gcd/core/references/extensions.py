@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gcd.core import kinds
-from gcd.core.objects import dig, kind_id
+from gcd.core.model import kinds
+from gcd.core.model.objects import dig, kind_id
 from gcd.core.references.needs import Need, Relation, Target
 from gcd.core.references.rows import (
     ANY_KIND,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gcd.core import kinds
-from gcd.core.objects import Body, dig, has_condition
+from gcd.core.model import kinds
+from gcd.core.model.objects import Body, dig, has_condition
 from gcd.core.references.needs import Need, Relation
 from gcd.core.references.rows import (
     ANY_CUSTOM_CLUSTER_KIND,

@@ -5,9 +5,10 @@ from collections.abc import Container, Iterator, Mapping
 from sys import intern
 from typing import Any
 
-from gcd.core import kinds
-from gcd.core.catalog import Kind
-from gcd.core.objects import Body, Object, Ref, dig, has_condition
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Body, Object, dig, has_condition
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import ANY_NAMESPACE, Bundle, Need
 from gcd.core.references.rows import items, text
 from gcd.core.references.table import BUILT_IN_USERS

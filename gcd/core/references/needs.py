@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
-from gcd.core.objects import Ref
+from gcd.core.model.refs import Ref
 
 ANY_NAMESPACE = "*"
 ANY_NAME = "*"

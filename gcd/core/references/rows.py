@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import Any
 
-from gcd.core.objects import Body, Ref, dig
+from gcd.core.model.objects import Body, dig
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import ANY_NAMESPACE, Bundle, Need, Relation, Target
 
 # In place of the kind that a field names, where the user chooses it.

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gcd.core import kinds
-from gcd.core.objects import Body, Ref, dig
+from gcd.core.model import kinds
+from gcd.core.model.objects import Body, dig
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import ANY_NAMESPACE, Need, Relation, Target
 from gcd.core.references.rows import (
     CLUSTER,

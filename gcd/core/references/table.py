@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gcd.core import kinds
-from gcd.core.catalog import Catalog, Kind
-from gcd.core.objects import Ref
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.refs import Ref
+from gcd.core.model.text import printable
 from gcd.core.references import access, extensions, kueue, storage, traffic, workloads
 from gcd.core.references.needs import ANY_NAMESPACE, Need, Relation, Target
 from gcd.core.references.rows import (
@@ -18,7 +19,6 @@ from gcd.core.references.rows import (
     Place,
     Row,
 )
-from gcd.core.text import printable
 from gcd.policy.expression import ExpressionError, expression
 from gcd.policy.schema import Use
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gcd.core import kinds
+from gcd.core.model import kinds
 from gcd.core.references.needs import Need, Relation, Target
 from gcd.core.references.rows import (
     ANY_CUSTOM_KIND,

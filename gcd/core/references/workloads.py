@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gcd.core import kinds
-from gcd.core.objects import Body, Ref, dig, has_condition, kind_id
+from gcd.core.model import kinds
+from gcd.core.model.objects import Body, dig, has_condition, kind_id
+from gcd.core.model.refs import Ref
 from gcd.core.references.needs import ANY_NAME, ANY_NAMESPACE, Need, Relation, Target
 from gcd.core.references.rows import (
     CLUSTER,

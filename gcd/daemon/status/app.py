@@ -8,8 +8,8 @@ from typing import Any
 
 from aiohttp import web
 
-from gcd.core.objects import Body
-from gcd.core.text import printable
+from gcd.core.model.objects import Body
+from gcd.core.model.text import printable
 from gcd.daemon.status.filters import BadQueryError, Filter, paging, parse_offset
 from gcd.daemon.status.graph import cascade_graph, row
 from gcd.daemon.status.guard import add_headers, host_check

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from gcd.core.objects import Ref
-from gcd.core.text import printable
+from gcd.core.model.refs import Owner
+from gcd.core.model.text import printable
 
 LONGEST_SEARCH = 500
 MOST_WORDS = 16
@@ -31,7 +31,7 @@ class Filter:
             )
         return cls(words, query.get("policy", ""), query.get("owner", ""))
 
-    def covers(self, policy: str, owner: Ref | None) -> bool:
+    def covers(self, policy: str, owner: Owner | None) -> bool:
         return self.policy in ("", policy) and (not self.owner or self.owner == label(owner))
 
     def finds(self, *fields: object) -> bool:
@@ -40,7 +40,7 @@ class Filter:
         return all(word in text for word in self.words)
 
 
-def label(ref: Ref | None) -> str:
+def label(ref: Owner | None) -> str:
     return printable(str(ref)) if ref else ""
 
 

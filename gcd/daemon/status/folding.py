@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gcd.core.objects import Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.slices import slices
 
 MOST_DEPENDENTS = 8

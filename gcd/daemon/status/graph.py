@@ -3,9 +3,11 @@
 from typing import Any
 
 from gcd.core.facts import World
-from gcd.core.items import ref_item, verdict_item
-from gcd.core.objects import Body, Ref
-from gcd.core.verdict import Verdict
+from gcd.core.model.items import ref_item, verdict_item
+from gcd.core.model.objects import Body
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Linked, Ref
+from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.filters import label
 from gcd.daemon.status.folding import Folded
 from gcd.daemon.status.selection import list_of
@@ -19,6 +21,8 @@ def row(verdict: Verdict, world: World) -> Body:
     policy = world.rules.policies.get(verdict.policy)
     return verdict_item(verdict) | {
         "ownerLabel": label(verdict.owner),
+        "meaning": verdict.reason.meaning,
+        "remedy": verdict.reason.remedy,
         "enforced": policy is not None and world.rules.config.enforces(policy),
     }
 
@@ -59,7 +63,7 @@ def _with_blockers(dependents: list[Verdict], world: World) -> dict[Ref, Verdict
     return found
 
 
-def _presence(owner: Ref | None, verdicts: list[Verdict], world: World) -> str:
+def _presence(owner: Linked | None, verdicts: list[Verdict], world: World) -> str:
     node = world.index.node(owner) if owner else None
     if owner is None or node is None:
         return ""
@@ -67,5 +71,5 @@ def _presence(owner: Ref | None, verdicts: list[Verdict], world: World) -> str:
         return node.presence
     # Missing from the index means gone only while its kind is watched.
     watched = world.index.is_ready(owner.kind)
-    doubted = any(verdict.reason == "owner-unknown" for verdict in verdicts)
+    doubted = any(verdict.reason is Reason.OWNER_UNKNOWN for verdict in verdicts)
     return "gone" if watched and not doubted else "unknown"

@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from gcd.core.items import ref_item
-from gcd.core.objects import Body
+from gcd.core.model.items import ref_item
+from gcd.core.model.objects import Body
 from gcd.daemon.status.filters import Filter, label, paging
 from gcd.daemon.status.selection import REST_FACTOR
 from gcd.daemon.status.slices import slices

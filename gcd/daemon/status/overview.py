@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from gcd import __version__
 from gcd.core.breaker import deleted_in_window
-from gcd.core.objects import Body, format_time
+from gcd.core.model.objects import Body, format_time
 from gcd.daemon.status.selection import Selection
-from gcd.engine.disks.steward import problem_source
 from gcd.engine.engine import Engine
+from gcd.engine.sources.cloud import problem_source
 from gcd.policy.duration import format_duration
 from gcd.policy.schema import Policy
 from gcd.policy.summary import summarize
@@ -28,7 +28,7 @@ def overview(
         "objects": sum(map(len, world.index.objects.values())),
         "kinds": len(kinds),
         "syncing": sorted(kind for kind, state in kinds.items() if state.status == "syncing"),
-        "readingDisks": any(collector.busy for collector in engine.collectors),
+        "readingDisks": engine.clouds.busy,
         "pause": {"since": format_time(pause.at), "why": pause.why} if pause else None,
         "problems": [{"source": key, "message": problems[key]} for key in sorted(problems)],
         "counts": {name: len(verdicts) for name, verdicts in selection.lists.items()},

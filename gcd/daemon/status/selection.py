@@ -7,19 +7,17 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import chain
 
-from gcd.core.board import Board
-from gcd.core.disks.decide import DELETING
 from gcd.core.disks.model import DISK
-from gcd.core.disks.snapshots import PENDING
-from gcd.core.objects import Ref
-from gcd.core.restraints import IN_PROGRESS, WRITE_FAILED
-from gcd.core.verdict import Verdict
+from gcd.core.index.board import Board
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Owner
+from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.filters import Filter
 from gcd.daemon.status.folding import Folded, fold
 from gcd.daemon.status.slices import slices, sort_in_slices
 
 LISTS = ("upcoming", "blocked", "kept", "disks")
-_UNDER_WAY = (IN_PROGRESS, "syncing", PENDING, DELETING)
+_UNDER_WAY = (Reason.IN_PROGRESS, "syncing", Reason.SNAPSHOT_PENDING, Reason.DISK_DELETING)
 
 MOST_SELECTIONS = 8
 # While the board keeps changing, a selection is reused for this many times what it cost.
@@ -35,7 +33,7 @@ def list_of(verdict: Verdict) -> str:
     if verdict.outcome == "collect" or verdict.reason in _UNDER_WAY:
         return "upcoming"
     timed = verdict.outcome == "wait" and verdict.not_before and not verdict.blockers
-    return "upcoming" if timed and verdict.reason != WRITE_FAILED else "blocked"
+    return "upcoming" if timed and verdict.reason != Reason.WRITE_FAILED else "blocked"
 
 
 class Selection:
@@ -47,7 +45,7 @@ class Selection:
         self.by_policy: dict[str, Counter[str]] = defaultdict(Counter)
         # By class and currency: how many disks, their GiB and their monthly cost.
         self.disk_sums: dict[tuple[str, str], dict[str, float]] = {}
-        self._held_owners: set[Ref | None] = set()
+        self._held_owners: set[Owner | None] = set()
         self._sorted: set[str] = set()
         self._cascade_starts: list[int] | None = None
         self._folded: dict[int, Folded] = {}
@@ -164,7 +162,7 @@ def _matches(verdict: Verdict, wanted: Filter) -> bool:
 
 def _by_owner(verdict: Verdict) -> str:
     owner, subject = verdict.owner, verdict.subject
-    head = f"{owner.kind}\0{owner.namespace}\0{owner.name}\0{owner.selector}" if owner else ""
+    head = "\0".join(owner.parts) if owner else ""
     rank = f"{verdict.outcome != 'hold':d}{verdict.stage:04d}"
     return f"{head}\0{rank}{subject.kind}\0{subject.namespace}\0{subject.name}"
 

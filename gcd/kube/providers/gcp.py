@@ -6,7 +6,7 @@ import shlex
 
 import msgspec
 
-from gcd.core.objects import dig, parse_time
+from gcd.core.model.objects import dig, parse_time
 from gcd.kube import exec_plugin
 from gcd.kube.commands import output_of
 from gcd.kube.errors import failure

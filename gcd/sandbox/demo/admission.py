@@ -4,7 +4,8 @@ from importlib.resources import files
 
 from ruamel.yaml import YAML
 
-from gcd.sandbox.api import Api, Body
+from gcd.core.model.objects import Body
+from gcd.sandbox.api import Api
 
 COLLECTOR = "system:serviceaccount:kube-system:generic-garbage-collector"
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from gcd.core.text import printable
+from gcd.core.model.text import printable
 
 WIDTH = 100
 BEAT = 0.25

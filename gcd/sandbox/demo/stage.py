@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 import urllib3
 
+from gcd.core.model.objects import Body
 from gcd.sandbox import bodies
-from gcd.sandbox.api import Body
 from gcd.sandbox.audit import AuditEvent
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.demo.narrator import Narrator

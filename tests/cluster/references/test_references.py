@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gcd.core.catalog import BUILT_IN_GROUPS
+from gcd.core.model.catalog import BUILT_IN_GROUPS
 from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.errors import WaitTimeout

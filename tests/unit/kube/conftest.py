@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 from aiohttp.test_utils import RawTestServer
 
-from gcd.core.objects import format_time
+from gcd.core.model.objects import format_time
 from gcd.kube import credentials
 from gcd.kube.connect import connect
 

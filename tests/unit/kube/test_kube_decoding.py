@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube import decoding
 from gcd.kube.decoding import EventDecoder, decode_object, decode_page, is_gone
 from gcd.kube.errors import parse_status, refusal

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from gcd import __version__
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 from gcd.kube import cluster as calls
 from gcd.kube import discovery, transport
 from gcd.ports.cluster import ClusterError

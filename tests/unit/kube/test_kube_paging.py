@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 from aiohttp import web
 
-from gcd.core.catalog import Kind
+from gcd.core.model.catalog import Kind
 
 POD = Kind("", "v1", "Pod", "pods", True)
 MIB = 2**20

@@ -39,9 +39,12 @@ function layOut({ nodes, dependents }) {
   return { cells, roots };
 }
 
+// A blocker that is kept, held or no dependent needs the message to say why it comes first.
+const moving = (blocker) => ["wait", "collect"].includes(blocker?.verdict);
+
 function box(node, position, { row, column }, graph) {
   const foreign = node.verdict && node.ownerLabel !== graph.ownerLabel;
-  const arrowSaysIt = node.reason === "earlier-stage" && node.message.endsWith("comes first") && node.waitsFor.length > 0;
+  const arrowSaysIt = node.reason === "earlier-stage" && moving(graph.nodes[node.waitsFor[0]]);
   const attributes = {
     "data-key": identity(node),
     "data-node": position,
@@ -60,7 +63,7 @@ function box(node, position, { row, column }, graph) {
       tag(node.verdict ?? "blocker", node.verdict ?? "plain"),
     ),
     h("div", null, objectName(node), node.alike > 0 && h("strong.alike", null, ` and ${number(node.alike)} more`)),
-    node.message && h(arrowSaysIt ? "div.message.drawn" : "div.message", { title: node.reason }, node.message),
+    node.message && h(arrowSaysIt ? "div.message.drawn" : "div.message", { title: `${node.reason}: ${node.remedy}` }, node.message),
     node.verdict === "wait" && node.notBefore && aside("next step ", countdown(node.notBefore)),
     foreign && aside(`owner: ${node.ownerLabel || "none"}`),
     node.moreBlockers > 0 && aside(`${plural(node.moreBlockers, "more blocker")} not drawn`),

@@ -26,7 +26,8 @@ export function ownerLink({ ownerLabel }) {
 }
 
 export function why(item) {
-  return [h("span.reason", null, item.reason), " ", h("span.message", null, item.message)];
+  const help = item.remedy ? { title: `${item.meaning}. ${item.remedy}` } : null;
+  return [h("span.reason", help, item.reason), " ", h("span.message", null, item.message)];
 }
 
 // A column is its heading, its class, and what it shows of an item.

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from gcd.core.model.objects import Body
 from gcd.sandbox import bodies
-from gcd.sandbox.api import Api, Body
+from gcd.sandbox.api import Api
 from gcd.sandbox.demo.stage import Scene, Stage, preset
 from gcd.sandbox.webhook_server import server_with_no_paths
 

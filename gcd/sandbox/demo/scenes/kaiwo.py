@@ -1,8 +1,9 @@
 """A cascade reaches a busy Kueue queue."""
 
-from gcd.core import keys
+from gcd.core.model import keys
+from gcd.core.model.objects import Body
 from gcd.sandbox import bodies, kueue_bodies
-from gcd.sandbox.api import Api, ApiError, Body
+from gcd.sandbox.api import Api, ApiError
 from gcd.sandbox.demo import admission
 from gcd.sandbox.demo.stage import Scene, Stage, preset
 from gcd.sandbox.kueue import Kueue, Queues

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gcd.core.model.objects import Body
 from gcd.sandbox import bodies
-from gcd.sandbox.api import Body
 from gcd.sandbox.aws import REGION, Moto, moto_server
 from gcd.sandbox.demo.stage import GRACE, Scene, Stage, preset
 

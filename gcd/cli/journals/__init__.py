@@ -1,0 +1,1 @@
+"""Finding and opening the journal that `history` and `restore` read."""

@@ -1,1 +1,0 @@
-"""What `history` and `restore` share: finding the journal, and making objects again."""

@@ -1,0 +1,1 @@
+"""Why something is garbage, one module for each cause."""

@@ -1,0 +1,106 @@
+"""Since when a dependent has had no owner, and how long it must wait."""
+
+from gcd.core.facts import Inquiry, World
+from gcd.core.index.owners import KindState
+from gcd.core.model import kinds
+from gcd.core.model.candidate import Wait
+from gcd.core.model.entry import Entry, Linkage, Reading
+from gcd.core.model.marks import CLOCK_SKEW, Mark, digest
+from gcd.core.model.memos import Memo, memo_key
+from gcd.core.model.objects import parse_time
+from gcd.core.model.refs import Ref
+from gcd.policy.duration import NEVER
+
+
+class OrphanWaits:
+    """Plain siblings share one wait, which is worked out once."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._world, self._now = inquiry.world, inquiry.now
+        self._shared: dict[tuple[int, float, str], Wait] = {}
+
+    def of(self, entry: Entry, linkage: Linkage) -> Wait:
+        if entry.traits.mark or entry.traits.restored or _memo(linkage, self._world):
+            return wait_of(entry, linkage, self._world, self._now)
+        key = (id(linkage), entry.since, entry.ref.kind)
+        if key not in self._shared:
+            self._shared[key] = wait_of(entry, linkage, self._world, self._now)
+        return self._shared[key]
+
+
+def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
+    since, alive_at, earliest, defined_at, seen_by = entry.since, 0.0, 0.0, 0.0, []
+    for reading in linkage.readings:
+        seen = False
+        for link in reading.links:
+            node = world.index.node(link.owner)
+            state = world.index.kinds.get(link.owner.kind)
+            if node is None or state is None:
+                continue
+            early = reading.rule.policy.when == "terminating" and node.ending_at
+            created_at, undefined_at = _definition_times(link.owner.kind, world)
+            defined_at, earliest = max(defined_at, created_at), max(earliest, undefined_at)
+            since = max(since, early or node.gone_at, state.known_since, undefined_at)
+            alive_at = max(alive_at, min(early, node.alive_at) if early else node.alive_at)
+            # An owner that went with its CRD says nothing of its dependents.
+            if node.born_at >= undefined_at and link.uid in ("", node.alive_uid):
+                seen = seen or entry.since < node.alive_at
+        seen_by.append(seen)
+
+    earliest, latest = max(alive_at, earliest), now + CLOCK_SKEW
+    mark = entry.traits.mark
+    marked = (
+        mark is not None
+        and mark.digest == proof(entry, linkage)
+        and earliest <= mark.since <= latest
+        and (entry.inherited or mark.since >= entry.since)
+    )
+    if not marked:
+        mark = None if all(seen_by) else _noted(entry, linkage, world)
+    # A source that only lists sees no owner return, so watching it longer would show nothing.
+    followed = world.index.kinds.get(entry.ref.kind, KindState("syncing")).followed
+    settling = max(reading.rule.policy.grace for reading in linkage.readings) if followed else 0.0
+    settled_at = 0.0
+    if mark is not None and earliest <= mark.since <= latest:
+        seen_by = [seen or (mark.seen and mark.since > defined_at) for seen in seen_by]
+        if mark.since < since and followed:
+            settled_at = since + settling
+        since = min(since, mark.since)
+    length = max(
+        _length(entry, reading, seen)
+        for reading, seen in zip(linkage.readings, seen_by, strict=True)
+    )
+    return Wait(since, length, all(seen_by), alive_at, settling, settled_at, marked)
+
+
+def _memo(linkage: Linkage, world: World) -> Memo | None:
+    memos = world.controls.memos
+    return memos.get(memo_key(linkage.owners[0])) if memos and linkage.owners else None
+
+
+def _noted(entry: Entry, linkage: Linkage, world: World) -> Mark | None:
+    """What an earlier process noted in the state, as if it were a mark."""
+    memo = _memo(linkage, world)
+    since = memo.seen_since(entry, linkage) if memo else None
+    return None if since is None else Mark(since, seen=True)
+
+
+def _definition_times(owner_kind: str, world: World) -> tuple[float, float]:
+    """When the kind's CRD was made, and when gcd last saw one of that name go."""
+    kind = world.rules.catalog.kinds.get(owner_kind)
+    if kind is None or kind.built_in:
+        return 0.0, 0.0
+    crd = world.index.get(Ref(kinds.CRD, "", kind.resource))
+    created_at = parse_time(crd.created) if crd else None
+    return created_at or 0.0, world.index.undefined_at.get(kind.resource, 0.0)
+
+
+def proof(entry: Entry, linkage: Linkage) -> str:
+    """A digest of the UID and the links. A mark has it, so that a copy or a new link voids it."""
+    return digest([entry.uid], *sorted(link.parts for link in linkage.links))
+
+
+def _length(entry: Entry, reading: Reading, seen: bool) -> float:
+    if seen:
+        return reading.rule.policy.grace
+    return NEVER if entry.traits.restored else reading.rule.policy.unseen_grace

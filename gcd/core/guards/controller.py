@@ -1,0 +1,43 @@
+"""Keeps what a live object controls. Labels get copied to children, so a link is no proof."""
+
+from collections.abc import Sequence
+
+from gcd.core.facts import Inquiry
+from gcd.core.model.candidate import Candidate
+from gcd.core.model.entry import ANY_UID, Entry
+from gcd.core.model.queries import Unknown
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.verdict import Finding
+
+
+def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
+    return controlled(candidate.entry, inquiry) if candidate.entry.traits.references else None
+
+
+def controlled(entry: Entry, inquiry: Inquiry) -> Finding | None:
+    for reference in (each for each in entry.traits.references if each.controller):
+        kind = inquiry.catalog.kinds.get(reference.kind_id)
+        if kind is not None and kind.namespaced and not entry.ref.namespace:
+            continue  # such a reference is void
+        namespace = entry.ref.namespace if kind is None or kind.namespaced else ""
+        ref = Ref(reference.kind_id, namespace, reference.name)
+        if entry.linkage is not None and ref in entry.linkage.owners:
+            linkage = [
+                reading
+                for reading in entry.linkage.readings
+                if any(x.owner == ref for x in reading.links)
+            ]
+            if all(reading.rule.policy.when == "terminating" for reading in linkage):
+                continue
+        found: Sequence[Entry] | Unknown = inquiry.index.find(ref)
+        if inquiry.live or (not found and not inquiry.index.is_ready(ref.kind)):
+            found = inquiry.on_server.look_up(ref)
+        if isinstance(found, Unknown):
+            return Finding(
+                Reason.CONTROLLER_UNKNOWN, f"its controller {ref} can't be read: {found.why}"
+            )
+        if any(reference.uid in (ANY_UID, each.uid) for each in found):
+            inquiry.follow(ref)
+            return Finding(Reason.LIVE_CONTROLLER, f"{ref} controls it", (ref,))
+    return None

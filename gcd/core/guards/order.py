@@ -1,0 +1,58 @@
+"""The guards, in the order in which they are asked. The first objection is the verdict."""
+
+from collections.abc import Callable, Sequence
+
+from gcd.core.facts import Inquiry
+from gcd.core.guards import (
+    controller,
+    disk_census,
+    disk_class,
+    disk_kept,
+    disk_proof,
+    disk_use,
+    doubt,
+    finalizer,
+    opt_out,
+    second_hand,
+    serving,
+    snapshot_proof,
+    stage,
+    use,
+    volume_owner,
+)
+from gcd.core.model.candidate import Candidate
+from gcd.core.model.verdict import Finding
+
+Guard = Callable[[Candidate, Inquiry], Finding | None]
+
+# These say that it is wanted, or may be. Its wait starts again once they stop objecting.
+KEEPS: list[Guard] = [
+    opt_out.objection,
+    doubt.objection,
+    controller.objection,
+    disk_proof.objection,
+    disk_kept.objection,
+    volume_owner.objection,
+    disk_use.objection,
+    disk_census.objection,
+]
+# These object from the start of its wait, which runs meanwhile.
+HOLDS: list[Guard] = [
+    finalizer.objection,
+    serving.objection,
+    disk_class.objection,
+]
+# These are asked once its wait is over.
+BLOCKS: list[Guard] = [
+    stage.objection,
+    use.objection,
+    second_hand.objection,
+    snapshot_proof.objection,
+]
+
+
+def objection(guards: Sequence[Guard], candidate: Candidate, inquiry: Inquiry) -> Finding | None:
+    for guard in guards:
+        if finding := guard(candidate, inquiry):
+            return finding
+    return None

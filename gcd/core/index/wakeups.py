@@ -1,0 +1,40 @@
+"""Which cascades must be decided again, and what each is waiting for."""
+
+from collections.abc import Iterable
+
+from gcd.core.model.refs import Linked, Owner, Topic
+from gcd.core.references.needs import Key
+
+# An object or an owner that changes, a target that loses a user, or any other topic.
+Change = Linked | Key | Topic
+
+
+class Wakeups:
+    def __init__(self) -> None:
+        self.waiting: dict[Change, dict[Owner, None]] = {}
+        self._topics: dict[Owner, tuple[Change, ...]] = {}
+        # True where the change may have made new orphans, which a breaker has yet to count.
+        self.due: dict[Owner, bool] = {}
+
+    def wake(self, cascade: Owner, *, grew: bool = False) -> None:
+        self.due[cascade] = grew or self.due.get(cascade, False)
+
+    def announce(self, topic: Change) -> None:
+        for cascade in self.waiting.get(topic, ()):
+            self.wake(cascade)
+
+    def subscribe(self, cascade: Owner, topics: Iterable[Change]) -> None:
+        """Replace all that a cascade waits for."""
+        for topic in self._topics.pop(cascade, ()):
+            waiters = self.waiting[topic]
+            del waiters[cascade]
+            if not waiters:
+                del self.waiting[topic]
+        if wanted := tuple(dict.fromkeys(topics)):
+            self._topics[cascade] = wanted
+            for topic in wanted:
+                self.waiting.setdefault(topic, {})[cascade] = None
+
+    def take(self) -> dict[Owner, bool]:
+        due, self.due = self.due, {}
+        return due

@@ -1,0 +1,169 @@
+"""The compact form in which the index holds one version of an object."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from gcd.core.model.marks import Mark, QueueHold
+from gcd.core.model.objects import Meta, OwnerReference, parse_time
+from gcd.core.model.refs import Linked, Ref, Selection
+from gcd.core.model.verdict import Action, Finding
+from gcd.core.references.needs import Bundle
+from gcd.policy.duration import NEVER
+from gcd.policy.schema import Dependents, Policy
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """One `dependents` entry of one policy."""
+
+    policy: Policy
+    entry: Dependents
+    enforces: bool
+
+
+class Link(msgspec.Struct, frozen=True, gc=False):
+    owner: Linked
+    uid: str = ""
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return *self.owner.parts, self.uid
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    """What one rule reads from a dependent."""
+
+    rule: Rule
+    links: tuple[Link, ...]
+    fault: Finding | None = None
+
+
+class Linkage(msgspec.Struct, frozen=True, gc=False):
+    """An object's links under every policy, enforcing ones first. Siblings share one."""
+
+    readings: tuple[Reading, ...]
+    links: tuple[Link, ...]
+    owners: tuple[Linked, ...]  # the first one's cascade gives the verdict
+    policies: tuple[str, ...]
+    stage: int
+    labels: tuple[tuple[str, str], ...]  # those that were read, by which a LIST finds it again
+
+
+HOLD = "Hold"
+HOLD_AND_DRAIN = "HoldAndDrain"
+
+
+class Queue(msgspec.Struct, frozen=True, gc=False):
+    stop_policy: str | None
+    hold: QueueHold | None  # only one that this instance set
+
+
+class Traits(msgspec.Struct, frozen=True, gc=False):
+    """What most objects lack, and so share one empty copy of."""
+
+    keep: str = ""  # the key of an opt-out, UNTIL_OWNER or PROTECTED
+    deleted_at: float | None = None
+    finalizers: tuple[str, ...] = ()
+    references: tuple[OwnerReference, ...] = ()
+    mark: Mark | None = None
+    restored: bool = False
+    matches: tuple[Selection, ...] = ()  # the matchLabels owners that this object keeps alive
+    controllers: tuple[str, ...] = ()  # the finalizer controllers that this object is
+    ready: bool = False  # it is a Ready Pod, or a workload that counts one
+    freed_with: str = ""  # the UID of the claim after which Kubernetes deletes this volume
+    account: str = ""  # the ServiceAccount that a Secret was made for
+    queue: Queue | None = None
+    needs_care: bool = False  # there may be work to do even while its owner lives
+
+
+PLAIN = Traits()
+PROTECTED = "protected"
+ANY_UID = ""
+
+
+class Entry(msgspec.Struct, gc=False, eq=False):
+    ref: Ref
+    uid: str
+    version: str
+    created: str = ""
+    linkage: Linkage | None = None
+    traits: Traits = PLAIN
+    since: float = 0.0  # when this process first saw this UID with these links
+    inherited: bool = False  # it was there before gcd began to watch its kind
+    needs: tuple[Bundle, ...] = ()
+
+    @classmethod
+    def bare(cls, kind: str, meta: Meta) -> "Entry":
+        """Enough to tell whether an owner is present."""
+        traits = Traits(deleted_at=deletion_time(meta), finalizers=meta.finalizers or ())
+        ref = Ref(kind, meta.namespace, meta.name)
+        return cls(ref, meta.uid, meta.resource_version, traits=traits)
+
+    @property
+    def terminating(self) -> bool:
+        return self.traits.deleted_at is not None
+
+    @property
+    def orphaning(self) -> bool:
+        """It is being deleted with --cascade=orphan."""
+        return self.traits.deleted_at is not None and "orphan" in self.traits.finalizers
+
+    @property
+    def owners(self) -> tuple[Linked, ...]:
+        return self.linkage.owners if self.linkage else ()
+
+    @property
+    def names(self) -> tuple[Linked, ...]:
+        """Every way in which a link can lead to it."""
+        return self.ref, *self.traits.matches
+
+    @property
+    def is_alone(self) -> bool:
+        """It has no owner to be filed under, yet needs a verdict: a faulty link, or a hold."""
+        if self.linkage is not None:
+            return not self.linkage.owners
+        return self.traits.queue is not None and self.traits.queue.hold is not None
+
+    @property
+    def policy(self) -> str:
+        """The one that it is charged to."""
+        return self.linkage.policies[0] if self.linkage else ""
+
+    @property
+    def enforcers(self) -> list[str]:
+        """The enforcing policies that cover it. The breaker of each can stop it."""
+        return (
+            [x.rule.policy.name for x in self.linkage.readings if x.rule.enforces]
+            if self.linkage
+            else []
+        )
+
+    @property
+    def enforced(self) -> bool:
+        return self.linkage is not None and self.linkage.readings[0].rule.enforces
+
+    @property
+    def stage(self) -> int:
+        return self.linkage.stage if self.linkage else 0
+
+    @property
+    def appeared_at(self) -> float:
+        """When it came to be as it is. No approval from before then covers it."""
+        created = parse_time(self.created) or NEVER
+        return created if self.inherited else max(created, self.since)
+
+    @property
+    def drains_gently(self) -> bool:
+        """Whether a policy lets this queue go on admitting until it is idle."""
+        return self.linkage is not None and any(
+            x.rule.policy.queues.drain == "idle" for x in self.linkage.readings
+        )
+
+    def identity(self, action: Action) -> object:
+        """What two writes share if the second is a retry of the first."""
+        return self.uid, self.since, action.basis
+
+
+def deletion_time(meta: Meta) -> float | None:
+    return parse_time(meta.deletion_timestamp) if meta.deletion_timestamp else None

@@ -1,0 +1,335 @@
+"""Turning objects of one kind into index entries, under all policies at once."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+import msgspec
+
+from gcd.core.model import keys, kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.entry import (
+    ANY_UID,
+    PLAIN,
+    PROTECTED,
+    Entry,
+    Linkage,
+    Queue,
+    Reading,
+    Rule,
+    Traits,
+    deletion_time,
+)
+from gcd.core.model.marks import read_hold, read_mark
+from gcd.core.model.objects import Body, Meta, Object, OwnerReference, dig, has_condition
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref, Selection
+from gcd.core.model.verdict import Finding
+from gcd.core.reading.authorship import copied_marks
+from gcd.core.reading.links import LinkReader, Subject, match_selector, plain_links, sources
+from gcd.core.references.mentions import MentionReader
+from gcd.core.references.needs import Bundle
+from gcd.core.references.rows import ANY_KIND, text
+from gcd.core.rules import Interest, Rules, controller_key
+from gcd.policy.expression import ExpressionError, expression
+from gcd.policy.selector import parse_selector
+
+_NOTABLE = keys.OPT_OUT_KEYS | {
+    *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE),
+    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME, keys.OPENSHIFT_ACCOUNT),
+}
+_TOO_DEEP = Finding(Reason.TOO_DEEP, "it is nested too deeply to be read or journaled")
+_SHARED_READINGS = 20_000
+_NONE: Mapping[str, str] = {}
+_UNREAD: Any = object()
+
+
+class Projector:
+    """Also says whether its stream must carry whole objects: `full`."""
+
+    def __init__(self, rules: Rules, kind: Kind) -> None:
+        interest = rules.interests.get(kind.id, Interest())
+        self.kind = kind
+        self._rules = rules
+        self._instance = rules.config.instance
+        self._readers = [
+            (
+                rule,
+                parse_selector(rule.entry.selector),
+                LinkReader(rule.policy, self._resolve, self._unserved),
+            )
+            for rule in interest.rules
+        ]
+        self._controllers = interest.controllers
+        self._shapes = sorted(rules.shapes.get(kind.id, set()) | rules.shapes.get(ANY_KIND, set()))
+        self._queue = kind.id in kinds.QUEUES
+        self._rows = rules.table.rows_of(kind.id) if rules.follows_users or self._queue else []
+        mentions = rules.reads_mentions(kind)
+        self._mentions = MentionReader(kind, rules.link_keys) if mentions else None
+        self._resolutions: dict[str, object] = {}
+        self._readings: dict[object, Linkage | None] = {}
+        self._shared: dict[Linkage, Linkage] = {}
+
+        texts = [each for rule in interest.rules for each in _expressions(rule)]
+        staged_by_status = kind.id == kinds.API_SERVICE and bool(interest.rules)
+        self.full = any(row.reads_body for row in self._rows) or staged_by_status
+        self.full |= kind.id in rules.storage_kinds
+        self.full |= self._mentions is not None and self._mentions.reads_body
+        self.full |= any(expression(each).reads_body for each in texts)
+        self._searches = bool(texts)
+        # Otherwise a reading depends only on the namespace and a few labels and annotations.
+        self._one_by_one = self._searches or staged_by_status or kind.id == kinds.NAMESPACE
+        self._one_by_one |= any(
+            rule.policy.owner == "ownerReferences" or rule.policy.written_by
+            for rule in interest.rules
+        )
+        read = [source for rule in interest.rules for source in sources(rule.policy)]
+        selected = {item.key for _, selector, _ in self._readers for item in selector}
+        self._label_keys = sorted(selected | {source.label for source in read if source.label})
+        self._annotation_keys = tuple({source.annotation for source in read if source.annotation})
+        self._always_notable = bool(self._queue or self._shapes or self._controllers)
+        self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
+        self._always_notable |= kind.id == kinds.VOLUME
+        self._workload = kind.id in kinds.WORKLOADS
+
+        # Two projectors with one signature make the same entries.
+        self.signature = (
+            *(kind, self.full, tuple(interest.rules), self._shapes, self._controllers),
+            *(len(self._rows), rules.own_uses.get(kind.id), mentions and rules.link_keys),
+            kind.id in rules.storage_kinds and rules.clouds,
+        )
+
+    @property
+    def outdated(self) -> bool:
+        """An owner's kind has appeared or changed its scope since some link was read."""
+        return any(
+            self._meaning(spelling) != meaning for spelling, meaning in self._resolutions.items()
+        )
+
+    def entry(self, obj: Object, now: float) -> Entry:
+        meta = obj.metadata
+        labels, annotations = meta.labels or _NONE, meta.annotations or _NONE
+        namespace = intern(meta.namespace)
+        linkage = None
+        if self._one_by_one or obj.too_deep:
+            linkage = self._read(obj, labels, annotations)
+        elif self._readers:
+            key = (
+                namespace,
+                *map(labels.get, self._label_keys),
+                *map(annotations.get, self._annotation_keys),
+            )
+            linkage = self._readings.get(key, _UNREAD)
+            if linkage is _UNREAD:
+                if len(self._readings) >= _SHARED_READINGS:
+                    self._readings.clear()
+                linkage = self._readings[key] = self._read(obj, labels, annotations)
+
+        ref = Ref(self.kind.id, namespace, meta.name)
+        traits = PLAIN
+        if (
+            self._always_notable
+            or meta.finalizers
+            or meta.deletion_timestamp
+            or not (_NOTABLE.isdisjoint(labels) and _NOTABLE.isdisjoint(annotations))
+            or meta.name == self._instance.name
+            or labels.get(keys.APP_NAME) == "gcd"
+        ):
+            traits = self._traits(ref, obj, labels, annotations)
+        elif meta.owner_references or self._workload:
+            traits = _only(meta.owner_references or (), self._workload and _is_ready(obj.body))
+        dated = linkage is not None or self.kind.id == kinds.CRD
+        created = intern(meta.creation_timestamp or "") if dated else ""
+        entry = Entry(ref, meta.uid, meta.resource_version, created, linkage, traits, now)
+        if self._rows or (self._mentions and (meta.annotations or obj.body)):
+            entry.needs = self._needs(obj, ref)
+        return entry
+
+    def tidy(self) -> None:
+        """Forget the shared readings, whose owners may be long gone."""
+        self._readings, self._shared = {}, {}
+
+    def _needs(self, obj: Object, ref: Ref) -> tuple[Bundle, ...]:
+        body = obj.body or {"metadata": {"annotations": obj.metadata.annotations}}
+        bundles = [row.read(body, ref) for row in self._rows]
+        if self._mentions is not None:
+            bundles += self._mentions.read(obj, ref)
+        return tuple(filter(None, bundles))
+
+    def _resolve(self, spelling: str) -> Kind | None:
+        if spelling not in self._resolutions:
+            self._resolutions[spelling] = self._meaning(spelling)
+        return self._rules.resolve(spelling)
+
+    def _unserved(self, spelling: str) -> bool:
+        return self._resolve(spelling) is None and self._rules.surely_unserved(spelling)
+
+    def _meaning(self, spelling: str) -> object:
+        kind = self._rules.resolve(spelling)
+        return (kind.id, kind.namespaced) if kind else self._rules.surely_unserved(spelling)
+
+    def _read(
+        self, obj: Object, labels: Mapping[str, str], annotations: Mapping[str, str]
+    ) -> Linkage | None:
+        meta = obj.metadata
+        document = (obj.body or self._metadata_document(meta)) if self._searches else None
+        secret = self.kind.id == kinds.SECRET
+        subject = Subject(meta, labels, annotations, _without_data(document, secret), secret)
+        each = []
+        for rule, selector, reader in self._readers:
+            if not self._in_scope(rule, meta) or not all(r.matches(labels) for r in selector):
+                continue
+            if (found := reader.read(subject)) is None:
+                continue
+            links, fault = found
+            try:
+                if rule.entry.where and not expression(rule.entry.where).holds(document):
+                    continue
+            except ExpressionError as error:
+                fault = Finding(Reason.WHERE_FAILED, str(error))
+            fault = _TOO_DEEP if obj.too_deep else copied_marks(obj, rule.policy) or fault
+            system = meta.namespace in kinds.SYSTEM_NAMESPACES
+            if system and meta.namespace not in (rule.entry.namespaces or ()):
+                fault = Finding(Reason.PROTECTED, "it is in a system namespace")
+            each.append(Reading(rule, links, fault))
+        if not each:
+            return None
+        links = tuple(dict.fromkeys(link for reading in each for link in reading.links))
+        owners = tuple(dict.fromkeys(link.owner for link in links))
+        policies = tuple(dict.fromkeys(reading.rule.policy.name for reading in each))
+        read = tuple((key, labels[key]) for key in self._label_keys if key in labels)
+        linkage = Linkage(tuple(each), links, owners, policies, self._stage(each, obj.body), read)
+        if len(self._shared) >= _SHARED_READINGS:
+            self._shared.clear()
+        return self._shared.setdefault(linkage, linkage)
+
+    def _metadata_document(self, meta: Meta) -> Body:
+        """What an expression that reads no body would find in the whole object."""
+        references = meta.owner_references
+        metadata = {
+            "name": meta.name,
+            "namespace": meta.namespace or None,
+            "uid": meta.uid,
+            "labels": meta.labels,
+            "annotations": meta.annotations,
+            "finalizers": meta.finalizers and list(meta.finalizers),
+            "ownerReferences": references and msgspec.to_builtins(list(references)),
+        }
+        return {"apiVersion": self.kind.api_version, "kind": self.kind.name, "metadata": metadata}
+
+    def _in_scope(self, rule: Rule, meta: Meta) -> bool:
+        namespace = meta.name if self.kind.id == kinds.NAMESPACE else meta.namespace
+        if not namespace:
+            return rule.entry.namespaces is None
+        if any(fnmatchcase(namespace, glob) for glob in rule.entry.exclude_namespaces):
+            return False
+        return any(fnmatchcase(namespace, glob) for glob in rule.entry.namespaces or ["*"])
+
+    def _stage(self, each: list[Reading], body: Body | None) -> int:
+        if orders := [
+            reading.rule.entry.order for reading in each if reading.rule.entry.order is not None
+        ]:
+            return max(orders)
+        if self.kind.id == kinds.API_SERVICE and not has_condition(body, "Available"):
+            return kinds.FIRST_STAGE
+        return kinds.default_stage(self.kind)
+
+    def _traits(
+        self, ref: Ref, obj: Object, labels: Mapping[str, str], annotations: Mapping[str, str]
+    ) -> Traits:
+        meta = obj.metadata
+        keep, mark = "", None
+        if not (_NOTABLE.isdisjoint(labels) and _NOTABLE.isdisjoint(annotations)):
+            keep = keys.opt_out(labels, annotations)
+            mark = read_mark(annotations, self._instance.name)
+        queue = None
+        if self._queue:
+            hold = read_hold(annotations, self._instance.name)
+            queue = Queue(dig(obj.body, "spec", "stopPolicy"), hold)
+        references = meta.owner_references or ()
+        if service := _service_of(ref, labels):
+            # They get their Service's labels, and may have no reference to it.
+            references += (OwnerReference("v1", "Service", service, ANY_UID, controller=True),)
+        traits = Traits(
+            keep=PROTECTED if self._protected(ref, labels) else keep,
+            deleted_at=deletion_time(meta),
+            finalizers=meta.finalizers or (),
+            references=references,
+            mark=mark,
+            restored=keys.VELERO_RESTORE in labels,
+            matches=self._matches(ref, labels) if self._shapes else (),
+            controllers=self._controller_keys(ref, labels) if self._controllers else (),
+            ready=self._workload and _is_ready(obj.body),
+            freed_with=_claim_that_frees(obj.body) if ref.kind == kinds.VOLUME else "",
+            account=annotations.get(keys.ACCOUNT_NAME)
+            or annotations.get(keys.OPENSHIFT_ACCOUNT, ""),
+            queue=queue,
+            needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER),
+        )
+        return PLAIN if traits == PLAIN else traits
+
+    def _protected(self, ref: Ref, labels: Mapping[str, str]) -> bool:
+        if labels.get(keys.APP_NAME) == "gcd" or keys.BOOTSTRAP in labels:
+            return True
+        home = self._instance.namespace
+        if ref.kind == kinds.NAMESPACE:
+            return ref.name in kinds.SYSTEM_NAMESPACES or ref.name in ("default", home)
+        own_kind = ref.kind in (kinds.CONFIG_MAP, kinds.LEASE)
+        return own_kind and ref.namespace == home and ref.name == self._instance.name
+
+    def _matches(self, ref: Ref, labels: Mapping[str, str]) -> tuple[Selection, ...]:
+        return tuple(
+            Selection(ref.kind, namespace, match_selector({key: labels[key] for key in shape}))
+            for shape in self._shapes
+            if all(key in labels for key in shape)
+            for namespace in dict.fromkeys((ref.namespace, ""))
+        )
+
+    def _controller_keys(self, ref: Ref, labels: Mapping[str, str]) -> tuple[str, ...]:
+        return tuple(
+            controller_key(controller, self.kind, ref.namespace)
+            for controller in self._controllers
+            if (controller.namespace in (None, ref.namespace) or not self.kind.namespaced)
+            and controller.name in (None, ref.name)
+            and (controller.match_labels or {}).items() <= labels.items()
+        )
+
+
+@lru_cache(maxsize=1024)
+def _only(references: tuple[OwnerReference, ...], ready: bool) -> Traits:
+    """The traits of an object with nothing else to note. Siblings share one copy."""
+    return Traits(references=references, ready=ready) if references or ready else PLAIN
+
+
+def _is_ready(workload: Body | None) -> bool:
+    counts = (dig(workload, "status", key) for key in ("readyReplicas", "numberReady", "ready"))
+    return any(counts) or has_condition(workload, "Ready")
+
+
+def _claim_that_frees(volume: Body | None) -> str:
+    deleted = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete"
+    return text(volume, "spec", "claimRef", "uid") if deleted else ""
+
+
+def _service_of(ref: Ref, labels: Mapping[str, str]) -> str:
+    if ref.kind == kinds.ENDPOINT_SLICE:
+        return labels.get(keys.SERVICE_NAME, "")
+    return ref.name if ref.kind == kinds.ENDPOINTS else ""
+
+
+def _expressions(rule: Rule) -> list[str]:
+    """The expressions that search the whole object; under `each`, a field searches an element."""
+    links = plain_links(rule.policy)
+    texts = [rule.entry.where, *(link.each for link in links)]
+    if not links or not all(link.each for link in links):
+        texts += [source.field for source in sources(rule.policy)]
+    return list(filter(None, texts))
+
+
+def _without_data(document: Body | None, secret: bool) -> Body | None:
+    """An owner's name is logged, so no link may read it from a Secret's data."""
+    if document is None or not secret:
+        return document
+    return {key: value for key, value in document.items() if key not in ("data", "stringData")}

@@ -1,0 +1,1 @@
+"""The next write for a candidate, one module for each procedure."""

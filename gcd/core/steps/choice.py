@@ -1,0 +1,31 @@
+"""Which procedure removes a candidate, and what gcd notes on it meanwhile."""
+
+from gcd.core.disks.inventory import DiskEntry
+from gcd.core.facts import Inquiry
+from gcd.core.model.candidate import Candidate, Ruling
+from gcd.core.model.entry import Entry
+from gcd.core.model.verdict import Finding
+from gcd.core.steps import delete, drain_queue, mark, release_finalizer, snapshot_then_delete, tag
+
+
+def next_step(candidate: Candidate, objection: Finding | None, inquiry: Inquiry) -> Ruling:
+    """The ruling on a candidate that is due. With an objection, only a queue gets a write."""
+    entry = candidate.entry
+    if entry.traits.queue and not entry.terminating:
+        return drain_queue.step(candidate, objection, inquiry)
+    if objection:
+        return Ruling(objection, candidate)
+    if isinstance(entry, DiskEntry):
+        return snapshot_then_delete.step(candidate, inquiry)
+    if entry.terminating:
+        return release_finalizer.step(candidate, inquiry)
+    return Ruling(candidate.cause, candidate, delete.action(entry, inquiry))
+
+
+def with_bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
+    """Add the write that keeps gcd's own marks and tags true."""
+    if isinstance(entry, DiskEntry):
+        return tag.bookkeeping(entry, ruling, inquiry)
+    if entry.traits.queue and entry.terminating:
+        ruling = drain_queue.if_stuck(entry, ruling, inquiry)
+    return ruling if ruling.action else mark.bookkeeping(entry, ruling, inquiry)

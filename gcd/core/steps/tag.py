@@ -1,0 +1,47 @@
+"""Keeping what gcd knows of a disk in its tags, and in this process's memory."""
+
+from msgspec.structs import replace
+
+from gcd.core.disks.case import Case, reread
+from gcd.core.disks.inventory import DiskEntry
+from gcd.core.disks.model import SNAPSHOT
+from gcd.core.facts import Inquiry
+from gcd.core.model.candidate import Ruling
+from gcd.core.model.reasons import Reason
+from gcd.core.model.verdict import Operation
+
+# How old a read may be when tags rest on it.
+FRESH_FOR = 10.0
+WATCH_CATCHES_UP_IN = 60.0
+
+
+def bookkeeping(entry: DiskEntry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
+    case, reason, now = inquiry.helper(Case), ruling.finding.reason, inquiry.now
+    if reason is Reason.DISK_UNKNOWN:
+        earlier = inquiry.world.board.get(entry.ref)
+        return replace(ruling, details=earlier and earlier.details)
+    if entry.ref.kind == SNAPSHOT:
+        return replace(ruling, details={"disk": case.id})
+    if reason is not Reason.OWNER_PRESENT:
+        ruling = replace(ruling, details=case.details() | (ruling.details or {}))
+    if case.disk is None or case.history is None or reason is Reason.DISK_DELETING:
+        return ruling
+
+    memory, waits = case.memory, bool(ruling.candidate) and reason is not Reason.WATCH_BEHIND
+    since, wait = case.wait if waits else (0.0, "")
+    needed = case.is_known_here and not waits
+    missing = case.history.missing_tags(since, wait if case.is_collected else "", needed=needed)
+    if reason is Reason.WATCH_BEHIND and now >= memory.doubted_until:
+        memory = replace(memory, doubted_until=now + WATCH_CATCHES_UP_IN)
+    if case.history.writable and not missing:
+        memory = replace(memory, departed=())
+    needed_at = now if needed else memory.needed_at
+    inquiry.notes.memory = replace(memory, needed_at=needed_at, since=since, wait=wait)
+
+    if not missing or case.disk.state == "deleting":
+        return ruling
+    stale = not inquiry.cascade.whole and now - entry.inventory.read_at(case.id) > FRESH_FOR
+    if stale and reread(inquiry, snapshots=False):
+        return replace(ruling, action=None)
+    # The tags come first: whatever follows must be found again after a crash.
+    return replace(ruling, action=case.action(Operation.TAG, tags=missing))

@@ -1,0 +1,79 @@
+"""Noting how a write went, and so when the same one may be tried again."""
+
+from gcd.core.disks.inventory import DiskEntry
+from gcd.core.facts import World
+from gcd.core.model.entry import Entry
+from gcd.core.model.verdict import Attempt, Operation
+from gcd.engine.runtime import Runtime
+from gcd.ports.retry import backoff
+from gcd.ports.writes import Refusal, Write
+
+# How long to wait for a write's effect to show, before sending it again.
+ECHO_SECONDS = 10.0
+# A snapshot that was asked for with no answer gets this long to show up in a list.
+SNAPSHOT_SHOWS_IN = 20.0
+LONGEST_BACKOFF = 300.0
+PATIENT_AFTER = 20
+PATIENT_BACKOFF = 3600.0
+# More writes of one annotation than this, each within FORGETTING of the last, are a fight.
+MOST_REPEATS = 8
+FORGETTING = 120.0
+# So many of a cloud's passing troubles in a row are a failure.
+PASSING = 5
+
+
+def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> None:
+    now, operation, result = runtime.now(), write.action.operation, write.result
+    latest: Entry | None = entry
+    if isinstance(entry, DiskEntry):
+        denial = entry.inventory.denied.get(operation)
+        if write.cause == "denied":
+            count = denial.count + 1 if denial else 1
+            delay = backoff(count, runtime.random, first=5, longest=LONGEST_BACKOFF)
+            entry.inventory.denied[operation] = Attempt(operation, now + delay, write.detail, count)
+            return
+        if denial and result == "done":
+            del entry.inventory.denied[operation]
+    else:
+        latest = world.index.get(entry.ref)
+    # Each try for a disk costs calls to its cloud, so even an outdated one must back off.
+    costly = isinstance(entry, DiskEntry) and write.detail is Refusal.OUTDATED
+    if latest is None or latest.uid != entry.uid or (result == "refused" and not costly):
+        return
+    if write.removed and write.action.on is None:
+        world.index.remove(entry.ref, now)
+        world.board.drop(entry.ref)
+        world.attempts.pop(entry.ref, None)
+        return
+
+    last, about = world.attempts.get(entry.ref), latest.identity(write.action)
+    again = last and (last.operation, last.about) == (operation, about)
+    count = last.count + 1 if last and again and now < last.retry_at + FORGETTING else 1
+    # Each attempt at a delete is a journal record, which must not crowd out the others.
+    hopeless = operation is Operation.ANNOTATE or count > PATIENT_AFTER
+    delay = backoff(
+        count, runtime.random, first=1, longest=PATIENT_BACKOFF if hopeless else LONGEST_BACKOFF
+    )
+    error = _error(write, count, echoed=latest.version != entry.version)
+    if result == "done" and not error:
+        delay = max(delay, ECHO_SECONDS)
+    elif result == "unknown" and operation is Operation.SNAPSHOT:
+        delay = max(delay, SNAPSHOT_SHOWS_IN)
+    world.attempts[entry.ref] = Attempt(operation, now + delay, error, count, about, entry.version)
+
+
+def forget_old_attempts(world: World, now: float) -> None:
+    for ref in [ref for ref, last in world.attempts.items() if now > last.retry_at + FORGETTING]:
+        del world.attempts[ref]
+
+
+def _error(write: Write, count: int, *, echoed: bool) -> str:
+    """What to report, or nothing while the trouble may pass."""
+    if write.cause in ("throttled", "unanswered", "missing") or write.result == "refused":
+        return write.detail if count >= PASSING else ""
+    if write.result in ("failed", "unknown"):
+        return write.detail
+    if write.result == "conflict" and not echoed and count > 2:
+        return write.detail  # no new version explains it, so something else refuses
+    fight = write.result == "done" and write.action.operation is Operation.ANNOTATE
+    return "something keeps undoing it" if fight and count > MOST_REPEATS else ""

@@ -1,1 +1,0 @@
-"""Collecting cloud disks: one steward for each volumes policy."""

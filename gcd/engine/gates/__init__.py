@@ -1,0 +1,1 @@
+"""What every batch of writes passes on its way through the executor."""

@@ -1,0 +1,1 @@
+"""What keeps the index current: watched kinds, and polled clouds."""

@@ -1,0 +1,166 @@
+"""Proof that a kind's watch is current, so that the index can stand in for a live list.
+
+A small kind is listed, and compared with the index. A large one gets a second watch, which
+replays whatever the first has missed and ends after a second.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from gcd.core.facts import Answer, World
+from gcd.core.model.objects import Meta, is_newer
+from gcd.core.model.queries import Unknown
+from gcd.core.model.refs import Ref
+from gcd.engine.runtime import Runtime
+from gcd.engine.sources.feed import Feed
+from gcd.engine.sources.stream import REPLAY_SECONDS
+from gcd.ports.cluster import ClusterError, Page
+
+FACT_LIFETIME = 1.0
+LARGEST_LISTED = 200
+TIME_LIMIT = 10.0
+# If the watch that is furthest on stands still so long, gcd checks whether the server went back.
+SILENCE = 30.0
+
+
+@dataclass(frozen=True)
+class _Proof:
+    answer: Answer
+    as_of: float  # the index had every change up to this time
+
+
+class Proofs:
+    def __init__(self, runtime: Runtime, world: World, feeds: Mapping[str, Feed]) -> None:
+        self._runtime = runtime
+        self._world = world
+        self._feeds = feeds
+        self._latest: dict[str, _Proof] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._listed_at: dict[str, str] = {}  # the resourceVersion of each kind's last list
+        self._stopped = False
+
+    async def run(self) -> None:
+        try:
+            while True:
+                earlier = self._furthest()
+                await asyncio.sleep(SILENCE)
+                for feed, version in self._furthest().items():
+                    if earlier.get(feed) == version:
+                        await self._look_for_rewind(feed)
+        finally:
+            self._stopped = True
+            for task in self._running.values():
+                task.cancel()
+
+    async def prove(self, kind: str, not_before: float) -> tuple[Answer, float]:
+        """An answer that holds for some time after `not_before`, and that time."""
+        if not self._runtime.follows:
+            return (), self._runtime.now()  # a list that no watch follows is as new as it gets
+        asked = self._runtime.now()
+        while True:
+            proof = self._latest.get(kind)
+            if proof and proof.as_of > not_before and asked - proof.as_of <= FACT_LIFETIME:
+                if self.is_large(kind) and not isinstance(proof.answer, Unknown):
+                    self._begin(kind)  # so that a long cascade finds the next one done
+                return proof.answer, proof.as_of
+            await asyncio.shield(self._begin(kind))
+
+    def warm(self, used: set[str]) -> None:
+        """Begin the slow proofs for these kinds' users, as a grace is about to end."""
+        for kind in sorted(
+            {user for name in used for user in self._world.rules.users_of(name).proven}
+        ):
+            if self.is_large(kind):
+                self._begin(kind)
+
+    def is_large(self, kind: str) -> bool:
+        return len(self._world.index.objects.get(kind, ())) > LARGEST_LISTED
+
+    def _begin(self, kind: str) -> asyncio.Task[None]:
+        task = self._running.get(kind)
+        if task is None or (task.done() and not task.cancelled() and not task.exception()):
+            task = self._running[kind] = asyncio.create_task(self._prove(kind))
+            if self._stopped:
+                task.cancel()
+        return task
+
+    async def _prove(self, kind: str) -> None:
+        now, feed = self._runtime.now, self._feeds.get(kind)
+        answer: Answer = ()
+        as_of = now()
+        try:
+            if feed is None or not feed.stream.following:
+                raise ClusterError("it is being listed again")
+            async with asyncio.timeout(TIME_LIMIT):
+                as_of = await self._catch_up(feed, as_of)
+        except (ClusterError, TimeoutError) as error:
+            if feed is not None and isinstance(error, ClusterError) and error.status == 410:
+                feed.stream.relist()
+            why = str(error) or "no answer came"
+            answer, as_of = Unknown(f"the watch of {kind} may be behind: {why}"), now()
+        finally:
+            if feed is not None:
+                feed.removed = None
+        self._latest[kind] = _Proof(answer, as_of)
+
+    async def _catch_up(self, feed: Feed, began: float) -> float:
+        """Return the time up to which the index is now whole."""
+        stream, large = feed.stream, self.is_large(feed.kind.id)
+        feed.removed = set()
+        page = await self._list(feed, 1 if large else 2 * LARGEST_LISTED)
+        lacking = [item.metadata for item in page.items]
+
+        def has_all() -> bool:
+            lacking[:] = [meta for meta in lacking if self._lacks(feed, meta)]
+            return not lacking and not page.next
+
+        if not large and has_all() and stream.following:
+            return began
+        replay_began = self._runtime.now()
+        if not await stream.replay(lambda: not large and has_all()):
+            raise ClusterError("a second watch did not end cleanly")
+        if has_all() and not large:
+            return began
+        if lacking:
+            raise ClusterError("it lacks what a list has", status=410)
+        return replay_began + REPLAY_SECONDS
+
+    def _lacks(self, feed: Feed, meta: Meta) -> bool:
+        ref = Ref(feed.kind.id, meta.namespace, meta.name)
+        if entry := self._world.index.get(ref):
+            if entry.version == meta.resource_version:
+                return entry.uid != meta.uid
+            return is_newer(meta.resource_version, entry.version)
+        return ref not in (feed.removed or ())
+
+    async def _list(self, feed: Feed, limit: int) -> Page:
+        """A consistent list, which can't be older than anything that came before it."""
+        kind, runtime = feed.kind, self._runtime
+        known = feed.stream.version, self._listed_at.get(kind.id, "")
+        page = await runtime.read(
+            f"list {kind.id}", partial(runtime.cluster.list_page, kind, limit=limit)
+        )
+        self._listed_at[kind.id] = page.resource_version
+        if any(is_newer(version, page.resource_version) for version in known):
+            if kind.built_in:  # an aggregated server has versions of its own
+                self._listed_at.clear()
+                runtime.rewound()
+            raise ClusterError("its resourceVersions went back", status=410)
+        return page
+
+    def _furthest(self) -> dict[Feed, str]:
+        """The feed with the newest version, and the built-in one, which may have other numbers."""
+        feeds = [feed for feed in self._feeds.values() if feed.stream.following]
+        feeds.sort(key=lambda feed: (len(feed.stream.version), feed.stream.version))
+        built_in = [feed for feed in feeds if feed.kind.built_in]
+        return {feed: feed.stream.version for feed in built_in[-1:] + feeds[-1:]}
+
+    async def _look_for_rewind(self, feed: Feed) -> None:
+        """A watch from a version that the server has yet to reach stays open, and silent."""
+        try:
+            await self._list(feed, 1)
+        except ClusterError as error:
+            if error.status == 410:
+                feed.stream.relist()

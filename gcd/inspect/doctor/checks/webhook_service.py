@@ -1,0 +1,55 @@
+"""Admission webhooks whose Service is missing, or has nothing behind it."""
+
+from collections import defaultdict
+
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Body, Object, dig
+from gcd.inspect.doctor.examination import Examination, for_each
+from gcd.inspect.doctor.findings import Severity
+from gcd.inspect.doctor.references import WEBHOOK_KINDS
+from gcd.inspect.doctor.scan import some
+from gcd.inspect.doctor.services import Address, inspect_command
+from gcd.ports.cluster import ClusterError
+
+
+async def run(exam: Examination) -> None:
+    for kind_id in WEBHOOK_KINDS:
+        await for_each(await exam.bodies(kind_id), lambda each: _examine(exam, *each))
+
+
+async def _examine(exam: Examination, kind: Kind, configuration: Object) -> None:
+    meta = configuration.metadata
+    webhooks = dig(configuration.body, "webhooks") or []
+    served_by: dict[Address, list[Body]] = defaultdict(list)
+    for webhook in webhooks:
+        if service := dig(webhook, "clientConfig", "service"):
+            served_by[Address.of(service)].append(webhook)
+    for address, hooks in served_by.items():
+        try:
+            fault = await exam.services.fault(address)
+        except ClusterError as error:
+            exam.could_not("read the Services and EndpointSlices of webhooks", error)
+            continue
+        if fault is None:
+            continue
+        rejects = any(hook.get("failurePolicy") != "Ignore" for hook in hooks)
+        effect = "is rejected" if rejects else "is delayed, logs an error and goes unchecked"
+        names = some([hook["name"] for hook in hooks])
+        message = f"{fault.message}, so every request that matches {names} {effect}."
+        if fault.reason != "service-missing":
+            message += " Bring its server back."
+            fix = inspect_command(exam.shell, address)
+        elif namesakes := exam.services.namesakes(address):
+            message += f" A Service of that name is in {some(namesakes)}."
+            fix = exam.shell.on("edit", kind, meta)
+        elif len(hooks) == len(webhooks):
+            message += (
+                " If it was uninstalled for good, the fix saves the configuration to a file "
+                "and deletes it."
+            )
+            fix = exam.shell.delete(kind, meta)
+        else:
+            message += " The configuration has other webhooks, so correct or remove only these."
+            fix = exam.shell.on("edit", kind, meta)
+        severity: Severity = "error" if rejects else "warning"
+        exam.report(severity, fault.reason, kind, meta, message, fix)

@@ -1,0 +1,104 @@
+"""Putting one explanation together."""
+
+from gcd.core.disks.model import DISK
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.objects import Object
+from gcd.core.model.reasons import Reason
+from gcd.core.model.verdict import Verdict
+from gcd.engine.survey import Survey
+from gcd.inspect.doctor.checks import impossible_owner, queue_cascade, released_volume
+from gcd.inspect.doctor.examination import Options
+from gcd.inspect.doctor.owners import flaw
+from gcd.inspect.doctor.reader import Reader
+from gcd.inspect.doctor.scan import Progress
+from gcd.inspect.doctor.shell import Shell
+from gcd.inspect.explain.advice import advice_for
+from gcd.inspect.explain.aftermath import Rehearsal
+from gcd.inspect.explain.chain import Chain, root_advice
+from gcd.inspect.explain.inspection import Inspection, Scanned
+from gcd.inspect.explain.model import Advice, Explanation
+from gcd.inspect.explain.relatives import dependents_of, owners_of
+
+
+async def explain_object(
+    survey: Survey,
+    reader: Reader,
+    kind: Kind,
+    found: Object,
+    *,
+    options: Options,
+    if_deleted: bool,
+    progress: Progress,
+) -> Explanation:
+    subject = Scanned(kind, found.metadata)
+    inspection = await Inspection.begin(survey, reader, options, subject, progress)
+    entry = inspection.entry_of(kind, found)
+    verdict = inspection.verdict_of(kind, entry)
+    progress("Following its blockers")
+    chain = Chain(inspection)
+    blockers = await chain.blockers_of(entry.ref)
+    use = (await inspection.uses([entry.ref])).get(entry.ref)
+    disk = _disk_of(survey, subject)
+    advice = (
+        root_advice(blockers)
+        or (chain.advice_for(disk) if disk and verdict.reason is Reason.NO_POLICY else None)
+        or await _kubernetes_advice(inspection, subject, verdict)
+        or chain.advice_for(verdict)
+    )
+    explanation = Explanation(
+        verdict,
+        advice,
+        enforced=_is_enforced(survey, verdict),
+        terminating_since=subject.meta.deletion_timestamp,
+        owners=await owners_of(inspection, subject, entry),
+        dependents=dependents_of(inspection, subject, entry),
+        users=use.uses if use else (),
+        blockers=blockers,
+        disk=disk,
+        unseen=[reason for reason, _ in inspection.scan.gaps()],
+    )
+    if if_deleted:
+        progress("Working out what would follow")
+        explanation.unseen += await inspection.read_storage()
+        explanation.aftermath = await Rehearsal(inspection).without(subject)
+    return explanation
+
+
+def explain_disk(survey: Survey, verdict: Verdict, shell: Shell) -> Explanation:
+    enforced = _is_enforced(survey, verdict)
+    return Explanation(verdict, advice_for(verdict, enforced, shell), enforced, disk=verdict)
+
+
+def _is_enforced(survey: Survey, verdict: Verdict) -> bool:
+    rules = survey.world.rules
+    return verdict.policy in rules.policies and rules.config.enforces(
+        rules.policies[verdict.policy]
+    )
+
+
+def _disk_of(survey: Survey, subject: Scanned) -> Verdict | None:
+    for verdict in survey.world.board if subject.kind.id == kinds.VOLUME else ():
+        volume = (verdict.details or {}).get("persistentVolume")
+        if verdict.subject.kind == DISK and volume == subject.meta.name:
+            return verdict
+    return None
+
+
+async def _kubernetes_advice(
+    inspection: Inspection, subject: Scanned, verdict: Verdict
+) -> Advice | None:
+    """gcd has no work here, but its ownerReferences or its phase may still need some."""
+    if verdict.reason not in (Reason.NO_POLICY, Reason.OWNER_PRESENT):
+        return None
+    owners = inspection.owners.of(subject.meta)
+    flaws = {flaw(subject.kind, subject.meta, owner) for owner in owners} - {None}
+    checks = [released_volume.run] if subject.kind.id == kinds.VOLUME else []
+    if verdict.reason is Reason.NO_POLICY and flaws:
+        checks += [impossible_owner.run, queue_cascade.run]
+    for check in checks:
+        if finding := await inspection.diagnosis(check, subject):
+            return Advice(finding.message, finding.fix)
+    if verdict.reason is Reason.NO_POLICY and any(owner.state == "present" for owner in owners):
+        return Advice("Nothing to do: the built-in collector deletes it once its owners are gone.")
+    return None

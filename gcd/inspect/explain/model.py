@@ -1,0 +1,152 @@
+"""What `explain` finds, and its form as a document."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gcd.core.model.items import ref_item, verdict_item
+from gcd.core.model.reasons import Outcome
+from gcd.core.model.refs import Linked, Ref
+from gcd.core.model.verdict import Verdict
+from gcd.core.references.needs import Usage
+
+Document = dict[str, Any]
+Presence = Literal["present", "absent", "unknown"]
+Remover = Literal[
+    "gcd",
+    "built-in collector",
+    "namespace controller",
+    "API server",
+    "endpoints controller",
+    "volume controller",
+]
+
+LINK = "link"
+REFERENCE = "ownerReference"
+
+
+@dataclass(frozen=True)
+class Relative:
+    """An owner or a dependent, tied by a policy's link or by an ownerReference."""
+
+    ref: Linked
+    via: str
+    policy: str = ""
+    state: Presence = "present"
+    note: str = ""
+    verdict: Verdict | None = None
+
+    def document(self) -> Document:
+        verdict = {"verdict": self.verdict.outcome} if self.verdict else {}
+        tie = {"via": self.via, "policy": self.policy, "state": self.state, "note": self.note}
+        return ref_item(self.ref) | tie | verdict
+
+
+@dataclass(frozen=True)
+class Advice:
+    message: str
+    command: str = ""
+
+
+@dataclass
+class Blocker:
+    """One link of the chain. One with no blockers of its own is a root cause."""
+
+    type: Literal["object", "finalizer", "cycle", "approval", "pause", "collector", "more"]
+    message: str
+    ref: Ref | None = None
+    finalizer: str = ""
+    via: str = ""  # the field through which it uses the object above
+    verdict: Verdict | None = None
+    blockers: list["Blocker"] = field(default_factory=list)
+    advice: Advice | None = None
+
+    def roots(self) -> Iterator["Blocker"]:
+        if not self.blockers:
+            yield self
+        for blocker in self.blockers:
+            yield from blocker.roots()
+
+    def document(self) -> Document:
+        return {
+            "type": self.type,
+            **(ref_item(self.ref) if self.ref else {}),
+            **({"field": self.via} if self.via else {}),
+            **({"finalizer": self.finalizer} if self.finalizer else {}),
+            **({"verdict": self.verdict.outcome} if self.verdict else {}),
+            **({"reason": self.verdict.reason} if self.verdict else {}),
+            "message": self.message,
+            "blockers": [blocker.document() for blocker in self.blockers],
+        }
+
+
+@dataclass(frozen=True)
+class Fate:
+    """What would become of one object."""
+
+    ref: Ref
+    reason: str  # a stable kebab-case code
+    message: str
+    outcome: Outcome
+
+    def document(self) -> Document:
+        fate = {"verdict": self.outcome, "reason": self.reason, "message": self.message}
+        return ref_item(self.ref) | fate
+
+
+@dataclass
+class Step:
+    by: Remover
+    fates: list[Fate]
+    policy: str = ""
+    stage: int = 0
+    enforced: bool = True
+
+    def document(self) -> Document:
+        policy = {"policy": self.policy, "stage": self.stage, "enforced": self.enforced}
+        items = [fate.document() for fate in self.fates]
+        return {"by": self.by, **(policy if self.policy else {}), "items": items}
+
+
+@dataclass
+class Aftermath:
+    steps: list[Step] = field(default_factory=list)
+    stays: list[Fate] = field(default_factory=list)
+    trips: dict[str, str] = field(default_factory=dict)  # why, by policy
+
+    def document(self) -> Document:
+        return {
+            "steps": [step.document() for step in self.steps],
+            "stays": [fate.document() for fate in self.stays],
+            "breakers": [{"policy": name, "message": why} for name, why in self.trips.items()],
+        }
+
+
+@dataclass
+class Explanation:
+    verdict: Verdict
+    advice: Advice
+    enforced: bool = False
+    terminating_since: str | None = None
+    owners: list[Relative] = field(default_factory=list)
+    dependents: list[Relative] = field(default_factory=list)
+    users: tuple[Usage, ...] = ()
+    blockers: list[Blocker] = field(default_factory=list)
+    disk: Verdict | None = None
+    aftermath: Aftermath | None = None
+    unseen: list[str] = field(default_factory=list)
+
+    def document(self) -> Document:
+        return {
+            **verdict_item(self.verdict),
+            "enforced": self.enforced,
+            "terminatingSince": self.terminating_since,
+            "owners": [owner.document() for owner in self.owners],
+            "dependents": [dependent.document() for dependent in self.dependents],
+            "users": [ref_item(use.user) | {"field": use.field} for use in self.users],
+            "blockers": [blocker.document() for blocker in self.blockers],
+            "next": vars(self.advice),
+            **({"disk": verdict_item(self.disk)} if self.disk else {}),
+            **({"ifDeleted": self.aftermath.document()} if self.aftermath else {}),
+            "unseen": self.unseen,
+        }

@@ -1,0 +1,125 @@
+"""The least RBAC rights that a config needs, from the same rules as the engine.
+
+No wildcard comes with `get`: on `*` it would take in pods/exec and nodes/proxy, which can write.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
+from gcd.core.model.rbac import READ, WATCH, RbacRule, grouped_rules, rbac_rule
+from gcd.core.reading.links import plain_links, sources
+from gcd.core.rules import Rules
+from gcd.policy.known_kinds import KNOWN_KINDS
+from gcd.policy.schema import Config, Policy
+from gcd.policy.selector import parse_selector
+
+COLLECT = ("get", "patch", "delete")  # a body for the journal, a mark, and the deletion
+# The chart grants these with any values, so that an upgrade with old ones keeps collecting.
+CHART_READS = frozenset(
+    (kind.group, kind.plural)
+    for kind in KNOWN_KINDS
+    if (kind.built_in or kind.group == kinds.GATEWAY_GROUP) and kind.id not in kinds.EVENTS
+)
+
+
+class Rights:
+    """`open_ended` says why, for each policy whose needs grow with the cluster's kinds."""
+
+    def __init__(
+        self, rules: Rules, also_read: Iterable[Kind] = (), *, any_kind: bool = False
+    ) -> None:
+        self.reads_every_kind = rules.follows_users
+        self._any_kind = any_kind
+        self.open_ended: dict[str, str] = {}
+        self._rules = rules
+        self._config = rules.config
+        self._kinds = rules.catalog.kinds
+        self._verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._allow([kinds.CRD, kinds.API_SERVICE, *(kind.id for kind in also_read)], READ)
+        self._allow(rules.watched, WATCH)
+        for name, interest in rules.interests.items():
+            self._allow([name], READ if interest.by_name else WATCH)
+            if any(rule.enforces for rule in interest.rules):
+                self._allow([name], COLLECT)
+            if name in kinds.QUEUES and rules.writes:
+                self._allow([name], ["patch"])  # to undo a hold, whatever the policies now say
+        for policy in self._config.policies:
+            if policy.volumes:
+                self._for_disks(policy)
+            else:
+                self._for_unnamed_kinds(policy)
+        if rules.writes and self._config.events:
+            self._verbs["events.k8s.io", "events"].add("create")
+
+    def include(self, other: "Rights") -> None:
+        for resource, verbs in other._verbs.items():
+            self._verbs[resource] |= verbs
+
+    def cluster_rules(self, *, beside_chart: bool = False) -> list[RbacRule]:
+        """With `beside_chart`, what the chart grants in any case is left out."""
+        verbs = {
+            key: own
+            for key, own in self._verbs.items()
+            if not (own <= {*WATCH} and (self._any_kind or (beside_chart and key in CHART_READS)))
+        }
+        rules = grouped_rules(verbs) + [rbac_rule("*", ["*"], WATCH)] * self._any_kind
+        if any(policy.volumes for policy in self._config.policies):
+            # Its UID is what identifies the cluster in a disk's tags.
+            rules.append(rbac_rule("", ["namespaces"], ["get"], "kube-system"))
+        return rules
+
+    def home_rules(self) -> list[RbacRule]:
+        """For gcd's own namespace. RBAC can't tie `create` to a name."""
+        instance, rules = self._config.instance, []
+        own = [("", "configmaps"), *[("coordination.k8s.io", "leases")] * instance.leader_election]
+        for group, plural in own if self._rules.writes else ():
+            rules.append(rbac_rule(group, [plural], [*READ, "patch"], instance.name))
+            rules.append(rbac_rule(group, [plural], ["create"]))
+        return rules
+
+    def _allow(self, names: Iterable[str], verbs: Iterable[str]) -> None:
+        for kind in filter(None, map(self._kinds.get, names)):
+            if served := kind.verbs.intersection(verbs):
+                self._verbs[kind.group, kind.plural] |= served
+
+    def _for_unnamed_kinds(self, policy: Policy) -> None:
+        rules, reasons = self._rules, []
+        dependents = rules.dependent_kinds(policy.name)
+        served = [kind for kind in self._kinds.values() if kind.id not in kinds.EVENTS]
+        if any(entry.kind == "*" for entry in policy.dependents):
+            reasons.append('its dependents are "*"')
+        if rules.owner_kinds(policy) is None and policy.owner_kinds:
+            self._allow((k.id for k in map(rules.resolve, policy.owner_kinds) if k), READ)
+        elif rules.owner_kinds(policy) is None:
+            reasons.append("its owners may be of any kind, as it has no ownerKinds")
+            self._allow((kind.id for kind in served if kind.allows(*WATCH)), READ)
+        if kinds.NAMESPACE in dependents:
+            self._allow((kind.id for kind in rules.contained), WATCH)
+            reasons += [] if self._any_kind else ["it must see everything in a Namespace"]
+        if reasons:
+            self.open_ended[policy.name] = "; ".join(reasons)
+
+    def _for_disks(self, policy: Policy) -> None:
+        self._allow([kinds.VOLUME], READ)
+        self._allow([kinds.CLAIM, kinds.ATTACHMENT], WATCH)
+        if self._config.enforces(policy):
+            self._allow([kinds.VOLUME], COLLECT)
+
+
+def link_keys(config: Config) -> list[str]:
+    """The labels and annotations that decide whether an object is a dependent, and whose.
+
+    An owner or a controller that is found by its labels seems gone once they change.
+    """
+    found: set[str | None] = set()
+    for policy in config.policies:
+        found.update(source.label or source.annotation for source in sources(policy))
+        for link in plain_links(policy):
+            found.update(link.match_labels or ())
+        for finalizer in policy.finalizers:
+            found.update(finalizer.controller.match_labels or ())
+        for entry in policy.dependents:
+            found.update(requirement.key for requirement in parse_selector(entry.selector))
+    return sorted(filter(None, found))

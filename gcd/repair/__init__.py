@@ -1,0 +1,1 @@
+"""What writes on a person's command: `restore`, `link`, `migrate` and `approve`."""

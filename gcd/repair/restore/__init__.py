@@ -1,0 +1,1 @@
+"""Bringing deleted objects and disks back from the journal."""

@@ -1,0 +1,47 @@
+"""What the steps of one `restore` share."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.objects import Body, Object
+from gcd.core.model.refs import Linked, Ref
+from gcd.ports.cluster import Cluster, NotFoundError
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """An object that was created before its controller, and still lacks the reference to it."""
+
+    kind: Kind
+    created: Object
+    reference: Body  # with the controller's old UID
+    kept_meanwhile: bool
+
+
+@dataclass(frozen=True)
+class Restored:
+    result: Literal["restored", "would-restore", "present", "failed"]
+    message: str = ""
+    adoption: Adoption | None = None
+
+
+@dataclass
+class Restoration:
+    cluster: Cluster
+    catalog: Catalog
+    dry_run: bool
+    coming: dict[Ref, str] = field(default_factory=dict)  # the old UIDs of those not yet tried
+    made: set[Ref] = field(default_factory=set)
+    new_uids: dict[str, str] = field(default_factory=dict)  # by the UID that was deleted
+    new_kinds: set[str] = field(default_factory=set)  # of restored CRDs, until they are served
+    # What was read once, and serves the whole run.
+    owners: dict[Linked, list[Object]] = field(default_factory=dict)
+    absent: dict[Ref, bool] = field(default_factory=dict)
+    holders: dict[str, dict[str, Ref]] = field(default_factory=dict)  # by kind, then by what
+
+    async def read(self, kind: Kind, ref: Ref, *, full: bool = True) -> Object | None:
+        try:
+            return await self.cluster.get(kind, ref.namespace, ref.name, full=full)
+        except NotFoundError:
+            return None
