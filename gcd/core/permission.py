@@ -88,9 +88,9 @@ def _backing_off(entry: Entry, ruling: Ruling, action: Action, inquiry: Inquiry)
     if operation in DISRUPTIVE or (
         finding.outcome == "collect" and operation is not Operation.UNHOLD
     ):
-        finding = replace(
-            finding, instead=None, pending=finding.pending and operation not in DISRUPTIVE
-        )
+        # A disk may only have been refused while its breaker counted, and is still in the wave.
+        coming = operation not in DISRUPTIVE or (isinstance(entry, DiskEntry) and not attempt.error)
+        finding = replace(finding, instead=None, pending=finding.pending and coming)
         if attempt.error:
             message = f"{operation} failed, and will be retried: {attempt.error}"
             finding = replace(

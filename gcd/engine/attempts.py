@@ -25,6 +25,7 @@ PASSING = 5
 def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> None:
     now, operation, result = runtime.now(), write.action.operation, write.result
     latest: Entry | None = entry
+    in_a_cloud = isinstance(entry, DiskEntry)
     if isinstance(entry, DiskEntry):
         denial = entry.inventory.denied.get(operation)
         if write.cause == "denied":
@@ -36,9 +37,8 @@ def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> 
             del entry.inventory.denied[operation]
     else:
         latest = world.index.get(entry.ref)
-    # Each try for a disk costs calls to its cloud, so even an outdated one must back off.
-    costly = isinstance(entry, DiskEntry) and write.detail is Refusal.OUTDATED
-    if latest is None or latest.uid != entry.uid or (result == "refused" and not costly):
+    # Each try for a disk takes a turn from its cloud, so even a refused one must back off.
+    if latest is None or latest.uid != entry.uid or (result == "refused" and not in_a_cloud):
         return
     if write.removed and write.action.on is None:
         world.index.remove(entry.ref, now)
@@ -69,9 +69,9 @@ def forget_old_attempts(world: World, now: float) -> None:
 
 def _error(write: Write, count: int, *, echoed: bool) -> str:
     """What to report, or nothing while the trouble may pass."""
-    if write.cause in ("throttled", "unanswered", "missing") or write.result == "refused":
+    if write.cause in ("throttled", "unanswered", "missing") or isinstance(write.detail, Refusal):
         return write.detail if count >= PASSING else ""
-    if write.result in ("failed", "unknown"):
+    if write.result in ("failed", "unknown", "refused"):
         return write.detail
     if write.result == "conflict" and not echoed and count > 2:
         return write.detail  # no new version explains it, so something else refuses

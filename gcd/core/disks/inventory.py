@@ -136,7 +136,8 @@ class Inventory:
             snapshots = self.snapshots(disk.name)
             listed = () if isinstance(snapshots, Unknown) else snapshots
             # Another region's policy may speak for a disk that this one lacks.
-            foreign = shown and shown.policy != self.policy
+            # And a new volume's disk may be newer than the last read.
+            foreign = shown.policy != self.policy if shown else disk.name in self.unread
             here = disk.name in self._disks or (self.storage.volumes_of(disk.name) and not foreign)
             refs = [disk] * bool(here) + [Ref(SNAPSHOT, "", each.id) for each in listed]
         return [DiskEntry(ref, ref.name, "", inventory=self) for ref in refs]
