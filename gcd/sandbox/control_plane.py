@@ -119,7 +119,7 @@ class ControlPlane:
     def start_apiserver(self) -> None:
         """Start the API server, always on the same port and data, and wait until it is ready."""
         flags = [
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",
@@ -217,13 +217,13 @@ class ControlPlane:
         data = self._cleanup.enter_context(scratch_folder(in_memory=True))
         port = self._cleanup.enter_context(reserved_port())
         peer_url = f"http://127.0.0.1:{self._cleanup.enter_context(reserved_port())}"
-        self._etcd_url = f"http://127.0.0.1:{port}"
+        self.etcd_url = f"http://127.0.0.1:{port}"
         self.etcd = self._spawn(
             "etcd",
             [
                 f"--data-dir={data}",
-                f"--listen-client-urls={self._etcd_url}",
-                f"--advertise-client-urls={self._etcd_url}",
+                f"--listen-client-urls={self.etcd_url}",
+                f"--advertise-client-urls={self.etcd_url}",
                 f"--listen-peer-urls={peer_url}",
                 f"--initial-advertise-peer-urls={peer_url}",
                 f"--initial-cluster=default={peer_url}",

@@ -1,0 +1,1 @@
+"""What past releases wrote and offered. docs/compatibility.md is the guide."""
