@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from gcd.cloud import ebs_shapes
+from gcd.cloud.aws import ebs_shapes
 from gcd.cloud.threads import off_loop
 from gcd.core.disks.storage import DiskReader
 from gcd.ports.cloud import Cloud, CloudError, Provider
@@ -17,7 +17,7 @@ def _provider(disks_in: DiskReader, module: str, adapter: str) -> Provider:
 
 
 PROVIDERS = {
-    "ebs": _provider(ebs_shapes.disks_in, "gcd.cloud.ebs", "Ebs"),
+    "ebs": _provider(ebs_shapes.disks_in, "gcd.cloud.aws.ebs", "Ebs"),
 }
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from gcd.cloud.ebs_shapes import disk_of, disks_in
+from gcd.cloud.aws.ebs_shapes import disk_of, disks_in
 from gcd.core.disks.inventory import Inventory
 from gcd.core.disks.model import Snapshot
 from gcd.core.disks.storage import project

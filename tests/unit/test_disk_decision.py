@@ -285,7 +285,7 @@ def test_a_repeated_snapshot_goes_and_the_first_outlives_its_disk():
     ],
 )
 def test_monthly_cost(fields, settings, cost):
-    prices = Prices.load("ebs_prices.json")
+    prices = Prices.load("aws/ebs_prices.json")
     assert prices.monthly_cost(Table().disk(**fields), Volumes.model_validate(settings)) == cost
 
 

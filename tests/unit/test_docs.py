@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from gcd.cli.main import COMMANDS
+from gcd.core.model.reasons import Reason
+from tests.support import reasons_page
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,3 +39,19 @@ def test_every_command_is_listed():
     rows = re.findall(r"^\| (\[.+?) \|", prose(ROOT / "docs/commands.md"), re.MULTILINE)
     listed = set(re.findall(r"`(\w+)`", " ".join(rows)))
     assert listed == {name for names in COMMANDS.values() for name in names}
+
+
+def test_the_page_of_reasons_is_the_table_of_reasons():
+    assert reasons_page.PAGE.read_text(encoding="utf-8") == reasons_page.page()
+
+
+def test_each_remedy_names_a_real_command():
+    commands = {name for names in COMMANDS.values() for name in names}
+    assert {reason.command for reason in Reason} - commands == {""}
+
+
+def test_the_architecture_names_real_files():
+    paths = re.findall(
+        r"`((?:core|engine|cloud|ports|policy)/[\w/.]+)`", prose(ROOT / "docs/architecture.md")
+    )
+    assert paths and [path for path in paths if not (ROOT / "gcd" / path).exists()] == []

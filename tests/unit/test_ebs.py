@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from gcd.cloud.ebs import Ebs
+from gcd.cloud.aws.ebs import Ebs
 from gcd.ports.cloud import CloudError
 from gcd.repair.restore.disks import restore_disk
 from tests.support.disk_table import ID

@@ -135,10 +135,9 @@ class Inventory:
         else:
             snapshots = self.snapshots(disk.name)
             listed = () if isinstance(snapshots, Unknown) else snapshots
-            # Another region's policy may speak for a disk that this one lacks.
-            # And a new volume's disk may be newer than the last read.
-            foreign = shown.policy != self.policy if shown else disk.name in self.unread
-            here = disk.name in self._disks or (self.storage.volumes_of(disk.name) and not foreign)
+            # A disk that the last read lacks may be newer than that, or another region's.
+            unsure = shown.policy != self.policy if shown else disk.name in self.unread
+            here = disk.name in self._disks or (self.storage.volumes_of(disk.name) and not unsure)
             refs = [disk] * bool(here) + [Ref(SNAPSHOT, "", each.id) for each in listed]
         return [DiskEntry(ref, ref.name, "", inventory=self) for ref in refs]
 

@@ -37,7 +37,7 @@ class Reason(StrEnum):
     SNAPSHOT_EXPIRED = "snapshot-expired", "collect", "A snapshot is past `keepSnapshots`", _RUNS
     SNAPSHOT_REPEATED = "snapshot-repeated", "collect", "A retry took a second snapshot", _RUNS
 
-    GRACE = "grace", "wait", "Its wait is not over", _RUNS
+    GRACE = "grace", "wait", "Its wait is not over", "Add gcd/keep if it should stay."
     EARLIER_STAGE = ("earlier-stage", "wait", "Something in an earlier stage must go first",
         "See what keeps that object.")
     IN_USE = ("in-use", "wait", "A live object refers to it; for a disk, a claim or an attachment",

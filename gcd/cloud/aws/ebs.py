@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
 from gcd import __version__
-from gcd.cloud import ebs_shapes
+from gcd.cloud.aws import ebs_shapes
 from gcd.cloud.prices import Prices
 from gcd.cloud.threads import off_loop
 from gcd.core.disks.model import Disk, Snapshot
@@ -41,7 +41,7 @@ class Ebs:
 
     def __init__(self, region: str | None) -> None:
         """Blocks."""
-        self._prices = Prices.load("ebs_prices.json")
+        self._prices = Prices.load("aws/ebs_prices.json")
         self._client: Any = None
         with _explaining("DescribeVolumes"):
             self.region: str = region or boto3.Session().region_name
