@@ -144,7 +144,8 @@ class Inquiry:
     def unseen(self, names: Iterable[str]) -> Unknown | None:
         """Why the index may lack objects of these kinds. The live view asks for proof."""
         served = [name for name in names if name in self.catalog.kinds]
-        if doubts := [doubt for name in served if (doubt := self._unwatched(name))]:
+        behind = [name for name in served if name not in self.index.ready]
+        if doubts := list(filter(None, map(self._unwatched, behind))):
             forbidden = [name for name in served if self._is_forbidden(name)]
             if len(forbidden) > 1:
                 rule = missing_rule(self.catalog.kinds[name] for name in forbidden)

@@ -23,9 +23,7 @@ class Graph:
         self._groups: dict[Bundle, _Group] = {}
         # Most keys have one group, which a dict of its own would make four times as large.
         self._by_key: dict[Key, _Group | dict[_Group, None]] = {}
-
-    def __contains__(self, key: Key) -> bool:
-        return key in self._by_key
+        self.needed = self._by_key.keys()
 
     def needs_of(self, key: Key) -> Iterator[tuple[Ref, Need]]:
         """Each user of a key, with the need that makes it one."""

@@ -57,6 +57,7 @@ class Index:
         self.alone: dict[Ref, None] = {}
         # Kinds whose watch is not current, each with the time until which deletions wait for it.
         self.unsynced: dict[str, float] = {}
+        self.ready: set[str] = set()  # kinds that have synced, and had no gap since
         self.children: dict[str, dict[Ref, None]] = {}  # by the UID in their ownerReferences
         self.inside: dict[str, dict[Ref, None]] = {}  # by namespace
         self.undefined_at: dict[str, float] = {}  # when each CRD was last seen to be removed
@@ -96,8 +97,7 @@ class Index:
         return state is not None and state.status == "ready"
 
     def is_ready(self, kind: str) -> bool:
-        """Whether a kind has synced, and its watch has had no gap since."""
-        return self.has_synced(kind) and kind not in self.unsynced
+        return kind in self.ready
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""
@@ -134,6 +134,7 @@ class Index:
         else:
             self.kinds[kind] = state
         self.revision += 1
+        self._note_readiness(kind)
         self.wakeups.announce(kind_topic(kind))
         for owner, node in self.nodes.get(kind, {}).items():
             if node.presence != "present":
@@ -145,6 +146,7 @@ class Index:
             self.unsynced[kind] = until
         elif self.unsynced.pop(kind, None) is not None:
             self.wakeups.announce(kind_topic(kind))
+        self._note_readiness(kind)
 
     def put(self, entry: Entry, now: float, alive_at: float | None = None) -> None:
         """`alive_at` is when what this replaces was last known to be true, if before now."""
@@ -226,6 +228,10 @@ class Index:
             node = self.node(owner)
             if now - since > ORPHANING_MEMORY and (node is None or node.presence == "present"):
                 del self.orphaning[owner]
+
+    def _note_readiness(self, kind: str) -> None:
+        ready = self.has_synced(kind) and kind not in self.unsynced
+        (self.ready.add if ready else self.ready.discard)(kind)
 
     def _is_alive(self, link: Link) -> bool:
         node = self.node(link.owner)

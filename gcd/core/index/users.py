@@ -34,10 +34,19 @@ class UserFinder:
         self._inquiry = inquiry
         self._index = inquiry.index
         self._graph = inquiry.index.graph
+        self._needed = inquiry.index.graph.needed
         self._live = inquiry.live
+        self._selectors_met = 0
+        # The index shows no use of these, and the server has no selector to add one by.
+        self._unused: set[Ref] = (
+            inquiry.in_index.helper(UserFinder)._unused if self._live else set()
+        )
 
     def of(self, ref: Ref) -> list[Usage]:
         """Every use of an object. One that is the cluster's default uses itself."""
+        if ref in self._unused:
+            return []
+        selectors_met = self._selectors_met
         found = [each for each in self._direct(ref) if each.user != ref]
         found += self.by(Target.of(ref, Relation.DEFAULT))
         found += self._as_parameter(ref)
@@ -45,13 +54,17 @@ class UserFinder:
             found += special(self, ref)
         if ref.kind in MENTIONABLE:
             found += (*self._mentions(ref), *self._owning(ref))
+        if not found and selectors_met == self._selectors_met:
+            self._unused.add(ref)
         return found
 
     def by(self, target: Target) -> list[Usage]:
+        if target not in self._needed:
+            return []
         return [_usage(user, need) for user, need in self._needs(target)]
 
     def _needs(self, key: Key) -> list[tuple[Ref, Need]]:
-        if key not in self._graph:
+        if key not in self._needed:
             return []
         self._inquiry.wake_on(key)
         return list(self._graph.needs_of(key))
@@ -83,6 +96,7 @@ class UserFinder:
                 yield Usage(owner, "named in metadata.ownerReferences[]", weak=True, mention=True)
 
     def _matches(self, ref: Ref, namespace: str, selector: str) -> bool:
+        self._selectors_met += 1
         if not selector or not self._live:
             return not selector
         found = self._inquiry.select(Selection(ref.kind, namespace, selector))
