@@ -8,6 +8,7 @@ from random import Random
 from msgspec.structs import replace
 
 from gcd.core import breaker
+from gcd.core.model.state import Pause
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.survey import SurveyEngine
@@ -132,7 +133,7 @@ async def _change_state(run, change):
 
 async def set_pause(run, paused):
     """As `gcd pause` and `gcd resume` do."""
-    pause = breaker.Pause(EPOCH + run.loop.time()) if paused else None
+    pause = Pause(EPOCH + run.loop.time()) if paused else None
     await _change_state(run, lambda state: replace(state, pause=pause))
 
 
