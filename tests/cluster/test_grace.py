@@ -46,8 +46,11 @@ def test_an_owner_deleted_while_gcd_is_down_is_collected_after_the_long_wait(api
     assert verdicts(gcd.plan("--after-grace")) == {"dependent": ("collect", "owner-gone")}
 
     api.patch(dependent, {"metadata": {"annotations": {SINCE: LONG_AGO}}})
-    done = gcd.run("run", "--once")
-    assert '"reason":"grace"' in done.stderr  # after a restart it waits `grace` once more
+    daemon = gcd.start(scene.config(unseenGrace="1h", grace="10m"))
+    daemon.wait_log("wait", reason="grace")  # after a restart it waits `grace` once more
+    daemon.stop()
+    assert scene.annotations(dependent)[SINCE] == LONG_AGO
+    assert gcd.run("run", "--once", scene.config(unseenGrace="1h", grace="1s")).returncode == 0
     assert not api.exists(dependent)
 
 

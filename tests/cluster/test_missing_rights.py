@@ -6,6 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from gcd.sandbox import bodies
+from gcd.sandbox.waiting import wait_until
 from tests.support.deploying import ROOT, cache, caches, documents, wait_allowed
 
 
@@ -40,7 +41,8 @@ def test_the_released_rights_stop_gcd_aloud_until_the_printed_rules_are_added(
     access = limited(released.replace("INSTANCE", gcd.name))
     orphan = api.create(cache("orphan", namespace))
     daemon = gcd.start({"policies": [caches(namespace)]}, kubeconfig=access)
-    assert "ingresses" in daemon.wait_log("failing", source="rights")["error"]
+    # The rule grows as each kind's first list is refused.
+    wait_until(lambda: "ingresses" in str(daemon.logs("failing", source="rights")), what="the rule")
     assert "ClusterRole lacks" in daemon.wait_log("wait", reason="use-unknown")["message"]
     once = gcd.run("run", "--once", kubeconfig=access)
     assert (once.returncode, "ClusterRole lacks" in once.stderr) == (1, True)

@@ -157,11 +157,12 @@ def test_cycles_are_reported_once_and_cost_nothing(api, scene, proxy, gcd):
 def test_a_thousand_blocked_objects_block_nothing_and_stay_quiet(api, scene, proxy, gcd):
     names = [f"blocked-{n}" for n in range(1000)]
     pod = api.create(bodies.pod("user", scene.namespace, spec=bodies.pod_spec(config_maps=names)))
-    api.create_many(
+    blocked = api.create_many(
         bodies.config_map(name, scene.namespace, labels=scene.link(f"owner-of-{name}"))
         for name in names
     )
-    config = scene.config() | {"limits": {"requestsPerSecond": 2000}}
+    # Few workers: on a busy machine, the proxy can't accept hundreds of connections in time.
+    config = scene.config() | {"limits": {"requestsPerSecond": 2000, "workers": 4}}
     daemon = gcd.start(config, kubeconfig=proxy.kubeconfig)
     wait_until(lambda: len(daemon.logs("wait", reason="in-use")) == 1000, 120)
     proxy.wait_seen("GET", "/pods$", watch=True)
@@ -174,6 +175,7 @@ def test_a_thousand_blocked_objects_block_nothing_and_stay_quiet(api, scene, pro
     assert not [r for r in proxy.requests[before:] if "owner-of-" in r.path]
     assert len(daemon.logs("wait", reason="in-use")) == 1000
     api.delete(pod)
+    api.wait_gone(*blocked[::50])  # listing all of them over and over would starve the proxy
     scene.wait_empty()
 
 

@@ -231,11 +231,11 @@ def test_a_collector_that_never_answers_holds_nothing_up(scene, gcd, protocol):
             "OTEL_BSP_MAX_QUEUE_SIZE": "8",
             "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "4",
         }
-        done = gcd.run("run", "--once", scene.config(), env=env, timeout=25)
-    assert done.returncode == 0
-    assert not scene.remaining()
-    assert done.stderr.count("can't export telemetry") == 1
-    assert all(line.startswith("{") for line in done.stderr.splitlines())
+        once = gcd.start("--once", scene.config(), env=env, ready=False)
+        scene.wait_empty()
+        assert once.wait(timeout=25) == 0
+    assert once.log().count("can't export telemetry") == 1
+    assert all(line.startswith("{") for line in once.log().splitlines())
 
 
 def test_a_leaked_disk_is_priced_and_its_aws_calls_are_traced(scene, gcd, moto, receiver):
