@@ -1,5 +1,6 @@
 """The `gcd` command. Commands import their clients only when they run, so help is quick."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -81,7 +82,16 @@ def _fail(error: Exception, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _buffer_output() -> None:
+    """Under PYTHONUNBUFFERED, Python drops the rest of a write that a signal cuts short."""
+    out = sys.__stdout__
+    if out is not None and out is sys.stdout and isinstance(out.buffer, io.RawIOBase):
+        whole = io.BufferedWriter(io.FileIO(out.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(whole, out.encoding, out.errors, line_buffering=True)
+
+
 def main() -> None:
+    _buffer_output()
     _register_commands()
     try:
         _refuse_leading_flag()

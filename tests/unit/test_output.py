@@ -1,13 +1,18 @@
 """Documents on standard output."""
 
 import json
+import os
+import select
+import signal
 import subprocess
+import sys
 
 import pytest
 from ruamel.yaml import YAML
 
 from gcd.cli.options import Format
 from gcd.cli.render.output import print_document
+from gcd.policy.json_schema import json_schema
 from gcd.sandbox import binaries
 
 TEXTS = [
@@ -46,3 +51,16 @@ def test_a_user_in_rbac_stays_text(user, offline_gcd):
     reader.version = (1, 1)
     bodies = reader.load_all(offline_gcd.run("rbac", "--user", user, {"policies": []}).stdout)
     assert {each["name"] for body in bodies for each in body.get("subjects", ())} == {user}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets the size of a pipe")
+def test_an_interrupted_write_loses_nothing_where_python_is_unbuffered():
+    command = [sys.executable, "-u", "-m", "gcd", "schema"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=4096) as process:
+        select.select([process.stdout], [], [])  # the write has begun, and doesn't fit
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        printed = process.stdout.read()
+    assert len(printed) > 2 * 4096
+    assert json.loads(printed) == json_schema()
