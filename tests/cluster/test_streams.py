@@ -22,7 +22,7 @@ FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 async def test_a_silent_watch_is_replaced_and_loses_nothing(api, scene, proxy, monkeypatch):
     assert max(stream.WATCH_SECONDS) + stream.SILENCE_SLACK < 180
     monkeypatch.setattr(stream, "WATCH_SECONDS", (2, 2))
-    monkeypatch.setattr(stream, "SILENCE_SLACK", 1)
+    monkeypatch.setattr(stream, "SILENCE_SLACK", 10)  # every kind's watch must connect in this
     tenant = scene.tenant()
     scene.config_map("dependent", tenant)
     config = at_home(Config.model_validate(scene.config()), "default")
