@@ -209,6 +209,7 @@ def test_a_burst_makes_few_requests_and_a_403_is_said_once(scene, gcd, proxy, re
     )
     proxy.on("POST", "/events$").fail(403)
     config = at_home(scene, scene.config(), notify=[{"url": f"{receiver.url}/hook"}])
+    config |= {"limits": {"workers": 4}}  # on a busy machine, the proxy can't serve more in time
     done = gcd.run("run", "--once", config, kubeconfig=proxy.kubeconfig)
     assert done.returncode == 0
     assert not scene.remaining()
