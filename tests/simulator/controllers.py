@@ -2,6 +2,7 @@
 
 from tests.simulator.objects import (
     DEFINITIONS,
+    LEASE,
     Key,
     finalizers,
     is_finished,
@@ -26,7 +27,7 @@ class Controllers:
         run.store.listeners.append(self.wake)
 
     def wake(self, change=None):
-        if not self.busy:
+        if not self.busy and not (change and change.key == LEASE):
             self.busy = True
             self._run.loop.call_later(self._run.random.uniform(0.01, self._slowest), self._sweep)
 

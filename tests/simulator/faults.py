@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import JournalError
 from tests.simulator.cluster import MemoryCluster
+from tests.simulator.objects import LEASE
 from tests.simulator.oracle.writes import check_permission
 from tests.simulator.server import BALLAST_NAMESPACE
 
 LATENCY = (0.001, 0.02)
 SLOW_CALL = (0.2, 3.0)
 OVERTAKEN = (2.0, 5.0)
+SLOW_RENEWAL = (0.5, 6.0)
 LATE_EVENTS = (0.1, 40.0)
 LONGEST_REPLAY = 5  # a watch this short asks what another has missed
+# What can come between one process and the server.
+PARTITION, NO_RENEWALS, SLOW_RENEWALS = "partition", "no renewals", "slow renewals"
 _STATUSES = (0, 0, 500, 503, 429, 403, 404)
 
 
@@ -32,6 +36,7 @@ class Weather:
     stale_cache: bool = False
     outages: dict = field(default_factory=dict)  # a kind, and the status of its every call
     lagging: dict = field(default_factory=dict)  # a kind, and until when its events are kept back
+    troubles: dict = field(default_factory=dict)  # a process, and what comes between
 
     @classmethod
     def drawn(cls, random):
@@ -60,7 +65,7 @@ class FaultyCluster(MemoryCluster):
         run = self._run
         self._process.checkpoint(0.1)
         run.calls += 1
-        await asyncio.sleep(self._latency())
+        await asyncio.sleep(self._latency(key))
         self._process.checkpoint(0.0)
         try:
             if error := self._failure(key, 3 if verb == "continue" else 1):
@@ -84,12 +89,13 @@ class FaultyCluster(MemoryCluster):
         run, loop = self._run, asyncio.get_running_loop()
         self._process.checkpoint(1.0)
         run.calls += 1
-        sent = run.oracle.sent(self._process.witness)
-        loop.call_soon(check_permission, sent, verb, key)  # outside gcd, which could catch it
+        if judged := key != LEASE:  # a standby bids for it, and a reload to report mode frees it
+            sent = run.oracle.sent(self._process.witness)
+            loop.call_soon(check_permission, sent, verb, key)  # outside gcd, which could catch it
         answer = loop.create_future()
 
         def land():
-            if self._happens(run.weather.ambush):
+            if judged and self._happens(run.weather.ambush):
                 run.people.ambush_write(key)
             before = run.store.serial
             try:
@@ -97,7 +103,7 @@ class FaultyCluster(MemoryCluster):
             except ClusterError as error:
                 outcome = error
             run.note(f"{self._process} {verb} {key}: {_summary(outcome)}")
-            if run.store.serial != before:
+            if judged and run.store.serial != before:
                 run.oracle.landed(sent, verb, run.store.history[before + 1])
             if not answer.done():
                 answer.set_result(outcome)
@@ -106,7 +112,7 @@ class FaultyCluster(MemoryCluster):
         # A request that got no clear answer may land all the same, even after its sender died.
         if error is None or (error.transient and error.status != 429 and self._happens(0.6)):
             late = self._random.uniform(*SLOW_CALL) if error and self._happens(0.3) else 0
-            loop.call_later(self._latency() + late, land)
+            loop.call_later(self._latency(key) + late, land)
         self._process.checkpoint(1.0)
         if error is not None:
             await asyncio.sleep(self._latency())
@@ -160,6 +166,8 @@ class FaultyCluster(MemoryCluster):
                 run.tally[f"watch {fault or 'outage'}"] += 1
             if status := run.weather.outages.get(key.kind):
                 raise ClusterError("the watch failed", status=status)
+            if self._trouble() == PARTITION:
+                raise ClusterError("lost the connection", status=410 if expires else 0)
             if fault == "loss":
                 expires = expires or loop.time() + random.uniform(1, 60)
                 continue
@@ -205,7 +213,12 @@ class FaultyCluster(MemoryCluster):
     def _happens(self, chance):
         return chance > 0 and self._random.random() < chance
 
-    def _latency(self):
+    def _trouble(self):
+        return self._run.weather.troubles.get(self._process)
+
+    def _latency(self, key=None):
+        if key == LEASE and self._trouble() == SLOW_RENEWALS:
+            return self._random.uniform(*SLOW_RENEWAL)
         return self._random.uniform(*LATENCY) + self._slowness()
 
     def _slowness(self):
@@ -220,6 +233,8 @@ class FaultyCluster(MemoryCluster):
     def _failure(self, key, weight):
         weather = self._run.weather
         status = weather.outages.get(key.kind) if key else None
+        if self._trouble() == PARTITION or (key == LEASE and self._trouble() == NO_RENEWALS):
+            status = 0
         if status is None and self._happens(weather.failure * weight):
             status = self._random.choice(_STATUSES)
         if status is None:

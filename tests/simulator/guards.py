@@ -6,6 +6,7 @@ seed that notices each.
 
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -25,16 +26,20 @@ from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import keys
 from gcd.core.model.memos import Memo
 from gcd.core.model.queries import Unknown
+from gcd.core.model.reasons import Reason
 from gcd.core.reading import projection
 from gcd.core.references import mentions
-from gcd.core.steps import delete, drain_queue
+from gcd.core.steps import delete, drain_queue, mark
+from gcd.daemon.leadership import Election
+from gcd.engine import once
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
-from gcd.engine.executor import Gate
+from gcd.engine.executor import Executor, Gate
 from gcd.engine.gates.journal import JournalGate
 from gcd.engine.reader import Reader
 from gcd.engine.sources.proofs import Proofs
 from gcd.engine.workqueue import WorkQueue
+from gcd.policy.expression import Expression, ExpressionError
 from gcd.policy.schema import Config
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.run import simulate
@@ -165,6 +170,44 @@ async def _any_version_will_do(original, proofs, feed, limit):
     return await proofs._runtime.cluster.list_page(feed.kind, limit=limit)
 
 
+def _failing_as_true(original, expression, document):
+    try:
+        return original(expression, document)
+    except ExpressionError:
+        return True
+
+
+def _metadata_only(original, projector, *arguments):
+    original(projector, *arguments)
+    projector.full &= projector.kind.id != "ConfigMap"
+
+
+def _any_wait(original, verdict, began):
+    return verdict.reason is Reason.GRACE
+
+
+def _no_deadline(original, election):
+    return election._leads_until > 0
+
+
+def _free_at_once(original, election, claim):
+    original(election, claim)
+    election._free_at = 0.0
+
+
+def _leading_as_when_the_batch_began(original, executor, *arguments):
+    stale = SimpleNamespace(may_write=lambda: True, gates=executor.gates)
+    stale._objection = lambda write: Executor._objection(stale, write)
+    return original(stale, *arguments)
+
+
+def _counting_only_its_own(original, controls, obj):
+    own = controls.state
+    original(controls, obj)
+    for policy in () if controls._may_write() else controls.state.policies:
+        controls.state = controls.state.changing(policy, deletions=own.of(policy).deletions)
+
+
 GUARDS = {
     "live-owner-read": Removal("needed", Ownership, "state", _from_the_index),
     "uid-precondition": Removal("needed", MemoryCluster, "delete", _with(uid="")),
@@ -220,6 +263,16 @@ GUARDS = {
     "unhold": Removal("unhold", drain_queue, "undo", _giving(None)),
     "wake-ups": Removal("no-leak", Wakeups, "announce", _giving(None)),
     "backoff": Removal("rest", WorkQueue, "add_after", _never_resting),
+    "where": Removal("needed", Expression, "holds", _giving(True)),
+    "failing-where": Removal("needed", Expression, "holds", _failing_as_true),
+    "where-reads-bodies": Removal("needed", projection.Projector, "__init__", _metadata_only),
+    "once-waits": Removal("no-leak", once, "_is_waited_out", _giving(False)),
+    "once-marks": Removal("no-leak", mark, "if_long", _giving(None)),
+    "once-ends": Removal("rest", once, "_is_waited_out", _any_wait),
+    "renew-deadline": Removal("leader", Election, "is_leader", _no_deadline),
+    "lease-duration": Removal("leader", Election, "_observe", _free_at_once),
+    "last-instant": Removal("leader", Executor, "_check", _leading_as_when_the_batch_began),
+    "shared-count": Removal("breaker", Controls, "_adopt", _counting_only_its_own),
 }
 
 # The guards that a storm seldom needs, by the plot that is aimed at them.
@@ -240,6 +293,10 @@ _AIMED = {
     "slow-leak": ("breaker-memory",),
     "namesake": ("uid-precondition",),
     "stuck-finalizer": ("finalizer-controller",),
+    "where": ("where", "failing-where", "where-reads-bodies"),
+    "cron": ("once-waits", "once-marks", "once-ends"),
+    "lost-lease": ("renew-deadline", "lease-duration", "last-instant"),
+    "hand-over": ("shared-count",),
 }
 PLOT_OF = {name: plot for plot, names in _AIMED.items() for name in names}
 

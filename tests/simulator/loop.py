@@ -2,15 +2,35 @@
 
 import asyncio
 from collections import deque
+from contextvars import ContextVar, copy_context
 from heapq import heappop, heappush
 from itertools import count
+
+SIGNAL_HANDLERS = ContextVar("the handlers of the simulated process that is running")
 
 
 class SpinError(Exception):
     """The loop used up its steps."""
 
 
+class _Handle:
+    """asyncio's own handles cost more than most of the callbacks in them."""
+
+    __slots__ = ("args", "callback", "context", "time")
+
+    def when(self):
+        return self.time
+
+    def cancel(self):
+        self.callback = self.args = None
+
+    def cancelled(self):
+        return self.callback is None
+
+
 class VirtualLoop(asyncio.AbstractEventLoop):
+    get_debug = bool  # False, with no Python call for each future
+
     def __init__(self):
         self.errors = []  # what callbacks raised
         self._now = 0.0
@@ -24,7 +44,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         main = self.create_task(coroutine)
         asyncio._set_running_loop(self)
         try:
-            self._run_until(lambda: main.done() or self.errors, most_steps)
+            self._run_until(main.done, most_steps)
             if self.errors:
                 raise self.errors[0]
             return main.result()
@@ -38,11 +58,11 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def _run_until(self, finished, most_steps):
         for _ in range(most_steps):
-            if finished():
+            if finished() or self.errors:
                 return
             while not self._ready:
                 when, _, timer = heappop(self._timers)
-                if not timer.cancelled():
+                if timer.callback is not None:
                     self._now = max(self._now, when)
                     self._ready.append(timer)
             self._step()
@@ -50,14 +70,19 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def _step(self):
         handle = self._ready.popleft()
-        if not handle.cancelled():
-            handle._run()
+        if handle.callback is not None:
+            try:
+                handle.context.run(handle.callback, *handle.args)
+            except (Exception, asyncio.CancelledError) as error:
+                self.errors.append(error)
 
     def time(self):
         return self._now
 
     def call_soon(self, callback, *args, context=None):
-        handle = asyncio.Handle(callback, args, self, context)
+        handle = _Handle()
+        handle.callback, handle.args = callback, args
+        handle.context = copy_context() if context is None else context
         self._ready.append(handle)
         return handle
 
@@ -65,7 +90,9 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return self.call_at(self._now + delay, callback, *args, context=context)
 
     def call_at(self, when, callback, *args, context=None):
-        timer = asyncio.TimerHandle(when, callback, args, self, context)
+        timer = _Handle()
+        timer.callback, timer.args, timer.time = callback, args, when
+        timer.context = copy_context() if context is None else context
         heappush(self._timers, (when, next(self._order), timer))
         return timer
 
@@ -79,12 +106,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         return task
 
     def call_exception_handler(self, context):
-        # The other reports come from Python's garbage collector, at times that no seed fixes.
-        if "handle" in context:
-            self.errors.append(context["exception"])
+        """These reports come from Python's garbage collector, at times that no seed fixes."""
 
-    def get_debug(self):
-        return False
-
-    def _timer_handle_cancelled(self, handle):
-        pass
+    def add_signal_handler(self, number, callback):
+        SIGNAL_HANDLERS.get()[number] = callback

@@ -63,6 +63,7 @@ class Need(NamedTuple):
 
 
 STATE = Key("ConfigMap", "gcd-system", "gcd")
+LEASE = STATE._replace(kind="Lease")
 
 
 def group_of(kind):

@@ -24,8 +24,10 @@ from tests.simulator.scenario import (
     NUMBERS,
     OPERATOR,
     OPT_OUTS,
+    SIZES,
     TENANTS,
     reference_to,
+    sized,
 )
 from tests.simulator.users import BOOTSTRAP_AGGREGATION, PART, WAYS, needing
 
@@ -62,6 +64,7 @@ class People:
             self.submit_workload: 3 if run.scenario.kueue else 0,
             self.finish_workload: 1.5 if run.scenario.kueue else 0,
             self.fill_namespace: 1.5 if "Namespace" in run.scenario.kinds else 0,
+            self.resize: 8 if run.scenario.filters else 0,
         }
 
     def populate(self):
@@ -166,6 +169,12 @@ class People:
             else:
                 change = {carrier: {name: value}}
             self._store.merge(key, {"metadata": change})
+
+    def resize(self, key=None):
+        """Change what `where` makes of an object."""
+        if key := key or self._some_dependent():
+            self._run.tally["resize"] += 1
+            self._store.update(sized(self._store.objects[key], self._random.choice(list(SIZES))))
 
     def adopt(self, key=None):
         key = key or self._some("ConfigMap", "Secret")
@@ -319,7 +328,7 @@ class People:
             return
         self._run.tally["ambush"] += 1
         deeds = (self.relabel, self.toggle_keep, self.adopt, self.make_user, self.replace)
-        deeds += (self.make_child,)
+        deeds += (self.make_child,) + (self.resize,) * 3 * self._scenario.filters
         if self._scenario.chance(0.15):
             self.replace(key, by_restore=True)
         elif self._scenario.chance(0.6 if key.kind in QUEUES else 0.2):

@@ -6,9 +6,9 @@ The seed draws the details, and the oracle alone judges what gcd does.
 import asyncio
 
 from tests.simulator import drill
-from tests.simulator.faults import Weather
+from tests.simulator.faults import NO_RENEWALS, PARTITION, SLOW_RENEWALS, Weather
 from tests.simulator.objects import CRD, DEFINITIONS, STATE, Key, key_in, key_of, new
-from tests.simulator.scenario import AFAR, CLEANUP, HOME, OPERATOR, reference_to
+from tests.simulator.scenario import AFAR, CLEANUP, FILTERS, HOME, OPERATOR, SIZES, reference_to, sized
 from tests.simulator.users import BOOTSTRAP_AGGREGATION, WAYS, needing
 
 TENANT = Key("Tenant", "", "a")
@@ -26,7 +26,7 @@ def plot(script):
     PLOTS[script.__name__.replace("_", "-")] = play
 
 
-async def begin(run, *kinds, large=(), **settings):
+async def begin(run, *kinds, large=(), setup="daemon", **settings):
     """Start gcd in fair weather, with a Tenant and one dependent."""
     policy = {
         "name": "tenants",
@@ -38,7 +38,7 @@ async def begin(run, *kinds, large=(), **settings):
     instance = {"namespace": STATE.namespace}
     policies = [policy | settings]
     run.config = {"mode": "enforce", "instance": instance, "breaker": False, "policies": policies}
-    run.weather, run.server.large = Weather(), large
+    run.weather, run.server.large, run.setup = Weather(), large, setup
     run.controllers.collecting = True
     for kind in ("Tenant", "Widget", "Gadget"):
         run.people.install(kind)
@@ -220,6 +220,57 @@ async def stuck_finalizer(run):
     await _lose_the_owner(run)
     await asyncio.sleep(run.random.uniform(0, 10))
     run.store.delete(OPERATOR)
+
+
+@plot
+async def where(run):
+    """Objects move into a filter, out of it, or make it fail, before and during their wait."""
+    random = run.random
+    dependents = [{"kind": "ConfigMap", "where": random.choice(FILTERS)}]
+    await begin(run, dependents=dependents, unseenGrace="10s")
+    keys = [Key("ConfigMap", HOME, outcome) for outcome in SIZES]
+    for key in keys:
+        run.store.create(sized(new(key, **LINK), key.name))
+    await _lose_the_owner(run)
+    await asyncio.sleep(random.uniform(0, 4))
+    run.people.resize(DEPENDENT)
+    await asyncio.sleep(random.uniform(10, 30))
+    run.people.resize(random.choice(keys[1:]))
+
+
+@plot
+async def cron(run):
+    """Only runs of `--once` meet the garbage, whose wait is short, or too long for one run."""
+    unseen = ("30s", "100s", "3600s")[run.seed % 3]
+    await begin(run, "Secret", setup="once", unseenGrace=unseen)
+    _make(run, Key("Secret", HOME, "s1"), **LINK)
+    await _lose_the_owner(run)
+    if unseen == "3600s":
+        await asyncio.sleep(700)
+        run.store.create(new(TENANT))
+
+
+@plot
+async def lost_lease(run):
+    """The leader can't renew its Lease, in a cascade that outlasts it."""
+    await begin(run, setup="replicas", grace="0s")
+    run.configure(run.config | {"limits": {"requestsPerSecond": 1}})
+    for number in range(25):
+        _make(run, Key("ConfigMap", HOME, f"bulk{number}"), **LINK)
+    await asyncio.sleep(30)
+    run.trouble((NO_RENEWALS, SLOW_RENEWALS, PARTITION)[run.seed % 3], run.random.uniform(20, 40))
+    await _lose_the_owner(run)
+
+
+@plot
+async def hand_over(run):
+    """Garbage comes one by one under a breaker, and the other replica leads after each."""
+    await begin(run, setup="replicas", grace="0s", unseenGrace="0s")
+    run.configure(run.config | {"breaker": {"maxDeletes": 2, "window": "600s"}})
+    for _ in range(run.random.randint(3, 4)):
+        run.people.leak()
+        await asyncio.sleep(35)
+        run.random.choice((run.stop, run.kill, lambda: run.trouble(PARTITION, 20)))()
 
 
 def _make(run, key, way=None, used=None, **metadata):

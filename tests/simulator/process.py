@@ -65,12 +65,15 @@ class Process:
             random=Random(run.random.getrandbits(64)),
             observer=_Narrator(run, self._name),
             journal=FaultyJournal(run, self),
-            is_leader=lambda: self.witness.leads,
+            is_leader=self._is_leader,
         )
         self.task = run.loop.create_task(self._live())
 
     def __str__(self):
         return self._name
+
+    def _is_leader(self):
+        return self.witness.leads
 
     async def _live(self):
         try:

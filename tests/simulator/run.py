@@ -5,13 +5,16 @@ import json
 import traceback
 from collections import Counter
 from dataclasses import dataclass
+from itertools import count
 from random import Random
 
 from tests.simulator import drill, process
 from tests.simulator.controllers import Controllers
-from tests.simulator.faults import Weather
+from tests.simulator.faults import NO_RENEWALS, PARTITION, SLOW_RENEWALS, Weather
+from tests.simulator.lifecycle import WholeProcess
 from tests.simulator.loop import SpinError, VirtualLoop
-from tests.simulator.objects import STATE
+from tests.simulator.objects import LEASE, STATE
+from tests.simulator.oracle.lease import holder
 from tests.simulator.oracle.leftovers import leftovers
 from tests.simulator.oracle.writes import Oracle, ViolationError
 from tests.simulator.people import People
@@ -29,6 +32,10 @@ APPROVE_AFTER = 45.0
 PATIENCE = 585.0
 QUIET_SECONDS = 60.0
 MOST_QUIET_CALLS = 500
+# How gcd is run, and in how many storms of a hundred.
+SETUPS = {"daemon": 84, "replicas": 8, "once": 4, "once with a Lease": 4}
+FILTERED = 0.2  # the share of the seeds whose policies have `where`
+BETWEEN_RUNS = (20.0, 60.0)
 
 
 @dataclass
@@ -75,7 +82,9 @@ class Run:
         self.store = Store(self.loop.time)
         self.server = Server(self.store)
         self.oracle = Oracle(self.store)
-        self.scenario = Scenario(Random(self.random.getrandbits(64)))
+        self._variety = Random(f"variety {seed}")  # what it draws shifts no other seed's story
+        filters = self._variety.random() < FILTERED
+        self.scenario = Scenario(Random(self.random.getrandbits(64)), filters=filters)
         self.server.large = self.scenario.large
         self.people = People(self)
         self.weather = Weather.drawn(self.random)
@@ -84,7 +93,10 @@ class Run:
         self._tracing = tracing
         self._stormy = True
         self._backup = None
-        self._gcd = None
+        self.setup = "daemon"
+        self.ended = set()  # the names of processes
+        self._gcds = {}  # the latest process of each replica
+        self._numbers = count(1)
         if tracing:
             self.store.listeners.append(self._note_change)
 
@@ -101,53 +113,93 @@ class Run:
         self.weather.lagging |= dict.fromkeys(sorted(kinds), until)
         self.note(f"the watches of {', '.join(sorted(kinds))} lag until {until:.3f}s")
 
+    @property
+    def _gcd(self):
+        """The Lease's holder, or else the first replica."""
+        leader = holder(self.store.objects)
+        return next((gcd for gcd in self._gcds.values() if str(gcd) == leader), self._gcds[0])
+
     def kill(self):
         self._gcd.kill()
+
+    def stop(self):
+        self._gcd.stop()
+
+    def trouble(self, what, seconds, gcd=None):
+        gcd = gcd or self._gcd
+        self.note(f"{gcd} meets {what} for {seconds:.3f}s")
+        self.tally[what] += 1
+        self.weather.troubles[gcd] = what
+        self.later(seconds, self.weather.troubles.pop, gcd, None)
 
     def configure(self, config):
         self.config = config
         self.note(f"config {json.dumps(config)}")
         self.tally["reload"] += 1
-        self._gcd.reload()
+        for gcd in self._gcds.values():
+            gcd.reload()
 
     def start(self):
         self.note(f"config {json.dumps(self.config)}")
-        self._spawn(self._supervise())
+        for replica in range(2 if self.setup == "replicas" else 1):
+            self._spawn(self._supervise(replica))
 
     async def play(self):
+        (self.setup,) = self._variety.choices(list(SETUPS), list(SETUPS.values()))
+        self.tally[f"storm: {self.setup}"] += 1
         self.start()
         self.people.populate()
         try:
             await self._storm()
             await self._calm()
-            if self.random.random() < 0.2:
+            if self.setup == "daemon" and self.random.random() < 0.2:
                 await drill.restart_in_a_cascade(self)
         finally:
             self._tracing = False
 
-    async def _supervise(self):
-        for number in range(1, 1000):
-            self._gcd = process.Process(self, number)
-            await asyncio.wait([self._gcd.task])
-            if not self._gcd.task.cancelled():
-                self._gcd.task.result()
-            await asyncio.sleep(self.random.choice((0.1, 2, 30)) * self.random.random())
+    @property
+    def _once(self):
+        return self.setup.startswith("once")
+
+    @property
+    def _elects(self):
+        return self.setup in ("replicas", "once with a Lease")
+
+    async def _supervise(self, replica):
+        """As a Deployment would, or a CronJob that forbids concurrent runs."""
+        random = self.random
+        for number in self._numbers:
+            if self.setup == "daemon":
+                gcd = process.Process(self, number)
+            else:
+                place = f"host {replica}.{random.randrange(2)}"
+                gcd = WholeProcess(self, number, once=self._once, elects=self._elects, place=place)
+            self._gcds[replica] = gcd
+            await asyncio.wait([gcd.task])
+            if not gcd.task.cancelled():
+                gcd.task.result()
+            if self._once:
+                await asyncio.sleep(random.uniform(*BETWEEN_RUNS))
+            else:
+                await asyncio.sleep(random.choice((0.1, 2, 30)) * random.random())
 
     async def _storm(self):
         random = self.random
         deeds = self.people.deeds | {
             self.kill: 3 if self.config["breaker"] else 0.5,
-            lambda: self._gcd.stop(): 0.2,
+            self.stop: 3 if self.setup == "replicas" else 0.2,
             lambda: self.configure(self.scenario.config()): 0.7,
-            self._stand_by: 0.3,
+            self._stand_by: 0.3 * (self.setup == "daemon"),
             self._pause: 0.4,
             self._outage: 1,
             self.server.compact: 0.4,
             lambda: self._spawn(process.approve(self)): 0.4 * self._may_hold(),
+            self._come_between: 8 * self._elects,
+            lambda: random.choice(list(self._gcds.values())).kill(): 2 * self._elects,
         }
         pace = random.choice((1, 5, 12))
         plan = random.choices(list(deeds), list(deeds.values()), k=random.randint(6, 28))
-        if self.scenario.restores:
+        if self.scenario.restores and not self._elects:  # a restore is an edit of the Lease
             first, second = sorted(random.sample(range(len(plan) + 2), 2))
             plan.insert(first, self.back_up)
             plan.insert(second, self.restore)
@@ -171,9 +223,9 @@ class Run:
             self.people.finish_workload()
         while True:
             await self.until_clean()
-            calls, serial = self.calls, self.store.serial
+            calls, serial = self.calls, self._changes()
             await asyncio.sleep(QUIET_SECONDS)
-            if self.store.serial == serial:
+            if self._changes() == serial:
                 break
         if self.calls - calls > MOST_QUIET_CALLS:
             made = f"{self.calls - calls} calls in {QUIET_SECONDS:g}s"
@@ -183,8 +235,8 @@ class Run:
         left, serial = None, None
         while True:
             now = self.loop.time()
-            if serial != self.store.serial:
-                serial, found = self.store.serial, leftovers(self.config, self.store)
+            if serial != self._changes():
+                serial, found = self._changes(), leftovers(self.config, self.store)
                 if found != left:
                     left, since, asked = found, now, now
             if not left and not self.controllers.busy:
@@ -195,6 +247,10 @@ class Run:
                 asked = now + (now - since) / 2
                 await process.approve(self)
             await asyncio.sleep(LOOK_EVERY)
+
+    def _changes(self):
+        """How many there have been, apart from the Lease's, which never rests."""
+        return self.store.serial - len(self.store.by_key.get(LEASE, ()))
 
     def _may_hold(self):
         return bool(self.config["breaker"]) or any(
@@ -215,6 +271,12 @@ class Run:
     def _stand_by(self):
         self._gcd.lead(False)
         self.later(self.random.uniform(1, 40), self._gcd.lead, True)
+
+    def _come_between(self):
+        random = self.random
+        anyone = random.choice(list(self._gcds.values())) if random.random() < 0.3 else None
+        what = random.choice((PARTITION, NO_RENEWALS, SLOW_RENEWALS))
+        self.trouble(what, random.uniform(3, 45), anyone)
 
     def _pause(self):
         self._spawn(process.set_pause(self, True))

@@ -9,6 +9,7 @@ from tests.simulator.objects import (
     Key,
     key_in,
     key_of,
+    merged,
     new,
     uid,
 )
@@ -34,6 +35,12 @@ OPT_OUTS = (
     ("annotations", "gcd/keep", "until-owner"),
     ("annotations", "helm.sh/resource-policy", "keep"),
 )
+# One reads the body and one only metadata. Each holds for an object with no size.
+FILTERS = (
+    "abs(spec.size || `0`) < `10`",
+    "abs(to_number(metadata.annotations.size || '0')) < `10`",
+)
+SIZES = {"true": 3, "false": 50, "fails": "huge"}  # by what they make of either filter
 _DEPENDENTS = (
     *("Secret", "Secret", "PersistentVolumeClaim", "Deployment", "Deployment", "Widget", "Widget"),
     *("ServiceAccount", "RoleBinding", "ClusterRole", "ClusterRole", "Namespace"),
@@ -45,8 +52,9 @@ _OTHER_POLICIES = ("releases", "parts", "labelled", "references")
 
 
 class Scenario:
-    def __init__(self, random):
+    def __init__(self, random, *, filters=False):
         self.random = random
+        self.filters = filters
         self.kueue = self.chance(0.3)
         self.kinds = list(dict.fromkeys(["ConfigMap", *random.sample(_DEPENDENTS, 4)]))
         self.kinds += ["Secret"] * ("ServiceAccount" in self.kinds and "Secret" not in self.kinds)
@@ -128,6 +136,8 @@ class Scenario:
             entry["order"] = self.random.choice((1, 6))
         if kind == "Namespace" and self.chance(0.5):
             entry["contents"] = "delete"
+        if self.filters and self.chance(0.7):
+            entry["where"] = FILTERS[self.chance(0.3)]
         return entry
 
     def key(self, kind, namespace=HOME, numbers=NUMBERS):
@@ -173,7 +183,10 @@ class Scenario:
             metadata[carrier][name] = value
         if key.kind in ("ConfigMap", "Secret") and self.chance(0.25):
             metadata["ownerReferences"] = self.controlled_by(objects, "Widget", "Deployment")
-        return self.body(key, **metadata)
+        body = self.body(key, **metadata)
+        if self.filters and self.chance(0.5):
+            body = sized(body, self.random.choice(list(SIZES)))
+        return body
 
     def controlled_by(self, objects, *kinds):
         found = [b for key, b in objects.items() if key.kind in kinds and key.namespace == HOME]
@@ -229,6 +242,12 @@ class Scenario:
     def installed_kinds(self):
         custom = [kind for kind, shape in KINDS.items() if shape.custom]
         return custom if self.kueue else ["Tenant", "Widget", "Gadget"]
+
+
+def sized(body, outcome):
+    size = SIZES[outcome]
+    metadata = {"annotations": {"size": str(size)}, "truth": {"where": outcome}}
+    return merged(body, {"metadata": metadata, "spec": {"size": size}})
 
 
 def reference_to(body, controller=True):

@@ -19,6 +19,7 @@ from tests.simulator.objects import (
 )
 
 COPIED = "its marks are a copy"
+UNFILTERED = "its `where` fails"
 
 _STAGES = {WEBHOOKS: 1, "Widget": 2, "Deployment": 3, "Pod": 3, "Namespace": 6}
 _STAGES |= dict.fromkeys(("Secret", "ServiceAccount", "RoleBinding", "ClusterRole"), 5)
@@ -65,17 +66,20 @@ def enforces(config, policy):
 
 def claims_on(config, body):
     return [
-        Claim(policy, entry, links, enforces(config, policy), _doubt(policy, body))
+        Claim(policy, entry, links, enforces(config, policy), _doubt(policy, entry, body))
         for policy in config["policies"]
         for entry in policy["dependents"]
         if entry["kind"] == body["kind"]
         if not ("selector" in entry and labels(body).get("tier") == "fixed")
+        if not ("where" in entry and truth(body).get("where") == "false")
         if (links := _links(policy["owner"], body))
     ]
 
 
-def _doubt(policy, body):
-    return COPIED if "writtenBy" in policy and truth(body).get("copied") else ""
+def _doubt(policy, entry, body):
+    if "writtenBy" in policy and truth(body).get("copied"):
+        return COPIED
+    return UNFILTERED if "where" in entry and truth(body).get("where") == "fails" else ""
 
 
 def links_of(claims):

@@ -14,6 +14,7 @@ class Witness:
     def __init__(self, config, store):
         self.config = config
         self.leads = True
+        self.identity = ""  # its name in the Lease, if it stands for election
         self.was_reloaded = False
         self.view = View(store)
         self.paused_at = None  # when it heard of a pause that it has not heard the end of

@@ -13,7 +13,7 @@ from tests.simulator.objects import (
     time_of,
     uid,
 )
-from tests.simulator.oracle import needs, timing
+from tests.simulator.oracle import lease, needs, timing
 from tests.simulator.oracle.second_hand import Aftermath, is_remade
 from tests.simulator.oracle.serving import WAS_SERVING, serving_members
 from tests.simulator.oracle.uses import direct_uses
@@ -80,6 +80,8 @@ class Oracle:
 
     def sent(self, witness):
         witness, now = witness.as_of_now(), self._store.now()
+        if witness.identity:
+            witness.leads = lease.may_write(witness.identity, self._store.objects, now)
         return Sent(witness, now, witness.config, len(self._records))
 
     def landed(self, sent, verb, change):
