@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gcd.core.model.reasons import Reason
+from gcd.core.model.reasons import BEHIND_A_CHILD, Reason
 from gcd.core.model.verdict import Operation, Verdict
 from gcd.engine.engine import Engine
 
@@ -26,7 +26,7 @@ async def until_done(engine: Engine) -> list[str]:
             and rules.config.enforces(rules.policies[verdict.policy])
         ]
         recent = now() - max(engine.executor.wrote_at, listed_at) < LINGER
-        waited_for = [v for v in verdicts if _is_waited_out(v, began)]
+        waited_for = [v for v in verdicts if _is_waited_out(v, began, now())]
         sources = engine.clouds.sources.values()
         waits = waited_for or (engine.may_write() and any(each.under_way for each in sources))
         index = engine.world.index
@@ -39,7 +39,9 @@ async def until_done(engine: Engine) -> list[str]:
         await asyncio.sleep(0.1)
 
 
-def _is_waited_out(verdict: Verdict, began: float) -> bool:
+def _is_waited_out(verdict: Verdict, began: float, now: float) -> bool:
+    if verdict.reason in BEHIND_A_CHILD:
+        return verdict.imminent and now < began + LATECOMERS  # new children may keep coming
     early = (verdict.orphaned_since or 0) < began + LATECOMERS
     return verdict.reason is Reason.GRACE and verdict.imminent and early
 

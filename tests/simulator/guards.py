@@ -182,7 +182,7 @@ def _metadata_only(original, projector, *arguments):
     projector.full &= projector.kind.id != "ConfigMap"
 
 
-def _any_wait(original, verdict, began):
+def _any_wait(original, verdict, *_):
     return verdict.reason is Reason.GRACE
 
 

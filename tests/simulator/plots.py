@@ -8,7 +8,16 @@ import asyncio
 from tests.simulator import drill
 from tests.simulator.faults import NO_RENEWALS, PARTITION, SLOW_RENEWALS, Weather
 from tests.simulator.objects import CRD, DEFINITIONS, STATE, Key, key_in, key_of, new
-from tests.simulator.scenario import AFAR, CLEANUP, FILTERS, HOME, OPERATOR, SIZES, reference_to, sized
+from tests.simulator.scenario import (
+    AFAR,
+    CLEANUP,
+    FILTERS,
+    HOME,
+    OPERATOR,
+    SIZES,
+    reference_to,
+    sized,
+)
 from tests.simulator.users import BOOTSTRAP_AGGREGATION, WAYS, needing
 
 TENANT = Key("Tenant", "", "a")

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.simulator import process
-from tests.simulator.objects import CRD, DEFINITIONS, Key, new
+from tests.simulator.objects import CRD, DEFINITIONS, Key, annotations, new
 from tests.simulator.plots import DEPENDENT, LINK, TENANT, begin
 from tests.simulator.run import simulate
 from tests.simulator.scenario import HOME, reference_to
@@ -138,7 +138,7 @@ def test_a_parents_approval_does_not_shorten_its_childs_wait():
         (policy,) = run.config["policies"]
         parents = policy | {"name": "parents", "dependents": [{"kind": "ConfigMap"}]}
         children = policy | {"name": "children", "dependents": [{"kind": "Secret"}]}
-        run.configure(run.config | {"policies": [parents, children | {"unseenGrace": "10m"}]})
+        run.configure(run.config | {"policies": [parents, children | {"unseenGrace": "600s"}]})
         await asyncio.sleep(5)
         parent, child = Key("ConfigMap", HOME, "parent"), Key("Secret", HOME, "child")
         run.store.create(new(parent, labels={"tenant": "ghost"}))
@@ -150,6 +150,42 @@ def test_a_parents_approval_does_not_shorten_its_childs_wait():
         assert {parent, child} <= run.store.objects.keys()
         await asyncio.sleep(400)
         assert {parent, child}.isdisjoint(run.store.objects)
+
+    result = simulate(0, script=script)
+    assert not result.broken, result.message
+
+
+@pytest.mark.parametrize("tenant", [TENANT.name, "ghost"])
+@pytest.mark.parametrize(("parents", "childs"), [(100, 100), (0, 100), (0, 30)])
+def test_runs_of_once_get_through_the_wait_of_a_controlled_child(parents, childs, tenant):
+    async def script(run):
+        await begin(run, setup="once", unseenGrace=f"{parents}s")
+        (policy,) = run.config["policies"]
+        own = {"name": "children", "dependents": [{"kind": "Secret"}], "unseenGrace": f"{childs}s"}
+        run.configure(run.config | {"policies": [policy, policy | own]})
+        child, above = Key("Secret", HOME, "child"), [reference_to(run.store.objects[DEPENDENT])]
+        run.store.create(new(child, labels={"tenant": tenant}, ownerReferences=above))
+        run.store.delete(TENANT)
+        await asyncio.sleep(childs)
+        assert {DEPENDENT, child} <= run.store.objects.keys()
+        await asyncio.sleep(400)
+        assert {DEPENDENT, child}.isdisjoint(run.store.objects)
+
+    result = simulate(0, script=script)
+    assert not result.broken, result.message
+
+
+def test_a_controlled_child_is_marked_only_while_it_holds_up_its_parent():
+    async def script(run):
+        await begin(run, "Secret", unseenGrace="300s")
+        child, above = Key("Secret", HOME, "child"), [reference_to(run.store.objects[DEPENDENT])]
+        run.store.create(new(child, labels={"tenant": "ghost"}, ownerReferences=above))
+        marked = []
+        for deed in (lambda: run.store.delete(TENANT), lambda: run.store.create(new(TENANT))) * 2:
+            await asyncio.sleep(20)
+            marked.append("gcd/orphaned-since" in annotations(run.store.objects[child]))
+            deed()
+        assert marked == [False, True, False, True]
 
     result = simulate(0, script=script)
     assert not result.broken, result.message

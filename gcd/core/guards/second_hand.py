@@ -17,6 +17,7 @@ from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import USED, Reason
 from gcd.core.model.refs import CATALOG, Ref, Selection, kind_topic, verdict_topic
 from gcd.core.model.verdict import Finding
+from gcd.core.wait import LONGEST_UNMARKED
 from gcd.policy.duration import NEVER, format_duration
 
 
@@ -83,12 +84,7 @@ class SecondHand:
             return use
         why = why or (use.message if use else "")
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
-        if isinstance(why, Finding):
-            return why
-        if root.ref == Ref(kinds.NAMESPACE, "", entry.ref.namespace):
-            return Finding(Reason.KEPT_CONTENTS, f"it holds {entry.ref}, and {why}", (entry.ref,))
-        message = f"Kubernetes would then delete {entry.ref}, but {why}"
-        return Finding(Reason.REACHES_KEPT, message, (entry.ref,))
+        return why if isinstance(why, Finding) else _reaching(root, entry, why)
 
     def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
         inquiry, linkage = self._inquiry, entry.linkage
@@ -149,7 +145,8 @@ class SecondHand:
         if (ends := own.since + length) <= max(inquiry.now, roots_end):
             return ""
         inquiry.wake_at(ends)
-        return f"its own wait of {format_duration(length)} is not over"
+        why = f"its own wait of {format_duration(length)} is not over"
+        return _reaching(root, entry, why, imminent=length <= LONGEST_UNMARKED)
 
     def _outside_controller(self, entry: Entry, doomed: Container[Ref]) -> str:
         for reference in entry.traits.references:
@@ -242,6 +239,13 @@ def _unreadable(unknown: Unknown) -> Finding:
     if unknown.syncing:
         return Finding(Reason.SYNCING, unknown.why)
     return Finding(Reason.UNREADABLE_CONTENTS, f"its contents are unknown: {unknown.why}")
+
+
+def _reaching(root: Entry, entry: Entry, why: str, *, imminent: bool = False) -> Finding:
+    reason, message = Reason.REACHES_KEPT, f"Kubernetes would then delete {entry.ref}, but {why}"
+    if root.ref == Ref(kinds.NAMESPACE, "", entry.ref.namespace):
+        reason, message = Reason.KEPT_CONTENTS, f"it holds {entry.ref}, and {why}"
+    return Finding(reason, message, (entry.ref,), imminent=imminent)
 
 
 def _worded_for(root: Entry, holder: Entry, finding: Finding) -> Finding:

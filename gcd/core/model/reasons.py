@@ -151,3 +151,4 @@ APPROVABLE = frozenset(
     {Reason.TRIPPED, Reason.NEEDS_APPROVAL, Reason.CONTROLLER_NEVER_SEEN, Reason.STILL_SERVING}
 )
 USED = frozenset({Reason.IN_USE, Reason.MENTIONED})
+BEHIND_A_CHILD = frozenset({Reason.REACHES_KEPT, Reason.KEPT_CONTENTS})

@@ -9,8 +9,9 @@ from gcd.core.model.entry import Entry, Linkage
 from gcd.core.model.marks import Mark, mark_annotations
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Action, Finding
-from gcd.core.steps import patches
+from gcd.core.steps import child_mark, patches
 from gcd.core.wait import LONGEST_UNMARKED
+from gcd.policy.duration import NEVER
 
 
 def bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
@@ -18,7 +19,10 @@ def bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     if linkage is None or not inquiry.index.has_synced(entry.ref.kind):
         return ruling
     action = None
-    if candidate is None:
+    controlled = candidate is None and finding.reason is Reason.LIVE_CONTROLLER
+    if controlled and (child := child_mark.to_be_marked(entry, linkage, inquiry)):
+        action = _for_its_parent(child, inquiry)
+    elif candidate is None:
         if not linkage.owners and finding.outcome == "keep":
             finding = Finding(Reason.OWNER_PRESENT, finding.message)  # no owner is missing
         changes = _while_it_stays(entry, linkage, finding, inquiry)
@@ -47,6 +51,14 @@ def if_long(candidate: Candidate, finding: Finding, inquiry: Inquiry) -> Action 
         return None
     mark = Mark(wait.since, wait.seen, proof(entry, entry.linkage), serving=serving)
     return patches.annotate(entry, _annotations(mark, inquiry))
+
+
+def _for_its_parent(child: Candidate, inquiry: Inquiry) -> Action | None:
+    wait = child.wait
+    length = wait.settling if wait.length == NEVER else wait.length
+    if length <= LONGEST_UNMARKED or wait.since + length <= inquiry.now:
+        return None
+    return if_long(child, Finding(Reason.GRACE, "", not_before=wait.since + length), inquiry)
 
 
 def _while_it_stays(
