@@ -11,6 +11,7 @@ from tests.simulator.objects import (
     parents,
     references,
     terminating,
+    truth,
 )
 from tests.simulator.oracle import needs
 from tests.simulator.oracle.second_hand import fallout
@@ -78,6 +79,10 @@ class _Cluster:
 
     def _is_generated(self, key):
         """Whether it is the child of a live custom resource, which counts as a mention."""
+        if key.kind == "RoleBinding":  # it stays for as long as one of its accounts is in use
+            needed = truth(self._objects[key]).get("needs", ())
+            accounts = [n.target for n in needed if n.sort == "subject"]
+            return any(each in self._objects and self._is_generated(each) for each in accounts)
         linked = {link.owner for link in needs.links_of(self._claims[key])}
         owners = set(parents(self._objects[key], self._objects)) - linked
         return key.kind in MENTIONABLE and any(KINDS[owner.kind].custom for owner in owners)
