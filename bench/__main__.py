@@ -84,6 +84,8 @@ class Bench:
         return max(2, round(count * self._options.scale))
 
     async def _compare(self, measure, run, contenders=(GCD, BUILT_IN, BARE)):
+        if self._options.against and BUILT_IN in contenders:
+            contenders = (GCD, self._options.against)
         for turn in range(self._options.runs):
             # Each run starts with another contender, so that drift favours none.
             first = turn % len(contenders)
@@ -122,12 +124,21 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies sizes and durations")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument(
+        "--against",
+        type=lambda text: Path(text).resolve(),
+        help="another checkout of gcd, to be the only rival",
+    )
     options = parser.parse_args()
     if unknown := set(options.measures) - {*USUAL, "churn"}:
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
+    if options.against and not (options.against / "gcd/__main__.py").exists():
+        parser.error(f"{options.against} is no checkout of gcd")
     if sys.platform != "linux":
         parser.error("the benchmark reads /proc, so it needs Linux")
     compileall.compile_dir(Path(gcd.__file__).parent, quiet=1)  # as an installed wheel is
+    if options.against:
+        compileall.compile_dir(options.against / "gcd", quiet=1)
     uvloop.run(_measure(options))
 
 

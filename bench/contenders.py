@@ -11,7 +11,9 @@ from pathlib import Path
 from bench import objects
 from gcd.sandbox.processes import Child, reserved_port
 
+# A contender may also be the Path of another checkout of gcd.
 GCD, BUILT_IN, BARE = "gcd", "built-in", "bare client"
+HERE = Path(__file__).parents[1]
 LIFTED = 5000
 
 _serial = itertools.count()
@@ -49,7 +51,7 @@ class Process:
 
 
 @contextmanager
-def gcd(folder, kubeconfig, *, lifted=True, wait=True, **settings):
+def gcd(folder, kubeconfig, *, lifted=True, wait=True, checkout=HERE, **settings):
     """Everything is as installed, apart from the breaker and, if `lifted`, the rate limit."""
     name = f"gcd-{next(_serial)}"
     with reserved_port() as port, reserved_port() as ui_port:
@@ -63,8 +65,9 @@ def gcd(folder, kubeconfig, *, lifted=True, wait=True, **settings):
         }
         path = folder / f"{name}.json"
         path.write_text(json.dumps(config | settings))
-        command = [sys.executable, "-m", "gcd", "run", "-c", path, "--kubeconfig", kubeconfig]
+        command = [sys.executable, "-Pm", "gcd", "run", "-c", path, "--kubeconfig", kubeconfig]
         environment = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "GCD_"))}
+        environment["PYTHONPATH"] = str(checkout)
         began = time.perf_counter()
         child = Child(command, folder / f"{name}.log", env=environment, name="gcd")
         try:
@@ -79,8 +82,9 @@ def gcd(folder, kubeconfig, *, lifted=True, wait=True, **settings):
 def running(contender, plane, *, lifted=True):
     if contender == BARE:
         yield None
-    elif contender == GCD:
-        with gcd(plane.folder, plane.kubeconfig, lifted=lifted) as process:
+    elif contender != BUILT_IN:
+        checkout = HERE if contender == GCD else contender
+        with gcd(plane.folder, plane.kubeconfig, lifted=lifted, checkout=checkout) as process:
             yield process
     else:
         flags = [f"--kube-api-qps={LIFTED}", f"--kube-api-burst={LIFTED}"] if lifted else []

@@ -27,7 +27,7 @@ class Results:
         for heading in ("Measure", "Unit", GCD, "Rival", "gcd ÷ rival", BARE, "gcd ÷ bare"):
             table.add_column(heading)
         for (measure, unit), runs in self.rows.items():
-            rival = runs.get(BUILT_IN) or runs.get(TYPED_WATCH)
+            rival = next((own for name, own in runs.items() if name not in (GCD, BARE)), None)
             cells = [_spread(runs.get(GCD))]
             for other in (rival, runs.get(BARE)):
                 cells += [_spread(other), _ratio(runs.get(GCD), other)]
