@@ -7,10 +7,11 @@ import msgspec
 
 from gcd.core.model.objects import Meta, Object
 from gcd.ports.cluster import Event, Page
-from tests.simulator.objects import Key, is_served, key_of
+from tests.simulator.objects import Key, by_identity, is_served, key_of
 from tests.simulator.server import selection
 
 
+@by_identity
 def _object(body, full):
     found = Object.of(body)
     if full:

@@ -8,12 +8,11 @@ from unittest.mock import patch
 
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
-from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 from tests.simulator.loop import SIGNAL_HANDLERS
 from tests.simulator.objects import STATE
 from tests.simulator.oracle.writes import ViolationError
-from tests.simulator.process import Process
+from tests.simulator.process import Process, parsed
 
 # A run takes on new orphans for five minutes, and may then have a wait and a backoff to finish.
 LONGEST_ONCE = 600.0
@@ -91,7 +90,7 @@ class _ConfigFile:
 
     async def reload(self):
         self._witness.reloaded(self._run.config)
-        return Config.model_validate(self._run.config)
+        return parsed(self._run.config)
 
 
 class _Presence:

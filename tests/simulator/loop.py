@@ -37,7 +37,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
         self._ready = deque()
         self._timers = []
         self._order = count()
-        self._tasks = set()
+        self._tasks = []
 
     def run(self, coroutine, most_steps):
         """Run it to its end, or raise the first error of any callback."""
@@ -50,7 +50,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
             return main.result()
         finally:
             self._timers.clear()
-            for task in list(self._tasks):
+            for task in self._tasks:
                 task.cancel()
             while self._ready:
                 self._step()
@@ -101,8 +101,7 @@ class VirtualLoop(asyncio.AbstractEventLoop):
 
     def create_task(self, coroutine, **options):
         task = asyncio.Task(coroutine, loop=self, **options)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.append(task)
         return task
 
     def call_exception_handler(self, context):

@@ -1,9 +1,11 @@
 """Plain Kubernetes objects, as the simulated cluster and the oracle read them."""
 
 from datetime import UTC, datetime
+from functools import wraps
 from typing import NamedTuple
 
 EPOCH = 1_800_000_000.0  # the time of day when the loop's time is 0
+MOST_REMEMBERED = 3000
 KUEUE = "kueue.x-k8s.io/v1beta2"
 RBAC = "rbac.authorization.k8s.io/v1"
 CRD = "CustomResourceDefinition"
@@ -64,6 +66,23 @@ class Need(NamedTuple):
 
 STATE = Key("ConfigMap", "gcd-system", "gcd")
 LEASE = STATE._replace(kind="Lease")
+
+
+def by_identity(function):
+    """Remember results by their arguments' identity, since no body or config changes in place."""
+    known = {}
+
+    @wraps(function)
+    def remembering(first, second=None):
+        key = id(first), id(second)
+        if (found := known.get(key)) is None:
+            if len(known) >= MOST_REMEMBERED:
+                known.clear()
+            arguments = (first,) if second is None else (first, second)
+            found = known[key] = function(*arguments), arguments  # so that no id is used again
+        return found[0]
+
+    return remembering
 
 
 def group_of(kind):

@@ -18,10 +18,12 @@ from gcd.ports.observer import Observer
 from gcd.repair.approve import whole_wave
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.faults import FaultyCluster, FaultyJournal
-from tests.simulator.objects import EPOCH
+from tests.simulator.objects import EPOCH, by_identity
 from tests.simulator.oracle.witness import Witness
 
 TICK = 1e-6
+
+parsed = by_identity(Config.model_validate)
 
 
 def strict_clock(loop):
@@ -59,7 +61,7 @@ class Process:
         self.network = Random(run.random.getrandbits(64))
         self.witness = Witness(run.config, run.store)
         self.engine = Engine(
-            Config.model_validate(run.config),
+            parsed(run.config),
             FaultyCluster(run, self),
             clock=strict_clock(run.loop),
             random=Random(run.random.getrandbits(64)),
@@ -112,7 +114,7 @@ class Process:
     def reload(self):
         if self._running and self.witness.config is not self._run.config:
             self.witness.reloaded(self._run.config)
-            self.engine.reload(Config.model_validate(self._run.config))
+            self.engine.reload(parsed(self._run.config))
 
     def lead(self, leads):
         if self._running and leads != self.witness.leads:
@@ -122,7 +124,7 @@ class Process:
 
 
 def _command(run):
-    config, random = Config.model_validate(run.config), Random(run.random.getrandbits(64))
+    config, random = parsed(run.config), Random(run.random.getrandbits(64))
     cluster, clock = MemoryCluster(run.server), strict_clock(run.loop)
     return SurveyEngine(config, cluster, clock=clock, random=random)
 

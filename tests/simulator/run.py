@@ -1,6 +1,7 @@
 """One seed: a storm of faults and changes, then calm, in which all garbage must go."""
 
 import asyncio
+import gc
 import json
 import traceback
 from collections import Counter
@@ -57,6 +58,15 @@ class Result:
 
 def simulate(seed, *, trace=False, plot="", script=None):
     """A plot, or a `script` that is given the run, takes the place of the storm and the calm."""
+    gc.disable()  # one collection after the run costs far less than many during it
+    try:
+        return _simulate(seed, trace, plot, script)
+    finally:
+        gc.enable()
+        gc.collect(1)
+
+
+def _simulate(seed, trace, plot, script):
     script = PLOTS[plot] if plot else script
     run = Run(seed, trace)
     broken = message = ""

@@ -53,6 +53,8 @@ def _requirements(selector):
 
 def selection(namespace, selector, name):
     requirements = _requirements(selector)
+    if not (namespace or requirements or name):
+        return bool
 
     def selects(body):
         if body is None or name not in ("", body["metadata"]["name"]):
@@ -93,7 +95,7 @@ class Server:
         if token and at < self.compacted:
             raise ClusterError("the continue token has expired", status=410)
         state = self._state(at)
-        found = [state[key] for key in sorted(k for k in state if k.kind == kind)]
+        found = [state[key] for key in sorted([key for key in state if key.kind == kind])]
         found = list(filter(selects, found + (_ballast(kind) if kind in self.large else [])))
         end = start + (limit or len(found))
         return found[start:end], str(at), f"{at}:{end}" if end < len(found) else ""
@@ -103,6 +105,8 @@ class Server:
         if after < self.compacted:
             raise ClusterError("too old resource version", status=410)
         changes, events = self.store.log[kind], []
+        if not changes or changes[-1].version <= after:
+            return events
         for change in changes[bisect_right(changes, after, key=lambda change: change.version) :]:
             was_selected = selects(change.before)
             if selects(change.after):

@@ -34,6 +34,7 @@ class Store:
         self.now = now
         self.version = FIRST_VERSION
         self.history = [Change(0, FIRST_VERSION, now(), None, None, None, {})]
+        self.objects, self.serial = {}, 0  # those of the latest change
         self.by_kind = defaultdict(list)
         self.by_key = defaultdict(list)
         self.listeners = []
@@ -41,15 +42,9 @@ class Store:
         self.log = defaultdict(list)  # by kind
         self._timeline = list(self.history)
 
-    @property
-    def objects(self):
-        return self.history[-1].objects
-
-    @property
-    def serial(self):
-        return self.history[-1].serial
-
     def at_version(self, version):
+        if version >= self._timeline[-1].version:
+            return self._timeline[-1].objects
         after = bisect_right(self._timeline, version, key=lambda change: change.version)
         return self._timeline[after - 1].objects
 
@@ -127,6 +122,7 @@ class Store:
         change = Change(self.serial + 1, self.version, self.now(), key, before, body, objects)
         for changes in (self.history, self.by_kind[key.kind], self.by_key[key]):
             changes.append(change)
+        self.objects, self.serial = objects, change.serial
         return change
 
     def _announce(self, change):

@@ -7,6 +7,7 @@ from tests.simulator.objects import (
     WEBHOOKS,
     Key,
     annotations,
+    by_identity,
     key_in,
     key_of,
     labels,
@@ -64,6 +65,7 @@ def enforces(config, policy):
     return policy.get("mode", config["mode"]) == "enforce"
 
 
+@by_identity
 def claims_on(config, body):
     return [
         Claim(policy, entry, links, enforces(config, policy), _doubt(policy, entry, body))
