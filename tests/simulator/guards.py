@@ -95,9 +95,9 @@ def _unknown_as_absent(original, inquiry, wanted):
     return () if inquiry.live and isinstance(answer, Unknown) else answer
 
 
-def _first_owner_only(original, ownership, ties):
-    first = replace(ties.each[0], links=ties.each[0].links[:1])
-    return original(ownership, replace(ties, readings=(first,)))
+def _first_owner_only(original, ownership, linkage):
+    first = replace(linkage.readings[0], links=linkage.readings[0].links[:1])
+    return original(ownership, replace(linkage, readings=(first,)))
 
 
 def _forgetting_deletions(original, controls, obj):
@@ -107,9 +107,9 @@ def _forgetting_deletions(original, controls, obj):
         controls.state = controls.state.changing(policy, deletions=())
 
 
-def _never_orphaning(original, ownership, ties):
+def _never_orphaning(original, ownership, linkage):
     ownership._inquiry.index.orphaning.clear()
-    return original(ownership, ties)
+    return original(ownership, linkage)
 
 
 def _never_paused(original, controls, obj):

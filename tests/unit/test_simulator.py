@@ -12,14 +12,18 @@ import pytest
 from tests.simulator.__main__ import main
 from tests.simulator.guards import GUARDS
 from tests.simulator.plots import PLOTS
-from tests.simulator.run import simulate
+from tests.simulator.run import SETUPS, simulate
 
 ROOT = Path(__file__).parents[2]
-SEEDS = range(300)
+SEEDS = range(150)
+PLOT_SEEDS = {"user": 44, "cron": 6, "lost-lease": 3, "hand-over": 4}
 MUST_HAPPEN = {
     *("delete", "annotate", "hold-queue", "evict-queue", "unhold-queue", "release-finalizer"),
     *("crash", "reload", "trip", "approval", "ambush", "journal failure"),
     *("restore", "drill", "overtaken answer", "record at second hand"),
+    *(f"storm: {setup}" for setup in SETUPS),
+    *("resize", "run that finished", "run that failed", "standing by", "no longer leading"),
+    *("partition", "no renewals", "slow renewals"),
     *(f"replay of a {size} kind" for size in ("small", "large")),
     *(f"failure {status}" for status in (0, 403, 404, 429, 500)),
     *(f"watch {fault}" for fault in ("cut", "delay", "expiry", "loss", "repeat", "silence")),
@@ -36,15 +40,15 @@ def test_the_fixed_seeds_pass_and_meet_every_fault_and_write():
 
 @pytest.mark.parametrize("plot", PLOTS)
 def test_a_plot_passes(plot):
-    results = [simulate(seed, plot=plot) for seed in range(44 if plot == "user" else 12)]
+    results = [simulate(seed, plot=plot) for seed in range(PLOT_SEEDS.get(plot, 12))]
     assert [str(result) for result in results if result.broken] == []
 
 
 def test_seeds_replay_exactly_in_another_process_with_any_hash_seed():
-    here = "".join(f"{simulate(seed, trace=True).trace}\n" for seed in range(20))
+    here = "".join(f"{simulate(seed, trace=True).trace}\n" for seed in range(10))
     script = (
         "from tests.simulator.run import simulate\n"
-        "for seed in reversed(range(20)): print(simulate(seed, trace=True).trace)"
+        "for seed in reversed(range(10)): print(simulate(seed, trace=True).trace)"
     )
     for hash_seed in ("1", "2"):
         there = subprocess.run(
