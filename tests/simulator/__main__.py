@@ -8,6 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
+from tests.simulator.disks.run import PLOT as DISKS
+from tests.simulator.disks.run import simulate_disks
 from tests.simulator.plots import PLOTS
 from tests.simulator.run import simulate
 
@@ -30,16 +32,23 @@ def _parse(arguments):
     parser.add_argument("--jobs", type=_positive, default=1, help="how many processes (1)")
     parser.add_argument("--seed", type=int, help="run this seed alone")
     parser.add_argument("--trace", action="store_true", help="with --seed, print all that happens")
-    parser.add_argument("--plot", choices=PLOTS, help="play this in place of the storm")
+    parser.add_argument("--plot", choices=[*PLOTS, DISKS], help="play this in place of the storm")
     options = parser.parse_args(arguments)
     if options.trace and options.seed is None:
         parser.error("--trace needs --seed")
     return options
 
 
+def _play(seed, *, plot, trace=False):
+    """Every tenth seed is about disks."""
+    if plot == DISKS or (not plot and seed % 10 == 9):
+        return simulate_disks(seed, trace=trace)
+    return simulate(seed, trace=trace, plot=plot)
+
+
 def main(arguments=None):
     options = _parse(arguments)
-    play = partial(simulate, plot=options.plot)
+    play = partial(_play, plot=options.plot)
     if options.seed is not None:
         result = play(options.seed, trace=options.trace)
         print(*result.trace, result, sep="\n")

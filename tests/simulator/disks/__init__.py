@@ -1,0 +1,1 @@
+"""The simulator's stories about cloud disks. See docs/simulator-disks.md."""

@@ -1,0 +1,1 @@
+"""Judging what gcd does to disks. Nothing here imports from gcd."""
