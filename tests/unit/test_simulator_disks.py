@@ -1,5 +1,6 @@
 """A fixed set of seeds about disks, and what makes their verdicts worth having."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -9,8 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.simulator.__main__ import main
+from tests.simulator.disks.bodies import NOTE, VOLUME, about, disk_key
+from tests.simulator.disks.cloud import CloudWeather
 from tests.simulator.disks.guards import GUARDS, seed_that_notices
+from tests.simulator.disks.oracle.needs import settings_of
 from tests.simulator.disks.run import simulate_disks
+from tests.simulator.faults import Weather
+from tests.simulator.objects import annotations
 
 ROOT = Path(__file__).parents[2]
 SEEDS = range(120)
@@ -89,3 +95,27 @@ def test_the_oracle_imports_nothing_from_gcd_even_indirectly():
 def test_every_tenth_seed_is_about_disks(arguments, about_disks, capsys):
     assert main([*arguments, "--trace"]) == 0
     assert ("Disk/vol-" in capsys.readouterr().out) == about_disks
+
+
+@pytest.mark.parametrize("deleted_by_a_person", [True, False])
+def test_a_volume_follows_only_a_disk_that_gcd_found(deleted_by_a_person):
+    async def script(run):
+        run.weather, run.cloud_weather = Weather(), CloudWeather()
+        run.config |= {"mode": "enforce", "breaker": False}
+        waits = {"released": "60s", "retained": "60s"}
+        settings_of(run.config).update(collect=waits, snapshot=False, sweepEvery="600s")
+        run.start()
+        disk = run.people.provision()
+        run.people.release(disk)
+        await asyncio.sleep(20)
+        if deleted_by_a_person:
+            run.people.delete_disk(disk)
+        await asyncio.sleep(100)
+        assert disk_key(disk) not in run.store.objects
+        if deleted_by_a_person:
+            (volume,) = about(disk, VOLUME, run.store.objects)
+            assert NOTE not in annotations(volume)
+
+    result = simulate_disks(0, script=script)
+    assert not result.broken, str(result)
+    assert result.tally["delete-volume"] == (not deleted_by_a_person)

@@ -10,9 +10,12 @@ from gcd.core.model.candidate import Ruling
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Operation
 
-# How old a read may be when tags rest on it.
+# How old a read may be when a note rests on it.
 FRESH_FOR = 10.0
 WATCH_CATCHES_UP_IN = 60.0
+
+# The annotation says that gcd found the disk, and lets its volume go once the disk is missing.
+_NOTES = (Operation.TAG, Operation.ANNOTATE)
 
 
 def bookkeeping(entry: DiskEntry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
@@ -38,10 +41,10 @@ def bookkeeping(entry: DiskEntry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     needed_at = now if needed else memory.needed_at
     inquiry.notes.memory = replace(memory, needed_at=needed_at, since=since, wait=wait)
 
-    if not missing or case.disk.state == "deleting":
+    if missing and case.disk.state != "deleting":
+        # The tags come first: whatever follows must be found again after a crash.
+        ruling = replace(ruling, action=case.action(Operation.TAG, tags=missing))
+    if ruling.action is None or ruling.action.operation not in _NOTES:
         return ruling
     stale = not inquiry.cascade.whole and now - entry.inventory.read_at(case.id) > FRESH_FOR
-    if stale and reread(inquiry, snapshots=False):
-        return replace(ruling, action=None)
-    # The tags come first: whatever follows must be found again after a crash.
-    return replace(ruling, action=case.action(Operation.TAG, tags=missing))
+    return replace(ruling, action=None) if stale and reread(inquiry, snapshots=False) else ruling
