@@ -11,7 +11,7 @@ from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.state import Approval, PolicyState, State
 from gcd.core.model.text import plural
-from gcd.core.model.verdict import DISRUPTIVE, Action, Operation, Verdict
+from gcd.core.model.verdict import Action, Operation, Verdict
 from gcd.policy.duration import NEVER, format_duration
 from gcd.policy.schema import Breaker, Config, Policy
 
@@ -23,6 +23,8 @@ MOST_APPROVALS = 4
 
 # What an approval counts.
 COUNTED = frozenset({Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT})
+# These need nothing to be left of it: a finalizer's release may follow its last deletion.
+_UNCOUNTED = (Operation.RELEASE, Operation.HOLD, Operation.EVICT)
 
 
 def deleted_in_window(state: PolicyState, breaker: Breaker, now: float) -> int:
@@ -106,8 +108,7 @@ def is_approved(
     It was not garbage at `began`, nor at `owned_at`, when its owner last lived. The second is
     no matter if that owner went with the wave.
     """
-    # A finalizer's release may follow a deletion that used up the count.
-    counted = action is None or action.operation not in DISRUPTIVE - COUNTED
+    counted = action is None or action.operation not in _UNCOUNTED
     name = owner_digest(owner)
     return any(
         began <= approval.cutoff

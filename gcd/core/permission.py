@@ -48,6 +48,7 @@ def _under_breakers(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
             behind = replace(ruling, finding=Finding(Reason.BEHIND_BREAKER, message), action=None)
             return behind if trip else ruling
         approved = is_approved(candidate or Candidate(entry, finding), inquiry, policy, action)
+        approved &= finding.pending or not isinstance(entry, DiskEntry)  # it may only need a tag
         ruling = replace(ruling, policy=policy, approved=approved)
         if trip and not approved:
             return _tripped(entry, ruling, trip, inquiry)

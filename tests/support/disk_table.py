@@ -7,8 +7,9 @@ from gcd.core.disks.inventory import Inventory
 from gcd.core.disks.model import Snapshot
 from gcd.core.disks.storage import project
 from gcd.core.model import kinds
+from gcd.core.model.entry import Entry
 from gcd.core.model.objects import Object, format_time
-from gcd.core.model.queries import Census
+from gcd.core.model.queries import Census, Lookup
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Operation
 from gcd.sandbox import bodies
@@ -109,6 +110,8 @@ class Table(core.Table):
         raise AssertionError("it writes for ever")
 
     def _answer(self, query):
+        if isinstance(query, Lookup):
+            return [Entry.bare(kinds.VOLUME, Object.of(self.volumes[query.wanted.name]).metadata)]
         return (self.fresh or self.inventory.storage) if isinstance(query, Census) else ()
 
 

@@ -29,6 +29,11 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     wanted = len(volumes) > 1 or any(v.keep or not v.released or v.disk != case.id for v in volumes)
     if wanted or any(each.users(case.pointers) for each in lists.values()):
         return _MISSED
-    if [(v.uid, v.version) for v in volumes] != [(v.uid, v.version) for v in case.volumes]:
+    known = [(each.uid, each.version) for each in case.volumes]
+    # A large kind's census rests on the server's watch cache, and a GET does not.
+    own = inquiry.look_up(case.volume.ref) if inquiry.live and case.volume else volumes
+    if isinstance(own, Unknown):
+        return Finding(Reason.USE_UNKNOWN, f"it may be in use: {own.why}")
+    if [(v.uid, v.version) for v in volumes] != known or [(x.uid, x.version) for x in own] != known:
         return Finding(Reason.SYNCING, "its PersistentVolume has changed, and gcd's watch lags")
     return None

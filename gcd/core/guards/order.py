@@ -25,7 +25,7 @@ from gcd.core.model.verdict import Finding
 
 Guard = Callable[[Candidate, Inquiry], Finding | None]
 
-# These say that it is wanted, or may be. Its wait starts again once they stop objecting.
+# These say that it is wanted, or may be. No wait is marked meanwhile, and a disk's starts again.
 KEEPS: list[Guard] = [
     opt_out.objection,
     doubt.objection,

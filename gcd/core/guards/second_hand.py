@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 
 from gcd.core.approvals import is_approved
 from gcd.core.causes.orphan_wait import wait_of
+from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.guards.controller import controlled
 from gcd.core.guards.opt_out import opted_out
@@ -22,6 +23,8 @@ from gcd.policy.duration import NEVER, format_duration
 
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
+    if isinstance(candidate.entry, DiskEntry):
+        return None  # nothing in the cluster goes with it
     if unsynced := _unsynced(inquiry) if inquiry.index.unsynced else None:
         return unsynced
     if not cascade.may_have_fallout(candidate.entry, inquiry.index):

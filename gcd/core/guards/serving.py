@@ -11,6 +11,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CONTROLS, Linked, Ref
 from gcd.core.model.verdict import Finding
 from gcd.core.references.needs import Relation, Target
+from gcd.core.wait import remaining
 
 _WORKLOAD_KINDS = sorted(kinds.WORKLOADS)
 
@@ -26,6 +27,8 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     held = inquiry.in_index.helper(ServingCheck).of(entry, linkage)
     if held and not is_approved(candidate, inquiry):
         return held
+    if remaining(candidate, inquiry):
+        return None  # so that the breaker counts it, whatever is being listed meanwhile
     if unknown := inquiry.unseen(_WORKLOAD_KINDS):
         reason = Reason.SYNCING if unknown.syncing else Reason.USE_UNKNOWN
         return Finding(reason, f"its app may still be running: {unknown.why}")

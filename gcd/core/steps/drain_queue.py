@@ -13,8 +13,11 @@ from gcd.core.model.verdict import Action, Finding
 from gcd.core.steps import delete, patches
 from gcd.policy.duration import NEVER
 
-# A queue is held despite these, as it is on its way out and only its users are in the way.
-_DRAINS_DESPITE = (Reason.IN_USE, Reason.USE_UNKNOWN, Reason.SYNCING, Reason.REACHES_KEPT)
+# A queue is held despite these: it is due, and only its users or children are in the way.
+_DRAINS_DESPITE = (
+    *(Reason.IN_USE, Reason.USE_UNKNOWN, Reason.SYNCING),
+    *(Reason.REACHES_KEPT, Reason.NEEDS_APPROVAL),
+)
 # A hold outlasts these, as they don't mean that the queue is wanted again.
 _STILL_LEAVING = (
     Reason.OWNER_UNKNOWN,

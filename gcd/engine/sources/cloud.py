@@ -129,11 +129,14 @@ class CloudSource:
 
     async def reread(self, disk: str, *, snapshots: bool) -> tuple[Answer, float]:
         """Read a disk now, and with it those next in line that will need it. Also say when."""
+        if self.cloud is None:
+            return Unknown("its policy has changed"), self._runtime.now()
         inventory, stale = self.inventory, self._runtime.now() - FRESH_FOR
         waiting = (key.subject.name for key in self.line.waiting) if not snapshots else ()
         ahead = [name for name in waiting if inventory.read_at(name) < stale][:MOST_READ_AHEAD]
         async with self._reading:
             await self._try(self._read([disk, *ahead], [disk] * snapshots))
+        self._wake(ahead)
         if inventory.error:
             return Unknown(inventory.error), self._runtime.now()
         return (), inventory.read_at(disk)
@@ -245,6 +248,8 @@ class CloudSource:
         began = runtime.now()
         disks = await self.calls.pages("list-disks", partial(cloud.list_disks, None))
         await self._read_snapshots(cloud, None)
+        if not self.active:
+            return  # it has stepped down meanwhile
         inventory.put_disks(None, disks, began)
         inventory.forget_all_but(inventory.ids(), runtime.now())
         inventory.error, inventory.outdated, self._failed = "", True, 0
