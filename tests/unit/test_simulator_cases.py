@@ -175,6 +175,25 @@ def test_runs_of_once_get_through_the_wait_of_a_controlled_child(parents, childs
     assert not result.broken, result.message
 
 
+def test_an_approval_between_runs_of_once_releases_a_parent_with_a_short_wait():
+    async def script(run):
+        await begin(run, setup="once", unseenGrace="5s")
+        (policy,) = run.config["policies"]
+        own = {"name": "children", "dependents": [{"kind": "Secret"}], "unseenGrace": "never"}
+        run.configure(run.config | {"policies": [policy, policy | own]})
+        child, above = Key("Secret", HOME, "child"), [reference_to(run.store.objects[DEPENDENT])]
+        run.store.create(new(child, labels={"tenant": "ghost"}, ownerReferences=above))
+        run.store.delete(TENANT)
+        await asyncio.sleep(200)
+        assert {DEPENDENT, child} <= run.store.objects.keys()
+        await process.approve(run)
+        await asyncio.sleep(200)
+        assert {DEPENDENT, child}.isdisjoint(run.store.objects)
+
+    result = simulate(0, script=script)
+    assert not result.broken, result.message
+
+
 def test_a_controlled_child_is_marked_only_while_it_holds_up_its_parent():
     async def script(run):
         await begin(run, "Secret", unseenGrace="300s")

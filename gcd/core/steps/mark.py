@@ -45,7 +45,9 @@ def if_long(candidate: Candidate, finding: Finding, inquiry: Inquiry) -> Action 
     if entry.linkage is None or (old and (old.foreign or (wait.marked and old.serving >= serving))):
         return None
     long_from = wait.since + LONGEST_UNMARKED
-    if not serving and max(finding.not_before or 0, inquiry.now) <= long_from:
+    # `approve` finds the child that a parent waits for only if it can see that the parent is due.
+    for_a_person = serving or finding.reason is Reason.NEEDS_APPROVAL
+    if not for_a_person and max(finding.not_before or 0, inquiry.now) <= long_from:
         if entry.enforced and finding.reason is not Reason.GRACE:
             inquiry.wake_at(long_from + 1)
         return None
