@@ -23,6 +23,7 @@ COPIED = "its marks are a copy"
 UNFILTERED = "its `where` fails"
 
 _STAGES = {WEBHOOKS: 1, "Widget": 2, "Deployment": 3, "Pod": 3, "Namespace": 6}
+_STAGES |= dict.fromkeys(("Gadget", "Tenant"), 2)
 _STAGES |= dict.fromkeys(("Secret", "ServiceAccount", "RoleBinding", "ClusterRole"), 5)
 
 
