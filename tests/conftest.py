@@ -17,6 +17,7 @@ from tests.support.scene import Scene
 
 # Variables through which a test could reach the user's cluster, cloud, state or service manager.
 AMBIENT = ("AWS_", "GCD_", "KUBERNETES_", "OTEL_", "NOTIFY_SOCKET", "WATCHDOG_", "STATE_DIRECTORY")
+SLOWEST = ("test_crashes.py", "test_demo.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,6 +39,11 @@ def isolated_environment(tmp_path_factory):
         for name, value in settings.items():
             patch.setenv(name, str(value))
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Start the slow files first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: (item.path.name not in SLOWEST, "cluster" not in item.path.parts))
 
 
 @pytest.hookimpl(wrapper=True)
