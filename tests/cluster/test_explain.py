@@ -137,7 +137,7 @@ def test_a_chain_counts_only_the_users_that_it_leaves_out(api, unique, kueue, ex
 
 def test_plan_and_explain_name_a_kind_that_was_not_checked(scene, proxy, gcd, explain):
     scene.config_map("orphan", "nobody")
-    proxy.on("GET", "/widgets$").fail(403)
+    proxy.on("GET", r"/scene\.example\.com/.*/widgets$").fail(403)
     config = gcd.config(scene.config())
     for words in (["plan"], ["explain", f"cm/{scene.namespace}/orphan"]):
         done = gcd.run(*words, config=config, kubeconfig=proxy.kubeconfig)

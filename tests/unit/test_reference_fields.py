@@ -91,7 +91,7 @@ def fields_naming(target, *users, name="it", namespace="here"):
     for body in users:
         table.put(body)
     ref = Ref(kind.id if kind else target, namespace if kind and kind.namespaced else "", name)
-    found = UserFinder(Inquiry(table.world, {}, table.now), live=False).of(ref)
+    found = UserFinder(Inquiry(table.world, {}, table.now)).of(ref)
     return {usage.field for usage in found if not usage.mention}
 
 
@@ -201,7 +201,7 @@ def test_a_secret_that_a_claims_annotation_gives_stays_without_mentions(use):
     keys = {"secretName": "${pvc.annotations['key']}", "secretNamespace": "${pvc.namespace}"}
     table.put(user("sc", {"parameters": keys}))
     table.put(user("pvc", at("spec.storageClassName", "user"), at("metadata.annotations.key", "a")))
-    finder = UserFinder(Inquiry(table.world, {}, table.now), live=False)
+    finder = UserFinder(Inquiry(table.world, {}, table.now))
     assert finder.of(Ref(kinds.SECRET, "here", "a"))
     assert not finder.of(Ref(kinds.SECRET, "far", "a"))
 
