@@ -1,5 +1,6 @@
 """The one decision. `run`, `plan`, `explain` and the status page all show its result."""
 
+from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -47,6 +48,10 @@ def confirmed(entry: Entry, inquiry: Inquiry) -> Ruling:
     return with_bookkeeping(entry, second, inquiry)
 
 
+# A first round only gathers questions. It ends once so many members in a row have had no new one.
+ALIKE = 32
+
+
 @dataclass(frozen=True)
 class Need:
     """The facts to read from the server before deciding again."""
@@ -82,12 +87,16 @@ def decide(
         own.sort(key=lambda entry: entry.stage)
         queues = [entry for entry in own if entry.traits.queue and not entry.terminating]
         cascade.leaving = {q.ref: q.enforced for q in queues if rule_on(q, inquiry).leaving}
+        needs, asked = inquiry.notes.needs, deque([0], maxlen=ALIKE)
         for entry in own:
             cascade.ruled.append((entry, stage.placed(entry, confirmed(entry, inquiry), inquiry)))
+            asked.append(len(needs))
+            if not facts and asked[0] == asked[-1] > 0 and len(asked) == ALIKE:
+                break
 
-        if inquiry.notes.needs:
+        if needs:
             going = [e for e, ruling in cascade.ruled if ruling.finding.outcome == "collect"]
-            return Need(list(inquiry.notes.needs), [entry for entry in going if entry.enforced])
+            return Need(list(needs), [entry for entry in going if entry.enforced])
         ruled = [(e, permitted(e, ruling, inquiry)) for e, ruling in with_cycles_held(inquiry)]
         verdicts = [verdict_on(entry, ruling, world) for entry, ruling in ruled]
         return Decision(verdicts, inquiry.notes, memo_of(owner, ruled, world) if whole else None)

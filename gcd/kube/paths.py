@@ -61,6 +61,7 @@ def _segment(text: str, role: str) -> str:
     return _encode(text)
 
 
+@lru_cache(maxsize=256)
 def _encode(text: str) -> str:
     try:
         return quote(text, safe="")

@@ -1,9 +1,12 @@
 """The shape of a decision: any cause gets every guard, and names are of three types."""
 
+from collections import Counter
+
 import msgspec
 import pytest
 
 from gcd.core.causes import order
+from gcd.core.decide import ALIKE
 from gcd.core.model.candidate import Candidate, Wait
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Alone, Ref, Selection, Topic, verdict_topic
@@ -11,7 +14,7 @@ from gcd.core.model.verdict import Finding
 from gcd.engine.workqueue import Line
 from gcd.ports.journal import StoredOwner
 from gcd.sandbox import bodies
-from tests.support.core import Table, ref_of, tenant
+from tests.support.core import POLICY, Table, ref_of, tenant
 
 
 def cache(**more):
@@ -88,3 +91,16 @@ def test_one_disk_writes_at_a_time_and_the_most_urgent_is_next():
     assert woken == []
     line.leave(first)
     assert woken == [urgent] and not line.enter(first, 1) and line.enter(urgent, 0)
+
+
+def test_the_last_of_many_siblings_is_confirmed_too():
+    table = Table(POLICY | {"unseenGrace": "0s"})
+    gone = {"tenant": "gone"}
+    for number in range(3 * ALIKE):
+        table.put(bodies.config_map(f"plain-{number}", "ns", labels=gone))
+    controller = table.put(tenant("missed"), watched=False)
+    last = bodies.config_map("last", "ns", labels=gone, owners=[controller])
+    last["metadata"]["ownerReferences"][0]["controller"] = True
+    table.put(last)
+    reasons = Counter(verdict.reason for verdict in table.judge().values())
+    assert reasons == {"owner-gone": 3 * ALIKE, "live-controller": 1}
