@@ -157,7 +157,12 @@ class People:
             unlinked = {name: None for name in labels(body) if name not in ("gcd/keep", PART)}
             body = merged(body, {"metadata": {"labels": unlinked}})
             if self._scenario.chance(0.85):
-                body = merged(body, {"metadata": self._scenario.links(self._store.objects)})
+                links = self._scenario.links(self._store.objects)
+                if "managedFields" in links and "tenant-uid" in annotations(body):
+                    # Whoever links it anew also takes over the UID that it leaves in place.
+                    fields = links["managedFields"][0]["fieldsV1"]["f:metadata"]
+                    fields["f:annotations"]["f:tenant-uid"] = {}
+                body = merged(body, {"metadata": links})
             self._store.update(body)
 
     def toggle_keep(self, key=None):

@@ -222,3 +222,14 @@ def test_a_cycle_is_found_exactly_where_there_is_one(seed):
     found = cycles(refs, edges.__getitem__)
     assert all(map(reaches_itself, found))
     assert bool(found) == any(map(reaches_itself, refs))
+
+
+def test_a_link_that_its_tool_wrote_only_in_part_is_held_and_says_so():
+    owner = POLICY["owner"] | {"uid": {"annotation": "uid"}}
+    table = Table(POLICY | {"owner": owner, "writtenBy": ["helm"]})
+    body = bodies.config_map("cache", "ns", labels={"tenant": "gone"}, annotations={"uid": "a"})
+    fields = {"f:metadata": {"f:labels": {"f:tenant": {}}}}
+    body["metadata"]["managedFields"] = [{"manager": "helm", "fieldsV1": fields}]
+    table.put(body)
+    verdict = table.judge()["cache"]
+    assert verdict.reason == "copied-marks" and "only a part" in verdict.message

@@ -33,6 +33,8 @@ def copied_marks(obj: Object, policy: Policy) -> Finding | None:
             return None
     authors = sorted({str(each.get("manager")) for each in writes if _wrote(each, links)})
     by = f"{printable(', '.join(authors), 100)} wrote its link" if authors else "no manager shows"
+    if any(_wrote({"fieldsV1": fields}, links) for fields in trusted):
+        by = "its tool wrote only a part of its link"
     message = f"its marks may be a copy: {by}, and writtenBy has {', '.join(globs)}"
     return Finding(Reason.COPIED_MARKS, message)
 
