@@ -8,11 +8,13 @@ from gcd.core import breaker
 from gcd.core.cycles import cycles
 from gcd.core.index.owners import KindState
 from gcd.core.model import keys
+from gcd.core.model.memos import Memo, memo_key, sightings
+from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.state import State, Trip
 from gcd.core.model.verdict import Operation
 from gcd.sandbox import bodies
-from tests.support.core import POLICY, Table, tenant
+from tests.support.core import POLICY, Table, ref_of, tenant
 
 TENANT = "Tenant.example.com"
 
@@ -233,3 +235,27 @@ def test_a_link_that_its_tool_wrote_only_in_part_is_held_and_says_so():
     table.put(body)
     verdict = table.judge()["cache"]
     assert verdict.reason == "copied-marks" and "only a part" in verdict.message
+
+
+@pytest.mark.parametrize(
+    ("made_after", "reason"), [(-60, "owner-gone"), (1, "owner-gone"), (10, "grace")]
+)
+def test_an_owner_from_before_its_crd_was_made_counts_as_never_seen(made_after, reason):
+    table = Table(POLICY | {"grace": "0s"})
+    shop = table.put(tenant("shop"))
+    table.put(bodies.config_map("cache", "ns", labels={"tenant": "shop"}))
+    table.delete(shop)
+    # The watch of CRDs missed the end of the earlier one.
+    crd = table.put(
+        bodies.resource(
+            "apiextensions.k8s.io/v1", "CustomResourceDefinition", "tenants.example.com"
+        )
+    )
+    table.index.get(ref_of(crd)).created = format_time(table.now + made_after)
+    table.now += 20
+    # Nor does a note help that was written before the watch caught up.
+    entry = table.index.get(Ref("ConfigMap", "ns", "cache"))
+    noted = Memo(sightings([(entry, entry.linkage, table.now - 5, True)]))
+    for memos in ({}, {memo_key(ref_of(shop)): noted}):
+        table.world.controls = State(memos=memos)
+        assert table.judge()["cache"].reason == reason

@@ -188,3 +188,15 @@ def test_a_volume_stays_for_the_claim_that_it_is_reserved_for(uid, reason):
 def test_odd_annotations_crash_nothing():
     assert read_hold({keys.QUEUE_HOLD: '{"x":' + "[" * 100_000}, "gcd") is None
     assert format_time(1e18) == "9999-12-31T23:59:59Z"
+
+
+def test_a_child_that_no_approval_can_release_is_not_offered_for_one():
+    reports = POLICY | {"name": "reports", "mode": "report", "unseenGrace": "never"}
+    table = Table(
+        AT_ONCE | {"dependents": [{"kind": "ConfigMap"}]},
+        reports | {"dependents": [{"kind": "Secret"}]},
+    )
+    parent = table.put(bodies.config_map("parent", "ns", labels=GONE))
+    table.put(bodies.secret("child", "ns", labels=GONE, owners=[parent]))
+    verdict = settled(table)["parent"]
+    assert verdict.reason == "cascade-reaches-kept" and "reports only reports" in verdict.message

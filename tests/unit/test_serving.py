@@ -3,8 +3,9 @@
 import pytest
 
 from gcd.core import breaker
+from gcd.core.model.refs import Ref
 from gcd.sandbox import bodies
-from tests.support.core import POLICY, Table
+from tests.support.core import POLICY, Table, ref_of
 from tests.support.fields import overlay
 
 HOLDING = POLICY | {"grace": "0s", "unseenGrace": "0s", "whenServing": "hold"}
@@ -62,3 +63,14 @@ def test_the_mark_carries_the_hold_over_a_restart_and_a_copy_of_it_does_not():
     assert reasons(app(marked, inherited=True)) == {"still-serving"}
     copy = overlay(marked, {"metadata": {"uid": "another"}})
     assert app(copy, inherited=True).judge()["web"].outcome == "collect"
+
+
+def test_the_hold_for_a_workload_that_opts_out_wakes_on_its_ready_pod():
+    kept = overlay(workload("web", 0), {"metadata": {"labels": {"gcd/keep": "true"}}})
+    table = app(kept)
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    pod = table.put(bodies.pod("web-1", "apps", owners=[kept], status=ready))
+    owner = Ref("Tenant.example.com", "", "gone")
+    decision = table.decide(owner, table.world.members(owner))
+    assert {verdict.reason for verdict in decision.verdicts} == {"opted-out", "still-serving"}
+    assert ref_of(pod) in decision.notes.topics

@@ -11,6 +11,9 @@ from gcd.core.model.objects import parse_time
 from gcd.core.model.refs import Ref
 from gcd.policy.duration import NEVER
 
+# By this much, in seconds, gcd's clock may be behind the API server's.
+CLOCKS_DIFFER = 2.0
+
 
 class OrphanWaits:
     """Plain siblings share one wait, which is worked out once."""
@@ -30,6 +33,7 @@ class OrphanWaits:
 
 def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
     since, alive_at, earliest, defined_at, seen_by = entry.since, 0.0, 0.0, 0.0, []
+    outlived = False  # this process knows an owner from before its CRD, whatever a mark says
     for reading in linkage.readings:
         seen = False
         for link in reading.links:
@@ -42,8 +46,11 @@ def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
             defined_at, earliest = max(defined_at, created_at), max(earliest, undefined_at)
             since = max(since, early or node.gone_at, state.known_since, undefined_at)
             alive_at = max(alive_at, min(early, node.alive_at) if early else node.alive_at)
-            # An owner that went with its CRD says nothing of its dependents.
-            if node.born_at >= undefined_at and link.uid in ("", node.alive_uid):
+            # An owner that went with its CRD says nothing of its dependents. gcd may have missed
+            # that CRD's end, and then only the age of its successor shows it.
+            same_crd = node.born_at >= undefined_at and node.alive_at + CLOCKS_DIFFER >= created_at
+            outlived |= bool(node.alive_at) and not same_crd
+            if same_crd and link.uid in ("", node.alive_uid):
                 seen = seen or entry.since < node.alive_at
         seen_by.append(seen)
 
@@ -62,7 +69,8 @@ def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
     settling = max(reading.rule.policy.grace for reading in linkage.readings) if followed else 0.0
     settled_at = 0.0
     if mark is not None and earliest <= mark.since <= latest:
-        seen_by = [seen or (mark.seen and mark.since > defined_at) for seen in seen_by]
+        vouches = mark.seen and mark.since > defined_at and not outlived
+        seen_by = [seen or vouches for seen in seen_by]
         if mark.since < since and followed:
             settled_at = since + settling
         since = min(since, mark.since)

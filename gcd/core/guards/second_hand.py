@@ -134,6 +134,8 @@ class SecondHand:
             return ""
         own = wait_of(entry, linkage, world, inquiry.now)
         length = own.length
+        if length == NEVER and not entry.enforced:
+            return f"gcd never saw its owner, and policy {entry.policy} only reports"
         if length == NEVER:
             if not is_approved(Candidate(entry, finding, own), inquiry):
                 message = (

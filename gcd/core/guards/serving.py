@@ -94,4 +94,8 @@ class ServingCheck:
         pods = [pod for pod, _ in index.graph.needs_of(Target.of(member.ref, Relation.RUNS_FOR))]
         family = [member, *filter(None, map(index.get, pods))]
         family += cascade.fallout(member, index, self._inquiry.catalog).values()
-        return any(entry.traits.ready and not entry.terminating for entry in family)
+        ready = next((each for each in family if each.traits.ready and not each.terminating), None)
+        if ready is not None:
+            # A member that opts out gets no mark, so its hold ends with its Ready Pods.
+            self._inquiry.wake_on(ready.ref)
+        return ready is not None

@@ -131,6 +131,9 @@ class _Cluster:
             key
         ):
             return True
+        never = any(claim.policy["unseenGrace"] == "never" for claim in claims)
+        if never and not any(claim.enforced for claim in claims):
+            return True  # it may wait for an approval, which a policy in report mode can't have
         links = [link for link in needs.links_of(claims) if link.owner != root]
         return any(link.candidates(objects) for link in links)
 
