@@ -87,7 +87,12 @@ class Controls:
             async with self._lock:
                 if self._runtime.now() - self._read_at > FRESH_FOR:
                     known = self._object
-                    if found := await self._read():
+                    found = await self._read()
+                    if found and known and is_newer(_version(known), _version(found)):
+                        # No consistent read is older than an earlier one, unless etcd went back.
+                        self._adopt(found)
+                        self._runtime.rewound()
+                    elif found:
                         self._adopt_if_newer(found)
                     elif known is not None and known is self._object:
                         self._adopt(None)
@@ -207,6 +212,10 @@ class Controls:
     def failed(self, error: ClusterError) -> None:
         self._unwatched, self.settled = f"{self.title} can't be read: {error}", True
         self._report()
+
+
+def _version(obj: Object) -> str:
+    return obj.metadata.resource_version
 
 
 class PretendedControls(Controls):

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from gcd.core.facts import World
 from gcd.core.model.catalog import Catalog
+from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.refs import CATALOG, CONTROLS
 from gcd.core.model.state import State
 from gcd.core.rules import Rules
@@ -28,13 +29,15 @@ from gcd.engine.sources.discovery import Discoverer
 from gcd.engine.sources.proofs import Proofs
 from gcd.policy.schema import Config
 from gcd.ports.cloud import Provider
-from gcd.ports.cluster import Cluster
+from gcd.ports.cluster import Cluster, ClusterError
 from gcd.ports.journal import Journal
 from gcd.ports.observer import Observer
 
 POLL = 0.02
 TIDY_EVERY = 30.0
 DRAIN_SECONDS = 20.0
+
+_FOR_A_PERSON = APPROVABLE | {Reason.PAUSED}
 
 
 class Engine:
@@ -216,6 +219,11 @@ class Engine:
             if self.may_write() and self.scheduler.open.is_set() and not self.breakers.unjudged:
                 self._memos.forget_finished()
             self.scheduler.published.set()
+            counts = self.world.board.counts.items()
+            if self.may_write() and any(n and key[2] in _FOR_A_PERSON for key, n in counts):
+                # After a restore of etcd, its watch may never show the approval or the resume.
+                with suppress(ClusterError):
+                    await self.controls.refresh()
 
     async def _drain(self) -> None:
         self._stopping = True

@@ -187,7 +187,9 @@ class Scheduler:
         elif changed:
             self._runtime.observer.judged(changed)
         if decision.memo is not None and self.active and not isinstance(owner, Alone):
-            self._memos.note(owner, decision.memo)
+            # `approve` would trust a note that this process knows to be void, and offer nothing.
+            exact = any(verdict.reason is Reason.NEEDS_APPROVAL for verdict in decision.verdicts)
+            self._memos.note(owner, decision.memo, exact=exact)
         self._warm_up_for(owner, decision)
         self.published.set()
         self.take_wakeups()

@@ -259,3 +259,16 @@ def test_an_owner_from_before_its_crd_was_made_counts_as_never_seen(made_after, 
     for memos in ({}, {memo_key(ref_of(shop)): noted}):
         table.world.controls = State(memos=memos)
         assert table.judge()["cache"].reason == reason
+
+
+@pytest.mark.parametrize(("gap", "reason"), [(0, "grace"), (30, "owner-unknown")])
+def test_after_a_gap_a_wait_is_marked_as_seen_only_once_the_server_agrees(gap, reason):
+    table = Table(POLICY | {"grace": "1h"})
+    shop = table.put(tenant("shop"))
+    table.put(bodies.config_map("cache", "ns", labels={"tenant": "shop"}))
+    table.delete(shop)
+    table.now += gap
+    table.index.set_kind(TENANT, KindState("ready", table.now))
+    table.unreadable.add(TENANT)  # as it is once its CRD has been made anew
+    verdict = table.judge()["cache"]
+    assert (verdict.reason, bool(verdict.action)) == (reason, not gap)

@@ -1,6 +1,6 @@
 """A dependent is garbage once every owner that it names is gone."""
 
-from gcd.core.causes.orphan_wait import OrphanWaits
+from gcd.core.causes.orphan_wait import CLOCKS_DIFFER, OrphanWaits
 from gcd.core.facts import Inquiry
 from gcd.core.index.ownership import Ownership
 from gcd.core.model.candidate import Candidate
@@ -14,7 +14,14 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     if linkage is None:
         return None
     finding = inquiry.helper(Ownership).state(linkage).finding
+    view = inquiry
     if finding.reason is Reason.OWNER_GONE:
-        return Candidate(entry, finding, inquiry.in_index.helper(OrphanWaits).of(entry, linkage))
-    inquiry.notes.retry |= inquiry.live  # the index thought otherwise
+        wait = inquiry.in_index.helper(OrphanWaits).of(entry, linkage)
+        if wait.seen and not wait.marked and 0 < wait.alive_at < wait.since - CLOCKS_DIFFER:
+            # The owner's CRD may have been replaced in that gap, which a mark would then hide.
+            view = inquiry.on_server
+            finding = view.helper(Ownership).state(linkage).finding
+        if finding.reason is Reason.OWNER_GONE:
+            return Candidate(entry, finding, wait)
+    inquiry.notes.retry |= view.live  # the index thought otherwise
     return finding if finding.outcome == "keep" else Candidate(entry, finding)

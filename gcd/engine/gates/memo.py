@@ -34,12 +34,14 @@ class MemoKeeper(Gate):
         self._news = asyncio.Event()
         self._resting_until = 0.0
 
-    def note(self, owner: Owner, memo: Memo) -> None:
+    def note(self, owner: Owner, memo: Memo, *, exact: bool = False) -> None:
+        """Without `exact`, a stored note that says more is left as it is."""
         stored = self._controls.state.memos
         if not (memo.size or stored or self._unsaved):
             return
         key = memo_key(owner)
-        if _covers(stored.get(key, Memo()), memo):
+        earlier = stored.get(key, Memo())
+        if earlier == memo if exact else _covers(earlier, memo):
             self._unsaved.pop(key, None)
         elif not memo.size or key in stored or len(stored) + len(self._unsaved) < MOST_MEMOS:
             self._unsaved[key] = memo

@@ -131,6 +131,8 @@ class _Cluster:
             key
         ):
             return True
+        if any(claim.doubt and claim.doubt != needs.COPIED for claim in claims):
+            return True
         never = any(claim.policy["unseenGrace"] == "never" for claim in claims)
         if never and not any(claim.enforced for claim in claims):
             return True  # it may wait for an approval, which a policy in report mode can't have

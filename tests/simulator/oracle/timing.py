@@ -50,6 +50,8 @@ def out_of_order(write, store):
             f"{key} in an earlier stage is still there"
             for key, body in state.items()
             if witness.first_shown.get(uid(body), sent.time) < known_by and comes_first(body)
+            # What it deleted, and a restore of etcd brought back, is news to it.
+            if terminating(body) or all(uid(gone) != uid(body) for _, gone in witness.deleted)
         }
 
     for reason in write.throughout(blockers):
