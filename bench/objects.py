@@ -8,7 +8,6 @@ LABEL = "example.com/tenant"
 PAYLOAD = "x" * 1000
 
 OWNERS = f"/apis/{GROUP}/v1/tenants"
-# Nothing uses a Gadget, so gcd has no use check to make for one.
 COLLECTIONS = {
     "ConfigMap": f"/api/v1/namespaces/{NAMESPACE}/configmaps",
     "Gadget": f"/apis/{GROUP}/v1/namespaces/{NAMESPACE}/gadgets",

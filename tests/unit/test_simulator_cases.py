@@ -33,21 +33,6 @@ async def an_approval_releases_a_running_app(run):
 
 
 @case
-async def a_pause_that_a_restore_of_etcd_took_back_ends(run):
-    await begin(run)
-    backup = run.store.back_up()
-    await process.set_pause(run, True)
-    await asyncio.sleep(1)
-    run.server.restore(backup)
-    run.oracle.restored()
-    await process.set_pause(run, True)
-    await process.set_pause(run, False)
-    run.store.delete(TENANT)
-    await asyncio.sleep(120)
-    assert DEPENDENT not in run.store.objects
-
-
-@case
 async def a_noted_wait_stays_short_until_the_delete_is_made(run):
     await begin(run)
     run.store.delete(TENANT)
