@@ -38,9 +38,9 @@ def _out_of_date(entry: Entry, inquiry: Inquiry) -> Finding | None:
         why = entry.inventory.unknown or (inquiry.live and reread(inquiry, snapshots=True))
         return Finding(Reason.DISK_UNKNOWN, why) if why else None
     kind = entry.ref.kind
-    state = inquiry.index.kinds.get(kind)
-    if state is not None and state.status == "ready":
+    if inquiry.index.has_synced(kind):
         return None
+    state = inquiry.index.kinds.get(kind)
     inquiry.wake_on(kind_topic(kind))
     if inquiry.index.is_owned(entry):
         return Finding(Reason.OWNER_PRESENT, "its owner is present")

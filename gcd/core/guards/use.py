@@ -145,7 +145,7 @@ class UseCheck:
             free = not (
                 user.traits.references or any(reading.fault for reading in user.linkage.readings)
             )
-            return free and user.linkage.readings[0].rule.enforces and not self._finder.of(user.ref)
+            return free and user.enforced and not self._finder.of(user.ref)
         doomed: Container[Ref] = ()
         if used.uid in self._index.children:
             doomed = cascade.fallout(used, self._index, self._inquiry.catalog, sure=True)

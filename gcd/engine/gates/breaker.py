@@ -150,8 +150,7 @@ class BreakerGate(Gate):
         world = self._world
         if world.board.pending[policy] or self.unjudged or not self._has_looked(policy):
             return False
-        states = [world.index.kinds.get(kind) for kind in world.rules.dependent_kinds(policy)]
-        return all(state and state.status == "ready" for state in states) and not any(
+        return all(map(world.index.has_synced, world.rules.dependent_kinds(policy))) and not any(
             count and name == policy and outcome != "keep" and reason not in _OUTSIDE_A_WAVE
             for (name, outcome, reason), count in world.board.counts.items()
         )
