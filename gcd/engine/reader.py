@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
 
-from gcd.core.disks.storage import Storage, project
+from gcd.core.disks.storage import DiskReader, Storage, project
 from gcd.core.facts import Answer, World
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Catalog, Kind
@@ -58,15 +58,13 @@ class Reader:
             if source := self._clouds.of(query.disk):
                 return await source.reread(query.disk.subject.name, snapshots=query.snapshots)
             return Unknown("its policy is gone"), self._runtime.now()
-        if isinstance(query, Census) and self._proofs.is_large(query.kind):
-            # Listing so many would take longer than a fact may last.
-            doubt, as_of = await self._proofs.prove(query.kind, not_before)
-            inventory = self._world.inventories.get(query.policy)
-            return doubt or (
-                inventory.storage if inventory else Unknown("its policy is gone")
-            ), as_of
         if isinstance(query, Census):
-            read = partial(self._census, query)
+            if (inventory := self._world.inventories.get(query.policy)) is None:
+                return Unknown("its policy is gone"), self._runtime.now()
+            if self._proofs.is_large(query.kind):  # a list would take longer than a fact may last
+                doubt, as_of = await self._proofs.prove(query.kind, not_before)
+                return doubt or inventory.storage, as_of
+            read = partial(self._census, query.kind, inventory.read_disks)
         elif isinstance(query, Selected):
             read = partial(self._selected, query.wanted)
         else:
@@ -173,13 +171,11 @@ class Reader:
         )
         return [Entry.bare(wanted.kind, i.metadata) async for page in pages for i in page.items]
 
-    async def _census(self, query: Census) -> Storage | Unknown:
-        storage, inventory = Storage(), self._world.inventories.get(query.policy)
-        if inventory is None:
-            return Unknown("its policy is gone")
-        async for page in self._runtime.pages(self._kind(query.kind), full=True):
+    async def _census(self, kind: str, read_disks: DiskReader) -> Storage:
+        storage = Storage()
+        async for page in self._runtime.pages(self._kind(kind), full=True):
             for obj in page.items:
-                storage.put(project(query.kind, obj, inventory.read_disks))
+                storage.put(project(kind, obj, read_disks))
         return storage
 
 

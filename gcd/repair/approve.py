@@ -1,14 +1,76 @@
-"""All that one approval releases: what is held now, and what then loses its owner."""
+"""Making an approval: for what is held now, and for what then loses its owner."""
 
-from gcd.core.breaker import held_wave
+from collections.abc import Iterable, Sequence
+
+from gcd.core.breaker import approved_as, incarnation
 from gcd.core.facts import World
 from gcd.core.index import cascade
 from gcd.core.model.candidate import Ruling
 from gcd.core.model.entry import Entry
-from gcd.core.model.reasons import Reason
+from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.refs import Ref
+from gcd.core.model.state import Approval, State
 from gcd.core.model.verdict import Finding, Verdict
 from gcd.core.results import verdict_on
+from gcd.policy.duration import NEVER
+from gcd.policy.schema import Config, Policy
+
+APPROVAL_LIFETIME = 86400.0
+# These two keep the state far below a ConfigMap's limit of 1 MiB.
+MOST_NAMED_OWNERS = 5000
+MOST_APPROVALS = 4
+
+
+def approve_wave(
+    state: State, config: Config, policy: str, wave: Sequence[Verdict], now: float
+) -> State:
+    """Approve for one policy, and for any others that the wave's later levels are under."""
+    for each in config.policies:
+        own = [verdict for verdict in wave if verdict.policy == each.name]
+        if own or each.name == policy:
+            state = approve(state, each, own, now)
+    return state
+
+
+def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -> State:
+    """Release exactly this wave. `now` is when it was surveyed, not when the person said yes."""
+    owners = frozenset(approved_as(verdict) for verdict in wave)
+    waits = [policy.grace, policy.unseen_grace, policy.queues.evict_after or 0]
+    waits += policy.volumes.collect.values() if policy.volumes else []
+    expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
+    named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
+    approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
+    following = [verdict for verdict in wave if named and verdict.reason is Reason.FOLLOWS_WAVE]
+    followed = frozenset(incarnation(approved_as(v), v.owner_uid) for v in following)
+    approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
+    state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
+    if state.of(policy.name).trip and (
+        not wave or any(v.reason is not Reason.FOLLOWS_WAVE for v in wave)
+    ):
+        # A person has now seen what filled the window, so the count starts again.
+        return state.changing(policy.name, trip=None, deletions=())
+    return state
+
+
+def held_wave(verdicts: Iterable[Verdict], policy: str) -> list[Verdict]:
+    """With what looks approved: the daemon may know that its owner outlived that approval."""
+    own: list[Verdict] = []
+    awaited: set[Ref] = set()  # children whose parents wait for their approval
+    for verdict in verdicts:
+        if verdict.policy == policy:
+            own.append(verdict)
+        if verdict.reason is Reason.NEEDS_APPROVAL:
+            awaited.update(verdict.blockers)
+    wave = [v for v in own if v.reason in APPROVABLE or v.approved or v.subject in awaited]
+    # What these control is next, and would otherwise use up the count of a later stage.
+    controlled: dict[Ref, list[Verdict]] = {}
+    for verdict in own:
+        waits = verdict.approved or verdict.subject in awaited
+        if verdict.reason is Reason.LIVE_CONTROLLER and not waits:
+            controlled.setdefault(verdict.blockers[0], []).append(verdict)
+    for verdict in wave:
+        wave += controlled.pop(verdict.subject, ())
+    return wave
 
 
 def whole_wave(world: World, policy: str) -> list[Verdict]:
@@ -36,6 +98,4 @@ def _follows(member: Entry, going: set[Ref], world: World) -> bool:
     if linkage is None or member.traits.keep or not member.enforced:
         return False
     owners = (entry for owner in linkage.owners for entry in world.index.find(owner))
-    return not any(reading.fault for reading in linkage.readings) and all(
-        e.ref in going for e in owners
-    )
+    return not linkage.faults and all(each.ref in going for each in owners)

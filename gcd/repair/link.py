@@ -4,16 +4,16 @@ from functools import partial
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import OWNER_UID
-from gcd.core.model.link_labels import (
+from gcd.core.model.objects import Meta, Object
+from gcd.core.model.refs import Ref
+from gcd.inspect.doctor.reader import Reader
+from gcd.inspect.link_labels import (
     Changes,
     conditional_patch,
     link_changes,
     link_values,
     other_link,
 )
-from gcd.core.model.objects import Meta, Object
-from gcd.core.model.refs import Ref
-from gcd.inspect.doctor.reader import Reader
 from gcd.ports.cluster import ClusterError
 
 _ATTEMPTS = 3

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 from gcd.core.model.catalog import Catalog
-from gcd.core.model.link_labels import conditional_patch
 from gcd.inspect.doctor.migration import Migration, changes_for, owners_of_one, plan_migration
 from gcd.inspect.doctor.reader import Reader
+from gcd.inspect.link_labels import conditional_patch
 from gcd.ports.cluster import ClusterError
 
 _ATTEMPTS = 3

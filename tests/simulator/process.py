@@ -7,7 +7,6 @@ from random import Random
 
 from msgspec.structs import replace
 
-from gcd.core import breaker
 from gcd.core.model.state import Pause
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
@@ -15,7 +14,7 @@ from gcd.engine.survey import SurveyEngine
 from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 from gcd.ports.observer import Observer
-from gcd.repair.approve import whole_wave
+from gcd.repair.approve import approve_wave, whole_wave
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.faults import FaultyCluster, FaultyJournal
 from tests.simulator.objects import EPOCH, by_identity
@@ -157,7 +156,5 @@ async def approve(run):
                 run.oracle.approved(name, count)
             if survey.controls.stored.of(policy.name).trip:
                 run.oracle.released(policy.name)
-            change = partial(
-                breaker.approve_wave, config=config, policy=policy.name, wave=wave, now=cutoff
-            )
+            change = partial(approve_wave, config=config, policy=policy.name, wave=wave, now=cutoff)
             await _change_state(run, change)

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from gcd.core import breaker
 from gcd.core.cycles import cycles
 from gcd.core.index.owners import KindState
 from gcd.core.model import keys
@@ -13,6 +12,7 @@ from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.state import State, Trip
 from gcd.core.model.verdict import Operation
+from gcd.repair.approve import approve
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of, tenant
 
@@ -175,9 +175,7 @@ def test_an_approval_does_not_cover_an_owner_that_went_after_it():
     table, _ = orphaned(grace="0s")
     table.world.controls = State().changing("tenants", trip=Trip(0, "too many"))
     wave = list(table.judge().values())
-    state = breaker.approve(
-        table.world.controls, table.world.rules.config.policies[0], wave, table.now
-    )
+    state = approve(table.world.controls, table.world.rules.config.policies[0], wave, table.now)
     table.world.controls = state.changing("tenants", trip=Trip(1, "again"))
     assert table.judge()["cache"].outcome == "collect"
     table.delete(table.put(tenant("a")))

@@ -7,6 +7,7 @@ from gcd.core.model import keys
 from gcd.core.model.catalog import Catalog
 from gcd.core.model.marks import read_hold
 from gcd.core.model.objects import format_time
+from gcd.repair.approve import approve, held_wave
 from gcd.sandbox import bodies
 from tests.support.core import CATALOG, POLICY, Table, tenant
 
@@ -115,9 +116,9 @@ def test_an_approval_releases_only_what_it_showed():
     table = Table(AT_ONCE | releasing(name="misnamed") | {"unseenGrace": "never"})
     table.put(stuck(at=format_time(table.now)))
     table.put(bodies.config_map("shown", "app", labels=GONE))
-    wave = breaker.held_wave(table.judge().values(), "tenants")
+    wave = held_wave(table.judge().values(), "tenants")
     policy = table.world.rules.policies["tenants"]
-    table.world.controls = breaker.approve(table.world.controls, policy, wave, table.now)
+    table.world.controls = approve(table.world.controls, policy, wave, table.now)
     table.put(bodies.config_map("linked-later", "app", labels=GONE))
     table.now += 700
     assert {name: verdict.reason for name, verdict in table.judge().items()} == {
@@ -138,7 +139,7 @@ def test_an_approval_counts_the_children_that_follow_their_controller():
     parent = table.put(bodies.deployment("parent", "app", labels=GONE))
     controlled("grandchild", controlled("child", parent))
     controlled("stays", table.put(bodies.deployment("unlinked", "app")))
-    wave = breaker.held_wave(table.judge().values(), "tenants")
+    wave = held_wave(table.judge().values(), "tenants")
     assert [verdict.subject.name for verdict in wave] == ["parent", "child", "grandchild"]
 
 

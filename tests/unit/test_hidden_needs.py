@@ -5,7 +5,7 @@ from gcd.core.index.owners import KindState
 from gcd.core.model import keys
 from gcd.core.model.memos import Memo, memo_key, sightings
 from gcd.core.model.objects import format_time
-from gcd.repair.approve import whole_wave
+from gcd.repair.approve import approve_wave, whole_wave
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of, tenant
 
@@ -169,7 +169,7 @@ def test_an_approval_does_not_cover_a_later_incarnation_of_a_followed_owner():
         world = table.world
         if approved:
             wave = whole_wave(world, "tenants")
-            world.controls = breaker.approve_wave(
+            world.controls = approve_wave(
                 world.controls, world.rules.config, "tenants", wave, table.now
             )
         table.put(tenant("gone"))  # the wave is called off

@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 
-from gcd.core.model.link_labels import link_changes, link_metadata, other_link, with_changes
 from gcd.core.model.objects import Meta, Object
 from gcd.core.model.refs import Ref
+from gcd.inspect.link_labels import link_changes, link_metadata, other_link, with_changes
 from gcd.policy.selector import is_label_value
 
 LONG_KIND = "Widget." + "long." * 12 + "example.com"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gcd.core import breaker
 from gcd.core.model.refs import Ref
+from gcd.repair.approve import approve, held_wave
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of
 from tests.support.fields import overlay
@@ -39,9 +39,9 @@ def test_the_whole_cascade_is_held_until_it_is_approved():
     verdicts = table.judge()
     assert {verdict.reason for verdict in verdicts.values()} == {"still-serving"}
     assert [ref.name for ref in verdicts["settings"].blockers] == ["web"]
-    wave = breaker.held_wave(verdicts.values(), "tenants")
+    wave = held_wave(verdicts.values(), "tenants")
     policy = table.world.rules.policies["tenants"]
-    table.world.controls = breaker.approve(table.world.controls, policy, wave, table.now)
+    table.world.controls = approve(table.world.controls, policy, wave, table.now)
     assert table.judge()["web"].outcome == "collect"
 
 

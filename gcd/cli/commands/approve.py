@@ -11,9 +11,9 @@ from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import ConfigPath, Context, HomeNamespace, Kubeconfig
 from gcd.cli.render.output import console
 from gcd.cli.session import require_config, run_async
-from gcd.core.model.items import in_order
 from gcd.core.model.text import plural
 from gcd.core.model.verdict import Verdict
+from gcd.inspect.items import in_order
 
 if TYPE_CHECKING:
     from gcd.core.model.state import State
@@ -40,7 +40,7 @@ def approve(
 
     from gcd.cli.render.disks import draw_disks, is_disk
     from gcd.cli.render.verdicts import draw_verdicts
-    from gcd.core import breaker
+    from gcd.repair.approve import approve_wave
 
     wave, cutoff, tripped = run_async(_held(config, policy, namespace, kubeconfig, context))
     if not wave and not tripped:
@@ -54,7 +54,7 @@ def approve(
         raise CommandError("nothing was approved; answer y, or give --yes")
 
     def change(state: "State") -> "State":
-        return breaker.approve_wave(state, config, policy, wave, cutoff)
+        return approve_wave(state, config, policy, wave, cutoff)
 
     where = run_async(_store(config, change, namespace, kubeconfig, context))
     print(f"Approved {plural(len(wave), 'deletion')} for policy {policy}, in {where}.")

@@ -11,10 +11,10 @@ from gcd.cli.render.output import warn
 from gcd.cli.scanning import checked_namespace
 from gcd.cli.session import parse_target, run_async
 from gcd.core.model.catalog import Catalog, Kind
-from gcd.core.model.link_labels import Changes, diff_lines, with_changes
 from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
+from gcd.inspect.link_labels import Changes, diff_lines, with_changes
 
 _TIMEOUT = 30.0
 

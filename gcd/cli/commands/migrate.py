@@ -12,9 +12,9 @@ from gcd.cli.render.output import print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import parse_target, run_async
 from gcd.core.model.catalog import Catalog
-from gcd.core.model.link_labels import diff_lines, with_changes
 from gcd.core.model.objects import Object
 from gcd.core.model.text import plural, printable
+from gcd.inspect.link_labels import diff_lines, with_changes
 from gcd.ports.cluster import ClusterError
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from gcd.cli.errors import FINDINGS
 from gcd.cli.options import ConfigPath, Context, ExitCode, Format, Kubeconfig, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import require_config, run_async
-from gcd.core.model.items import in_order, verdict_item
 from gcd.core.model.reasons import Reason
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import Verdict
+from gcd.inspect.items import in_order, verdict_item
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Config

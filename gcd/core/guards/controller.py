@@ -23,12 +23,8 @@ def controlled(entry: Entry, inquiry: Inquiry) -> Finding | None:
         namespace = entry.ref.namespace if kind is None or kind.namespaced else ""
         ref = Ref(reference.kind_id, namespace, reference.name)
         if entry.linkage is not None and ref in entry.linkage.owners:
-            linkage = [
-                reading
-                for reading in entry.linkage.readings
-                if any(x.owner == ref for x in reading.links)
-            ]
-            if all(reading.rule.policy.when == "terminating" for reading in linkage):
+            naming = [r for r in entry.linkage.readings if any(x.owner == ref for x in r.links)]
+            if all(reading.rule.policy.when == "terminating" for reading in naming):
                 continue
         found: Sequence[Entry] | Unknown = inquiry.index.find(ref)
         if inquiry.live or (not found and not inquiry.index.is_ready(ref.kind)):

@@ -44,9 +44,9 @@ def releasable(entry: Entry, inquiry: Inquiry) -> Finding | Release:
     """The finalizer that has no controller left, or why the object waits."""
     listed = [
         finalizer
-        for reading in (entry.linkage.readings if entry.linkage else ())
-        if reading.rule.enforces == entry.enforced and entry.ref.kind != kinds.NAMESPACE
-        for finalizer in reading.rule.policy.finalizers
+        for rule in entry.rules
+        if rule.enforces == entry.enforced and entry.ref.kind != kinds.NAMESPACE
+        for finalizer in rule.policy.finalizers
         if finalizer.name in entry.traits.finalizers
     ]
     findings = []

@@ -91,15 +91,10 @@ class SecondHand:
 
     def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
         inquiry, linkage = self._inquiry, entry.linkage
-        faults = (
-            {reading.fault and reading.fault.reason for reading in linkage.readings}
-            if linkage
-            else set()
-        )
-        if linkage is None or faults == {Reason.COPIED_MARKS}:
-            return ""
-        if faults - {None, Reason.COPIED_MARKS}:
+        if linkage is not None and linkage.faults - {Reason.COPIED_MARKS}:
             return "it is held, as its link can't be followed"
+        if linkage is None or all(reading.fault for reading in linkage.readings):
+            return ""
         if any(owner in inquiry.index.orphaning for owner in linkage.owners):
             return "its owner was deleted with --cascade=orphan"
         others = [
@@ -229,15 +224,11 @@ class SecondHand:
 
 def _names(root: Entry, namespace: str) -> bool:
     """Whether every policy over an object names this namespace exactly."""
-    linkage = root.linkage.readings if root.linkage else ()
-    return all(namespace in (reading.rule.entry.namespaces or ()) for reading in linkage)
+    return all(namespace in (rule.entry.namespaces or ()) for rule in root.rules)
 
 
 def _takes_contents(entry: Entry) -> bool:
-    linkage = entry.linkage
-    return linkage is not None and all(
-        reading.rule.entry.contents == "delete" for reading in linkage.readings
-    )
+    return {rule.entry.contents for rule in entry.rules} == {"delete"}
 
 
 def _unreadable(unknown: Unknown) -> Finding:

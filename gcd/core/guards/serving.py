@@ -18,9 +18,7 @@ _WORKLOAD_KINDS = sorted(kinds.WORKLOADS)
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     entry, linkage = candidate.entry, candidate.entry.linkage
-    if linkage is None or all(
-        reading.rule.policy.when_serving != "hold" for reading in linkage.readings
-    ):
+    if linkage is None or all(rule.policy.when_serving != "hold" for rule in linkage.rules):
         return None
     if entry.terminating or not inquiry.cascade.whole:
         return None
@@ -72,10 +70,7 @@ class ServingCheck:
             return False
         if linkage is None or member.terminating or self._index.is_owned(member):
             return False
-        if any(
-            reading.fault and reading.fault.reason is Reason.COPIED_MARKS
-            for reading in linkage.readings
-        ):
+        if Reason.COPIED_MARKS in linkage.faults:
             return False
         return self._was_serving(member, linkage) or self._has_ready_pod(member)
 

@@ -186,10 +186,7 @@ class Stages:
 
 def _is_inert(entry: Entry, kind: Kind) -> bool:
     """Whether it runs nothing, so that a mere mention of it need hold up no later stage."""
-    ordered = entry.linkage is not None and any(
-        t.rule.entry.order is not None for t in entry.linkage.readings
-    )
-    return kinds.runs_nothing(kind) and not ordered
+    return kinds.runs_nothing(kind) and all(rule.entry.order is None for rule in entry.rules)
 
 
 def _behind(blocker: Ref, stage: int, verdict: Verdict | Finding | None) -> Finding:

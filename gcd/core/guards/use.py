@@ -49,7 +49,7 @@ class UseCheck:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         self._index = inquiry.index
-        self._finder = UserFinder(inquiry)
+        self._finder = inquiry.helper(UserFinder)
         self._unknown: dict[str, Unknown | None] = {}
         self._fellows: dict[Ref, set[Ref]] = {}
 
@@ -90,9 +90,8 @@ class UseCheck:
     def _found(self, ref: Ref, uses: Sequence[Usage]) -> Finding | None:
         if not uses:
             return None
-        self._inquiry.notes.retry |= (
-            self._inquiry.live
-        )  # a selector's match has no watch of its own
+        # A selector's match has no watch of its own.
+        self._inquiry.notes.retry |= self._inquiry.live
         firm = [each for each in uses if not each.mention]
         by_user = {each.user: each for each in reversed(firm or uses)}
         if own := by_user.get(ref):
@@ -142,9 +141,7 @@ class UseCheck:
         if user is None or user.traits.keep:
             return False
         if usage.mention and user.linkage and user.linkage.owners == (used.ref,):
-            free = not (
-                user.traits.references or any(reading.fault for reading in user.linkage.readings)
-            )
+            free = not (user.traits.references or user.linkage.faults)
             return free and user.enforced and not self._finder.of(user.ref)
         doomed: Container[Ref] = ()
         if used.uid in self._index.children:
@@ -161,7 +158,7 @@ class UseCheck:
         user = self._index.get(ref) if ref.kind in kinds.WEBHOOKS else None
         if user is None or user.linkage is None or service.linkage is None or user.traits.keep:
             return False
-        if user.traits.references or any(reading.fault for reading in user.linkage.readings):
+        if user.traits.references or user.linkage.faults:
             return False
         others = set(user.linkage.owners) - {service.ref}
         return service.ref in user.linkage.owners and set() < others <= set(service.linkage.owners)
@@ -192,15 +189,11 @@ class UseCheck:
 
     def _ahead(self, entry: Entry, root: Entry) -> Iterator[Entry]:
         """The members that must go before an object that `root` doesn't wait for."""
-        if (
-            entry.linkage is None
-            or root.linkage is None
-            or entry.linkage.stage <= root.linkage.stage
-        ):
+        if entry.stage <= root.stage:
             return
         node = self._index.node(root.owners[0]) if root.owners else None
         for member in node.members.values() if node else ():
-            if member.linkage is not None and member.linkage.stage < entry.linkage.stage:
+            if member.stage < entry.stage:
                 kind = self._inquiry.catalog.kinds.get(member.ref.kind)
                 needs_operator = member.traits.finalizers and not (kind and kind.built_in)
                 stays = member.traits.keep or member.traits.references
@@ -211,10 +204,7 @@ class UseCheck:
         linkage, world, now = entry.linkage, self._inquiry.world, self._inquiry.now
         if linkage is None or root.linkage is None or linkage.links != root.linkage.links:
             return False
-        if (
-            any(reading.fault for reading in linkage.readings)
-            or linkage.policies != root.linkage.policies
-        ):
+        if linkage.faults or linkage.policies != root.linkage.policies:
             return False
         own, roots = wait_of(entry, linkage, world, now), wait_of(root, root.linkage, world, now)
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))

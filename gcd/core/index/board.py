@@ -13,9 +13,7 @@ from gcd.core.model.verdict import Verdict
 class Board:
     def __init__(self) -> None:
         self.cascades: dict[Owner, dict[Ref, Verdict]] = {}
-        self.counts: Counter[tuple[str, Outcome, Reason]] = (
-            Counter()
-        )  # by policy, outcome and reason
+        self.counts: Counter[tuple[str, Outcome, Reason]] = Counter()  # the first is a policy
         self.pending: Counter[str] = Counter()  # unapproved coming deletions, by policy
         self.missing: dict[str, Counter[Owner]] = defaultdict(Counter)  # and their owners
         self.listed: dict[str, Counter[Owner]] = defaultdict(Counter)  # every verdict's owner

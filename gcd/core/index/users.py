@@ -86,9 +86,7 @@ class UserFinder:
         entry, rules = self._index.get(ref), self._inquiry.rules
         if entry is None or not entry.traits.references:
             return
-        linked = (
-            entry.linkage.owners if entry.linkage else ()
-        )  # its policy says how long these count
+        linked = entry.owners  # its policy says how long these count
         for owner in (each.ref for each in cascade.parents(entry, self._index)):
             kind = rules.catalog.kinds.get(owner.kind)
             if kind and not kind.built_in and rules.reads_mentions(kind) and owner not in linked:

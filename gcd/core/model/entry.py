@@ -6,6 +6,7 @@ import msgspec
 
 from gcd.core.model.marks import Mark, QueueHold
 from gcd.core.model.objects import Meta, OwnerReference, parse_time
+from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked, Ref, Selection
 from gcd.core.model.verdict import Action, Finding
 from gcd.core.references.needs import Bundle
@@ -48,6 +49,14 @@ class Linkage(msgspec.Struct, frozen=True, gc=False):
     policies: tuple[str, ...]
     stage: int
     labels: tuple[tuple[str, str], ...]  # those that were read, by which a LIST finds it again
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [reading.rule for reading in self.readings]
+
+    @property
+    def faults(self) -> set[Reason]:
+        return {reading.fault.reason for reading in self.readings if reading.fault}
 
 
 HOLD = "Hold"
@@ -131,13 +140,13 @@ class Entry(msgspec.Struct, gc=False, eq=False):
         return self.linkage.policies[0] if self.linkage else ""
 
     @property
+    def rules(self) -> list[Rule]:
+        return self.linkage.rules if self.linkage else []
+
+    @property
     def enforcers(self) -> list[str]:
         """The enforcing policies that cover it. The breaker of each can stop it."""
-        return (
-            [x.rule.policy.name for x in self.linkage.readings if x.rule.enforces]
-            if self.linkage
-            else []
-        )
+        return [rule.policy.name for rule in self.rules if rule.enforces]
 
     @property
     def enforced(self) -> bool:
@@ -156,9 +165,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     @property
     def drains_gently(self) -> bool:
         """Whether a policy lets this queue go on admitting until it is idle."""
-        return self.linkage is not None and any(
-            x.rule.policy.queues.drain == "idle" for x in self.linkage.readings
-        )
+        return any(rule.policy.queues.drain == "idle" for rule in self.rules)
 
     def identity(self, action: Action) -> object:
         """What two writes share if the second is a retry of the first."""

@@ -82,11 +82,7 @@ def _evicting(
     entry: Entry, finding: Finding, since: float, inquiry: Inquiry
 ) -> tuple[Finding, Action | None]:
     """Running jobs are stopped only if every policy over the queue asks for it."""
-    limits = (
-        [reading.rule.policy.queues.evict_after for reading in entry.linkage.readings]
-        if entry.linkage
-        else [None]
-    )
+    limits = [rule.policy.queues.evict_after for rule in entry.rules] or [None]
     busy = finding.reason is Reason.IN_USE and finding.blockers[0].kind == kinds.WORKLOAD
     if not busy or None in limits or _queue(entry).stop_policy == HOLD_AND_DRAIN:
         return finding, None

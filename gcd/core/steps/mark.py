@@ -78,9 +78,7 @@ def _while_it_stays(
             changes |= _annotations(None, inquiry)
     if finding.reason is Reason.ORPHANED_ON_PURPOSE and not keep:
         # The built-in collector is about to remove the references itself.
-        referenced = all(
-            reading.rule.policy.owner == "ownerReferences" for reading in linkage.readings
-        )
+        referenced = all(rule.policy.owner == "ownerReferences" for rule in linkage.rules)
         if not referenced or not any(map(inquiry.index.find, linkage.owners)):
             changes[keys.KEEP] = keys.UNTIL_OWNER
     elif keep == keys.UNTIL_OWNER and inquiry.helper(Ownership).state(linkage).owner_back:

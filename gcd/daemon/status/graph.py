@@ -3,7 +3,6 @@
 from typing import Any
 
 from gcd.core.facts import World
-from gcd.core.model.items import ref_item, verdict_item
 from gcd.core.model.objects import Body
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked, Ref
@@ -11,6 +10,7 @@ from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.filters import label
 from gcd.daemon.status.folding import Folded
 from gcd.daemon.status.selection import list_of
+from gcd.inspect.items import ref_item, verdict_item
 
 MOST_BLOCKERS = 4  # of each object
 MOST_NODES = 24

@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from gcd.core.model.items import ref_item
 from gcd.core.model.objects import Body
 from gcd.daemon.status.filters import Filter, label, paging
 from gcd.daemon.status.selection import REST_FACTOR
 from gcd.daemon.status.slices import slices
+from gcd.inspect.items import ref_item
 from gcd.journal.items import record_item
 from gcd.ports.journal import Journal, JournalError, Record, Search
 

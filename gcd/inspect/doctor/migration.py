@@ -5,12 +5,12 @@ from typing import Literal
 
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.keys import OWNER_UID
-from gcd.core.model.link_labels import Changes, link_changes, link_values, other_link
 from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref
 from gcd.inspect.doctor.owners import Owner, Owners, flaw
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Scan
+from gcd.inspect.link_labels import Changes, link_changes, link_values, other_link
 
 ROLLED_OUT_KINDS = ("Pod", "ReplicaSet.apps")
 

@@ -9,8 +9,8 @@ import msgspec
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import OPT_OUT_KEYS
-from gcd.core.model.link_labels import LINK_KEYS
 from gcd.core.model.objects import Body, Meta, Object, dig
+from gcd.inspect.link_labels import LINK_KEYS
 from gcd.kube.cluster import KubeCluster
 from gcd.kube.paths import object_path
 from gcd.policy.duration import format_duration

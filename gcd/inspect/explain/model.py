@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gcd.core.model.items import ref_item, verdict_item
 from gcd.core.model.reasons import Outcome
 from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.needs import Usage
+from gcd.inspect.items import ref_item, verdict_item
 
 Document = dict[str, Any]
 Presence = Literal["present", "absent", "unknown"]

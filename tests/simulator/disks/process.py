@@ -3,13 +3,12 @@
 from functools import partial
 from random import Random
 
-from gcd.core import breaker
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.survey import SurveyEngine
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
-from gcd.repair.approve import whole_wave
+from gcd.repair.approve import approve_wave, whole_wave
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.disks.cloud import FaultyCloud, MemoryCloud
 from tests.simulator.disks.oracle.witness import DiskWitness
@@ -75,5 +74,5 @@ async def approve(run):
         controls = Controls(survey.runtime, config.instance)
         await controls.load()
         await controls.update(
-            partial(breaker.approve_wave, config=config, policy=policy, wave=wave, now=cutoff)
+            partial(approve_wave, config=config, policy=policy, wave=wave, now=cutoff)
         )
