@@ -24,7 +24,7 @@ def is_approved(
         entry.owners[0] if entry.owners else entry.ref,
         action,
         inquiry.now,
-        began=max(entry.appeared_at, action.ripe_at if action else 0.0),
+        began=max(entry.appeared_at, candidate.wait.due_at, action.ripe_at if action else 0.0),
         owned_at=candidate.wait.alive_at,
         owner_uid=inquiry.index.last_uid(entry.owners[0]) if entry.owners else "",
     )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gcd.core import wait
 from gcd.core.causes.order import nominate
+from gcd.core.contest import strongest
 from gcd.core.cycles import with_cycles_held
 from gcd.core.facts import Facts, Inquiry, Notes, World
 from gcd.core.guards import stage
@@ -32,7 +33,8 @@ def rule_on(entry: Entry, inquiry: Inquiry) -> Ruling:
         return Ruling(kept)
     if held := objection(HOLDS, candidate, inquiry) or wait.remaining(candidate, inquiry):
         return Ruling(held, candidate)
-    return next_step(candidate, objection(BLOCKS, candidate, inquiry), inquiry)
+    step = next_step(candidate, objection(BLOCKS, candidate, inquiry), inquiry)
+    return wait.within_windows(step, inquiry)
 
 
 def confirmed(entry: Entry, inquiry: Inquiry) -> Ruling:
@@ -88,7 +90,8 @@ def decide(
         queues = [entry for entry in own if entry.traits.queue and not entry.terminating]
         cascade.leaving = {q.ref: q.enforced for q in queues if rule_on(q, inquiry).leaving}
         needs, asked = inquiry.notes.needs, deque([0], maxlen=ALIKE)
-        for entry in own:
+        for member in own:
+            entry = strongest(member, inquiry, rule_on) if member.terms else member
             cascade.ruled.append((entry, stage.placed(entry, confirmed(entry, inquiry), inquiry)))
             asked.append(len(needs))
             if not facts and asked[0] == asked[-1] > 0 and len(asked) == ALIKE:

@@ -8,6 +8,7 @@ from gcd.core.disks.inventory import Inventory, Memory
 from gcd.core.disks.storage import Storage
 from gcd.core.index.board import Board
 from gcd.core.index.owners import Index
+from gcd.core.index.timetable import Sighting
 from gcd.core.index.wakeups import Change
 from gcd.core.model.candidate import Cascade
 from gcd.core.model.catalog import Catalog
@@ -59,6 +60,7 @@ class Notes:
     poll: Reason | None = None  # it waits for this to change in a cloud, which sends no events
     held_back: bool = False  # a write waits a moment, and not because of an error
     memory: Memory | None = None  # what to remember of a disk from now on
+    sightings: dict[Ref, Sighting] = field(default_factory=dict)  # and of objects with terms
 
 
 class Inquiry:

@@ -9,9 +9,10 @@ from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CONTROLS
+from gcd.core.model.stamps import NO_STAMPS
 from gcd.core.model.state import Trip
 from gcd.core.model.verdict import DISRUPTIVE, Action, Attempt, Finding, Operation
-from gcd.core.steps import drain_queue, mark
+from gcd.core.steps import drain_queue, mark, stamp
 
 
 def permitted(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
@@ -21,10 +22,15 @@ def permitted(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
         ruling = replace(ruling, action=None)
     if entry.traits.queue and (undo := drain_queue.undo(entry, ruling, inquiry)):
         ruling = replace(ruling, action=undo)  # whatever the mode now is
-    if enforced and (ruling.finding.pending or ruling.action or _is_blocked(entry, ruling)):
+    controlled = enforced and (
+        ruling.finding.pending or ruling.action or _is_blocked(entry, ruling)
+    )
+    if controlled and controls.policies:
+        ruling = _under_breakers(entry, ruling, inquiry)
+    if not ruling.action and (entry.terms or entry.traits.stamps is not NO_STAMPS):
+        ruling = replace(ruling, action=stamp.upkeep(entry, ruling, inquiry))
+    if controlled or (ruling.action and not ruling.action.protective):
         inquiry.wake_on(CONTROLS)
-        if controls.policies:
-            ruling = _under_breakers(entry, ruling, inquiry)
         if controls.pause:
             ruling = _paused(ruling)
     return _backing_off(entry, ruling, ruling.action, inquiry) if ruling.action else ruling
@@ -42,6 +48,9 @@ def _under_breakers(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
         trip = inquiry.world.controls.of(policy).trip
         if not trip and policy != entry.policy:
             continue
+        if candidate and inquiry.now < candidate.wait.due_at:
+            # It is in no wave yet. Its warning waits too, as the policy may be a mistake.
+            return replace(ruling, action=None) if trip else ruling
         if action and action.sequel:
             # A trip stops what follows a disk, but that is no part of the wave to approve.
             message = f"{finding.message}; it waits for the tripped breaker"
@@ -57,7 +66,7 @@ def _under_breakers(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
 
 def _tripped(entry: Entry, ruling: Ruling, trip: Trip, inquiry: Inquiry) -> Ruling:
     action, finding = ruling.action, ruling.finding
-    stopped = action is not None and (action.operation in DISRUPTIVE or action.on is not None)
+    stopped = action and (action.operation in DISRUPTIVE or action.on or action.delete_after)
     if not (finding.pending or stopped or _is_blocked(entry, ruling)):
         return ruling
     message = f"{trip.why}; to release it: gcd approve {ruling.policy}"

@@ -47,6 +47,7 @@ def memo_of(owner: Owner, ruled: Ruled, world: World) -> Memo | None:
     """What the next process needs to go on with a cascade's short waits and its stages."""
     if isinstance(owner, Alone) or any(ruling.finding.reason in _UNDECIDED for _, ruling in ruled):
         return None
+    ruled = [(entry, ruling) for entry, ruling in ruled if entry.owners]
     orphans = [ruling.candidate for entry, ruling in ruled if ruling.candidate and entry.enforced]
     waiting = any(r.finding.outcome in ("wait", "hold") for _, r in ruled if r.candidate)
     if not waiting and len(orphans) < _LONG_CASCADE:

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Catalog, Kind
-from gcd.core.model.entry import Rule
+from gcd.core.model.entry import Linkage, Reading, Rule
 from gcd.core.model.refs import Linked, Ref, Selection
 from gcd.core.reading.links import match_selector, plain_links, sources
 from gcd.core.references.mentions import BUILT_IN_MENTIONERS, MENTIONABLE, may_mention
 from gcd.core.references.rows import ANY_KIND
 from gcd.core.references.table import BUILT_IN_USERS, Table, policy_row
 from gcd.policy.links import OwnerLink
-from gcd.policy.schema import Config, Controller, Policy, Use
+from gcd.policy.schema import Config, Controller, Dependents, Policy, Use
+
+_VOLUMES = Dependents.model_validate({"kind": kinds.VOLUME})
 
 
 @dataclass
@@ -57,8 +59,17 @@ class Rules:
         self.link_keys = frozenset(
             source.label or source.annotation or ""
             for policy in config.policies
-            for source in sources(policy)
+            for source in (*sources(policy), *(policy.expire.sources if policy.expire else ()))
         )
+        self.has_terms = any(policy.is_timed for policy in config.policies)
+        # These three have only the policies that set them.
+        self.warnings = {p.name: p.warn for p in config.policies if p.warn}
+        self.windows = {p.name: own for p in config.policies if (own := config.windows_of(p))}
+        self.data_keepers = {
+            p.name: Rule(p, _VOLUMES, config.enforces(p))
+            for p in config.policies
+            if p.keeps_data_for
+        }
         self._pinned: dict[str, Kind] = {}
         self.update(catalog)
 
@@ -97,6 +108,18 @@ class Rules:
         self.watched = {name: None for name in watched if name in catalog.kinds}
         # What the namespace controller empties a Namespace of.
         self.contained = [k for k in stored if k.namespaced and k.allows("list", "delete")]
+
+    def data_keeper(self, policy: str) -> Linkage | None:
+        """What covers a volume that this policy held. If it has left, another stands in."""
+        rule = self.data_keepers.get(policy)
+        if rule is None and policy not in self.policies:
+            rule = max(self.data_keepers.values(), key=lambda each: each.enforces, default=None)
+        return Linkage((Reading(rule, ()),), (), (), (rule.policy.name,), 0, ()) if rule else None
+
+    def may_annotate(self, kind: str) -> bool:
+        """Whether some enforcing policy names this kind, so that gcd has the right to patch it."""
+        interest = self.interests.get(kind)
+        return interest is not None and any(rule.enforces for rule in interest.rules)
 
     def resolve(self, spelling: str) -> Kind | None:
         """A spelling keeps its first meaning, even if that CRD goes and a namesake remains."""
@@ -147,6 +170,8 @@ class Rules:
             if interest.rules:
                 needed.update(self.users_of(name).watched)
                 needed.update(k.id for k in self.contained if name == kinds.NAMESPACE)
+        if any(policy.unused for policy in self.config.policies):
+            needed.update(self.watched.keys() - self.ignored)
         return needed
 
     def _may_appear(self, user: str) -> bool:
@@ -166,7 +191,7 @@ class Rules:
         """As spelled in the policy, or None where dependents name the kind."""
         links = [x for x in plain_links(policy) if not x.if_served or self.resolve(str(x.kind))]
         literal = [link.kind for link in links if isinstance(link.kind, str)]
-        return literal if policy.volumes or (links and len(literal) == len(links)) else None
+        return literal if policy.owner is None or (links and len(literal) == len(links)) else None
 
     def dependent_kinds(self, policy: str) -> list[str]:
         return [

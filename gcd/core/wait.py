@@ -1,11 +1,15 @@
 """Has it been garbage for long enough? Each cause dates its candidates, and this counts."""
 
+from msgspec.structs import replace
+
 from gcd.core.approvals import is_approved
 from gcd.core.facts import Inquiry
-from gcd.core.model.candidate import Candidate
+from gcd.core.model.candidate import Candidate, Ruling
+from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.policy.duration import NEVER, format_duration
+from gcd.policy.windows import current_or_next
 
 # A longer wait is marked on the object.
 LONGEST_UNMARKED = 60.0
@@ -13,10 +17,81 @@ LONGEST_UNMARKED = 60.0
 
 def remaining(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     """Why a candidate must still wait, or None once it is due."""
+    found = _time_to_go(candidate, inquiry)
+    return _with_warning(candidate, found, inquiry) if candidate.wait.basis else found
+
+
+def notice_of(candidate: Candidate, inquiry: Inquiry) -> float:
+    """For how long its people must have been warned."""
+    if candidate.entry.terminating or not candidate.wait.basis:
+        return 0.0
+    return max(inquiry.rules.warnings.get(name, 0.0) for name in candidate.entry.policies)
+
+
+def is_warned(candidate: Candidate) -> bool:
+    """Whether it has a warning that was given for this very wait."""
+    wait, stamp = candidate.wait, candidate.wait.warning
+    if stamp is None or stamp.shown is None:
+        return False
+    return stamp.basis == wait.basis and stamp.at >= wait.alive_at
+
+
+def within_windows(ruling: Ruling, inquiry: Inquiry) -> Ruling:
+    """Take a step away unless each of the candidate's policies has a window open."""
+    action, candidate, windows = ruling.action, ruling.candidate, inquiry.rules.windows
+    if not (windows and action and candidate) or (action.sequel and action.on):
+        return ruling
+    names = [name for name in candidate.entry.policies if name in windows]
+    if not (spans := [current_or_next(windows[name], inquiry.now) for name in names]):
+        return ruling
+    if (opens := max(span.opens for span in spans)) <= inquiry.now:
+        closes = min(action.valid_until, *(span.closes for span in spans))
+        return replace(ruling, action=replace(action, valid_until=closes))
+    inquiry.wake_at(opens)
+    message = f"{candidate.cause.message}; the next window opens at {format_time(opens)}"
+    pending = ruling.finding.pending
+    closed = Finding(Reason.OUTSIDE_WINDOW, message, not_before=opens, pending=pending)
+    return replace(ruling, finding=closed, action=None)
+
+
+def _with_warning(candidate: Candidate, other: Finding | None, inquiry: Inquiry) -> Finding | None:
+    """What is known beforehand is warned of beforehand; the rest once its `other` wait is over.
+
+    A long warning is not `pending`, or each day's expiries would add up to trip the breaker.
+    """
+    notice, wait, now = notice_of(candidate, inquiry), candidate.wait, inquiry.now
+    if not notice or (other and other.not_before is None):
+        return other
+    story, early = candidate.cause.message, now < wait.due_at
+    ends = (other and other.not_before) or now
+    if wait.warning and is_warned(candidate):
+        promised = max(wait.warning.at + notice, wait.warning.shown or 0)
+        if promised <= ends and not early:
+            return other
+        ends = max(ends, promised)
+        inquiry.wake_at(ends)
+        message = f"{story}; gcd has warned that it goes after {format_time(ends)}"
+        return Finding(Reason.WARNED, message, not_before=ends)
+    if early and now < wait.due_at - notice:
+        inquiry.wake_at(wait.due_at - notice)
+    elif early or other is None:
+        message = f"{story}; it gets a warning of {format_duration(notice)} first"
+        if wait.warning and wait.warning.foreign:
+            message += ", once another gcd's warning is off it"
+        return Finding(
+            Reason.WARNING_DUE, message, not_before=max(ends, now + notice), pending=not early
+        )
+    return other
+
+
+def _time_to_go(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     wait, story, now = candidate.wait, candidate.cause.message, inquiry.now
     if candidate.entry.terminating:
         return None  # it is deleted already, and its finalizer has a wait of its own
     length = wait.length
+    if now < wait.due_at:
+        inquiry.wake_at(wait.due_at)
+        return Finding(Reason.NOT_DUE, story, not_before=wait.due_at + length)
     if length == NEVER:
         if not is_approved(candidate, inquiry):
             release = f"to release it: gcd approve {candidate.entry.policy}"

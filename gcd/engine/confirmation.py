@@ -88,6 +88,8 @@ class Confirmation:
                 self._expires = -math.inf  # it has asked nothing yet
         self._revision = self._world.index.revision
         self._actions = {verdict.subject: verdict.action for verdict in outcome.verdicts}
+        if whole:
+            self._remember(members, outcome)
         if any(self._actions.values()):
             self._owners = {o: self._state_of(o) for entry in members for o in entry.owners}
         return outcome
@@ -118,7 +120,7 @@ class Confirmation:
         subject = cast(Ref, verdict.owner) if write.action.on else verdict.subject
         action, entry = self._actions.get(subject), self._batch[subject]
         latest = entry if isinstance(entry, DiskEntry) else index.get(subject)
-        if not _is_same(action, write.action):
+        if not _is_same(action, write.action) or self._runtime.now() > write.action.valid_until:
             return False
         if (
             self._world.rules is not self._rules
@@ -131,6 +133,14 @@ class Confirmation:
         if any(self._owners.get(owner) != self._state_of(owner) for owner in entry.owners):
             return False
         return index.revision == self._revision or _is_same(self._decide_again(entry), write.action)
+
+    def _remember(self, members: list[Entry], decision: Decision) -> None:
+        """Store what was seen of each object with terms, unless those have changed since."""
+        index = self._world.index
+        for entry in members if decision.notes.sightings else ():
+            latest, sighting = index.get(entry.ref), decision.notes.sightings.get(entry.ref)
+            if sighting and latest and (latest.uid, latest.terms) == (entry.uid, entry.terms):
+                index.timetable.sightings[entry.ref] = sighting
 
     def _decide_again(self, entry: Entry) -> Action | None:
         """From the same facts, and an index that may have gained a user or a child since."""
@@ -189,6 +199,10 @@ def _is_same(latest: Action | None, prepared: Action) -> bool:
     if latest.basis != prepared.basis or (
         latest.operation is Operation.RELEASE and latest.patch != prepared.patch
     ):
+        return False
+    if not {each.on and each.on[:2] for each in latest.first} <= {
+        each.on and each.on[:2] for each in prepared.first
+    }:
         return False
     return not latest.along or set(latest.along) <= set(prepared.along)
 

@@ -194,6 +194,7 @@ class Engine:
             if active:
                 await self.scheduler.wake_all()
             else:
+                self.world.index.timetable.sightings.clear()  # the leader's stamps count now
                 for owner in self.world.board.cascades:
                     self.scheduler.queue.add(owner)
             if not self._restart.is_set():

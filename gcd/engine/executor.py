@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from gcd.core.facts import World
 from gcd.core.model.verdict import Operation
 from gcd.engine.concurrency import for_each
@@ -86,7 +88,8 @@ class Executor:
         async def send(write: Write) -> None:
             if write.call is None:
                 await self._runtime.limiter.acquire()
-            await self._send(write, warrant)
+            if not write.action.first or await self._send_first(write, warrant):
+                await self._send(write, warrant)
 
         lanes = min(self._lanes, self._runtime.limiter.per_second / 5)
         await for_each(going, send, max(1, int(lanes)))
@@ -106,6 +109,24 @@ class Executor:
         why = self._objection(write) or ("" if await warrant(write) else Refusal.OUTDATED)
         if why := why or self._objection(write):
             raise _WithdrawnError(why)
+
+    async def _send_first(self, write: Write, warrant: Warrant) -> bool:
+        """Make the writes that this one rests on, and say whether all of them were made."""
+        for action in write.action.first:
+            assert action.on is not None
+            ref, uid, version = action.on
+            verdict = replace(write.verdict, subject=ref, uid=uid, api_version="v1", action=action)
+            first = Write(verdict, action, version, trace_id=write.trace_id)
+            await self._send(first, lambda _: warrant(write))
+            if first.result == "refused":
+                write.refuse(first.detail)
+            elif first.result != "done":
+                write.result = "conflict" if first.result in ("conflict", "gone") else "failed"
+                write.detail = f"{action.operation} of {ref} must come first: {first.detail}"
+            if write.result != "pending":
+                return False
+            await self._runtime.limiter.acquire()
+        return True
 
     async def _send(self, write: Write, warrant: Warrant) -> None:
         unanswered = False

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gcd.core.model.reasons import BEHIND_A_CHILD, Reason
+from gcd.core.model.reasons import BEHIND_A_CHILD, FOR_A_TIME, Reason
 from gcd.core.model.verdict import Operation, Verdict
 from gcd.engine.engine import Engine
 
@@ -47,7 +47,7 @@ def _is_waited_out(verdict: Verdict, began: float, now: float) -> bool:
 
 
 def _may_move(verdict: Verdict, engine: Engine) -> bool:
-    blocked = verdict.outcome == "wait" and verdict.reason is not Reason.GRACE
+    blocked = verdict.outcome == "wait" and verdict.reason not in FOR_A_TIME
     return verdict.action is not None or (blocked and engine.executor.wrote_at > 0)
 
 
@@ -75,7 +75,7 @@ def _failures(engine: Engine, verdicts: list[Verdict]) -> list[str]:
         failures.append(f"{failed[0].subject}: {failed[0].message}{more}")
     for verdict in verdicts:
         attempt = (
-            engine.world.attempts.get(verdict.subject) if verdict.reason is Reason.GRACE else None
+            engine.world.attempts.get(verdict.subject) if verdict.reason in FOR_A_TIME else None
         )
         if attempt and attempt.error and attempt.operation is Operation.ANNOTATE:
             why = f"its wait can't be marked, so no later run will finish it: {attempt.error}"

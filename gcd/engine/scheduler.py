@@ -1,6 +1,7 @@
 """Running a pass for each cascade that is due, and deciding when it is due again."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -35,6 +36,8 @@ PLANNED_SWEEP = (600.0, 900.0)
 # A large cascade rests between passes, or each of its events would cost a pass over all of it.
 REST_PER_MEMBER = 50e-6
 LARGE_CASCADE = 200
+# Alarms run on this host's clock, which may drift from the API server's.
+LONGEST_ALARM = 600.0
 
 _NOTHING_TO_DO = Decision([], Notes(), Memo())
 
@@ -69,8 +72,12 @@ class Scheduler:
         self._woken_at: dict[Owner, float] = {}
         self._under_way: set[Owner] = set()  # cascades that the observer was told of
         self._grew: set[Owner] = set()  # since their pass began
+        self._alarm: asyncio.TimerHandle | None = None  # the one for all that sleep
+        self._rings_at = math.inf
 
     def take_wakeups(self) -> None:
+        if self._world.index.timetable.next_time < self._rings_at:
+            self._set_alarm()
         due = self._world.index.wakeups.take()
         if self.active and due:
             now = self._runtime.now()
@@ -90,7 +97,9 @@ class Scheduler:
             if not count % 2000:
                 await asyncio.sleep(0)
         for key in (*self._woken_at, *map(Alone, index.alone)):
-            index.wakeups.wake(key)
+            index.wakeups.wake(
+                key, grew=isinstance(key, Alone) and key.subject in index.timetable.awake
+            )
         self.take_wakeups()
 
     async def run(self) -> None:
@@ -117,8 +126,21 @@ class Scheduler:
                         await asyncio.sleep(0)
         finally:
             self.queue.close()
-            for timer in self._warmups.values():
+            self._rings_at = -math.inf
+            for timer in filter(None, (*self._warmups.values(), self._alarm)):
                 timer.cancel()
+
+    def _set_alarm(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._rings_at = self._world.index.timetable.next_time
+        delay = min(self._rings_at - self._runtime.now(), LONGEST_ALARM)
+        self._alarm = self._runtime.alarm(delay, self._ring)
+
+    def _ring(self) -> None:
+        self._rings_at = math.inf
+        self._world.index.ring(self._runtime.now())
+        self.take_wakeups()
 
     def _forget(self, owner: Owner) -> None:
         self._grew.discard(owner)

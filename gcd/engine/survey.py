@@ -17,10 +17,13 @@ from gcd.core.references.workloads import maker_of
 from gcd.engine.controls import PretendedControls
 from gcd.engine.engine import Engine
 from gcd.engine.runtime import Clock, Runtime
+from gcd.policy.duration import NEVER
 from gcd.policy.schema import Config
 from gcd.ports.cloud import Provider
 from gcd.ports.cluster import Cluster, NotFoundError, Page
 from gcd.ports.observer import Observer
+
+_RUNNING_OUT = (Reason.GRACE, Reason.TERMINATING, Reason.NOT_DUE)
 
 
 class _StillRuntime(Runtime):
@@ -100,6 +103,7 @@ class Survey:
             observer=observer,
             providers=providers,
         )
+        self.world.index.timetable.lookahead = NEVER
 
     @property
     def world(self) -> World:
@@ -125,23 +129,41 @@ class Survey:
         await self._judge_again()
 
     async def forecast(self) -> list[list[Verdict]]:
-        """Let every wait run out. Return what would go, in waves; the rest stays on the board."""
+        """Let every wait run out. Return what would go, in waves; the rest stays on the board.
+
+        A TTL is no wait: what has yet to expire keeps the verdict that it has now.
+        """
         waves: list[list[Verdict]] = []
-        taken = self._cluster.names
+        taken, board, rules = self._cluster.names, self.world.board, self.world.rules
+        if rules.warnings or rules.windows:
+            rules.warnings, rules.windows = {}, {}
+            await self._judge_again()
+        later = {
+            v.subject: (home, v)
+            for home, own in board.cascades.items()
+            for v in own.values()
+            if self._has_time_left(v)
+        }
         while True:
-            board, now = self.world.board, self.engine.runtime.now()
-            waits = [
-                v.not_before or 0 for v in board if v.reason in (Reason.GRACE, Reason.TERMINATING)
-            ]
+            now, verdicts = self.engine.runtime.now(), [v for v in board if v.subject not in later]
+            waits = [v.not_before or 0 for v in verdicts if v.reason in _RUNNING_OUT]
             if max(waits, default=0) > now:
                 self._skipped += max(waits) - now
                 await self._judge_again()
-                continue
-            wave = [v for v in board if v.outcome == "collect" and v.subject not in taken]
-            if not wave:
-                return waves
-            waves.append(wave)
-            await self.suppose_deleted((verdict.subject, verdict.uid) for verdict in wave)
+            elif wave := [v for v in verdicts if v.outcome == "collect" and v.subject not in taken]:
+                waves.append(wave)
+                await self.suppose_deleted((verdict.subject, verdict.uid) for verdict in wave)
+            else:
+                break
+        for home, verdict in later.values():
+            if verdict.subject not in taken:
+                board.put_back(home, verdict)
+        return waves
+
+    def _has_time_left(self, verdict: Verdict) -> bool:
+        policy = self.world.rules.policies.get(verdict.policy)
+        expires = verdict.reason is Reason.NOT_DUE and policy is not None and policy.expire
+        return bool(expires) or verdict.reason is Reason.DATA_KEPT
 
     async def _judge_again(self) -> None:
         await self.engine.scheduler.wake_all()

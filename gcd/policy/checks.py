@@ -3,16 +3,31 @@
 import re
 from collections.abc import Iterator
 
+from gcd.policy.expiry import FINISHING, REFERRED_TO, Expire, places
 from gcd.policy.fields import Section
 from gcd.policy.known_kinds import known_kind, near_miss
 from gcd.policy.links import OwnerLink, Source
-from gcd.policy.schema import Controller, Dependents, Journal, Policy, Use
+from gcd.policy.schema import Config, Controller, Dependents, Journal, Policy, Use
 from gcd.policy.selector import is_label_value
+from gcd.policy.windows import Window
 
 # Left out, each of these means "all" or a looser default. Blank, it is more likely a slip.
 NEVER_BLANK: dict[type[Section], tuple[str, ...]] = {
-    Dependents: ("selector", "namespaces", "excludeNamespaces", "where"),
-    Policy: ("mode", "ownerKinds", "grace", "unseenGrace", "writtenBy", "whenServing"),
+    Dependents: ("selector", "namespaces", "excludeNamespaces", "where", "namePattern"),
+    Policy: (
+        "mode",
+        "ownerKinds",
+        "grace",
+        "unseenGrace",
+        "writtenBy",
+        "whenServing",
+        "warn",
+        "windows",
+        "keepData",
+    ),
+    Expire: ("after", "at", "from", "format", "keepNewest", "groupBy"),
+    Window: ("zone",),
+    Config: ("windows",),
     OwnerLink: ("namespace", "uid", "each"),
     Source: ("pattern",),
     Controller: ("namespace",),
@@ -45,6 +60,8 @@ def faults_of(section: Section) -> Faults:
         yield from _namespace_faults(section)
     elif isinstance(section, Policy):
         yield from _reach_faults(section)
+        yield from _expiry_faults(section)
+        yield from _disuse_faults(section)
 
 
 def _kinds_in(section: Section) -> list[tuple[str, str]]:
@@ -89,8 +106,7 @@ def _reach_faults(policy: Policy) -> Faults:
     if not any(_links_everything(link) for link in policy.owner.alternatives()):
         return
     for entry in policy.dependents:
-        narrowed = entry.namespaces and all(glob.strip("*") for glob in entry.namespaces)
-        if not (entry.selector or entry.where or narrowed):
+        if not _is_narrowed(entry):
             everything = "object" if entry.kind == "*" else entry.kind
             cause = f"policy {policy.name} would take every {everything} once its owner is gone"
             fix = "add a selector, where or namespaces, or read the owner's name from the dependent"
@@ -101,3 +117,47 @@ def _links_everything(link: OwnerLink) -> bool:
     """True if the link needs nothing from a dependent."""
     naming = [link.name] if link.name is not None else list((link.match_labels or {}).values())
     return link.each is None and all(_literal(value) for value in naming)
+
+
+def _is_narrowed(entry: Dependents) -> bool:
+    some = entry.namespaces and all(glob.strip("*") for glob in entry.namespaces)
+    return bool(entry.selector or entry.where or entry.name_pattern or some)
+
+
+def _expiry_faults(policy: Policy) -> Faults:
+    if (expire := policy.expire) is None:
+        return
+    values = (expire.after, expire.at)
+    for_all = any(isinstance(value, float) for value in values) or any(
+        source.default for value in values for source in places(value)
+    )
+    for entry in policy.dependents:
+        known = known_kind(entry.kind)
+        if entry.kind == "*":
+            if for_all and expire.start == "created" and not _is_narrowed(entry):
+                cause = f"policy {policy.name} would take every object in the cluster"
+                yield "dependents", f"{cause}; name a kind, or add a selector, where or namespaces"
+        elif expire.start == "finished" and known and known.id not in FINISHING:
+            cause = f"gcd can't tell when a {known.name} has finished"
+            yield "expire", f"{cause}; read the time from the object, with from: {{field: …}}"
+
+
+def _disuse_faults(policy: Policy) -> Faults:
+    if policy.unused is None:
+        return
+    used = {_kind_id(use.kind) for use in policy.uses}
+    for kind in (_kind_id(entry.kind) for entry in policy.dependents):
+        if kind not in REFERRED_TO and kind not in used:
+            what = 'some of "*"' if kind == "*" else f"a {kind.partition('.')[0]}"
+            yield (
+                "dependents",
+                (
+                    f"unused is for kinds whose use shows as a reference, and {what} may be in use "
+                    "with none; use expire, or say what refers to it under this policy's uses"
+                ),
+            )
+
+
+def _kind_id(spelling: str) -> str:
+    known = known_kind(spelling)
+    return known.id if known else spelling

@@ -75,6 +75,13 @@ class Table(Node):
     def having(self, key: str, value: Node) -> "Table":
         return Table(self.place, (*self.without(key).entries, Entry(Text(value.place, key), value)))
 
+    def renaming(self, old: str, new: str) -> "Table":
+        entries = (
+            replace(e, key=replace(e.key, text=new)) if folded(e.key.text) == old else e
+            for e in self.entries
+        )
+        return Table(self.place, tuple(entries))
+
     def replacing(self, old: Node, new: Node) -> "Table":
         entries = (replace(e, value=new) if e.value is old else e for e in self.entries)
         return Table(self.place, tuple(entries))

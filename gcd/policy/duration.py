@@ -1,4 +1,4 @@
-"""Go's durations, plus days."""
+"""Go's durations, plus days and weeks."""
 
 import math
 import re
@@ -6,8 +6,10 @@ import re
 NEVER = math.inf
 LONGEST = 3650 * 86400.0
 
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|µs|ns|d|h|m|s)")
+_WHOLE = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+_FRACTIONS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
+_UNITS: dict[str, float] = {**_WHOLE, **_FRACTIONS}
+_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|µs|ns|w|d|h|m|s)")
 
 
 def parse_duration(text: object) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
@@ -9,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from gcd.policy.duration import NEVER, parse_duration
 from gcd.policy.expression import expression
+from gcd.policy.moment import parse_moment
 from gcd.policy.pattern import check_pattern
 from gcd.policy.selector import is_label_key, parse_selector
 
@@ -75,3 +77,9 @@ LabelKey = Annotated[str, _checked_by(_label_key)]
 Pattern = Annotated[str, _checked_by(check_pattern)]
 PolicyName = Annotated[str, _checked_by(_policy_name)]
 SelectorText = Annotated[str, _checked_by(parse_selector)]
+WholePattern = Annotated[str, _checked_by(partial(check_pattern, needs_group=False))]
+Moment = Annotated[
+    float,
+    BeforeValidator(parse_moment),
+    WithJsonSchema({"type": "string", "examples": ["2027-02-25T09:30:00Z"]}),
+]

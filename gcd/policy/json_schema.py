@@ -29,8 +29,17 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_ForEditors)
     sections = schema["$defs"]
+    keys = sections["Policy"]["properties"]
+    keys["objects"] = keys["dependents"]
     sections["PresetEntry"] = _preset_entry(sections)
-    sections["Policy"]["oneOf"] = [{"required": ["dependents", "owner"]}, {"required": ["volumes"]}]
+    sections["Policy"]["oneOf"] = [
+        *(
+            {"required": [objects, cause]}
+            for objects in ("dependents", "objects")
+            for cause in ("owner", "expire", "unused")
+        ),
+        {"required": ["volumes"]},
+    ]
     entries = [{"$ref": "#/$defs/Policy"}, {"$ref": "#/$defs/PresetEntry"}]
     schema["properties"]["policies"]["items"] = {"anyOf": entries}
     schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from gcd.policy.document import MAX_BYTES, Items, Node, Table, Text, line_of, parse_document
+from gcd.policy.document import MAX_BYTES, Items, Node, Table, Text, folded, line_of, parse_document
 from gcd.policy.errors import ConfigError
 from gcd.policy.preset_files import expand, preset_names
 from gcd.policy.reader import Reader
@@ -70,6 +70,8 @@ def _expand_presets(policies: Items, reader: Reader) -> tuple[Node, ...]:
     expanded: list[Node] = []
     for entry in policies.items:
         try:
+            if isinstance(entry, Table):
+                entry = _with_one_name_for_objects(entry)
             if isinstance(entry, Table) and entry.get("preset"):
                 expanded += expand(entry)
             else:
@@ -77,6 +79,13 @@ def _expand_presets(policies: Items, reader: Reader) -> tuple[Node, ...]:
         except ConfigError as error:
             reader.faults.append(str(error))
     return tuple(expanded)
+
+
+def _with_one_name_for_objects(policy: Table) -> Table:
+    spellings = {folded(entry.key.text) for entry in policy.entries if not entry.inherited}
+    if {"objects", "dependents"} <= spellings:
+        raise ConfigError(f"{policy.place}: objects is another name for dependents; give one")
+    return policy.renaming("objects", "dependents")
 
 
 def _check_names(policies: Items, reader: Reader) -> None:

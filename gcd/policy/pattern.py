@@ -13,14 +13,14 @@ class PatternTooSlowError(Exception):
     pass
 
 
-def check_pattern(text: str) -> None:
+def check_pattern(text: str, *, needs_group: bool = True) -> None:
     """Raise ValueError unless Python's `re` takes the pattern, and it has a group."""
     try:
         groups = re.compile(text).groups
         _compiled(text)
     except (re.error, regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"{text!r} is not a regular expression: {error}") from None
-    if not groups:
+    if needs_group and not groups:
         raise ValueError(f"{text!r} needs a (group) around the value")
 
 
@@ -31,6 +31,14 @@ def first_group(pattern: str, value: str) -> str | None:
     except TimeoutError:
         raise PatternTooSlowError from None
     return None if found is None else found[1] or ""
+
+
+def fits(pattern: str, value: str) -> bool:
+    """Whether the pattern matches the whole value. One that takes too long does not."""
+    try:
+        return _compiled(pattern).fullmatch(value, timeout=TIME_LIMIT) is not None
+    except TimeoutError:
+        return False
 
 
 @lru_cache(maxsize=256)

@@ -51,7 +51,7 @@ def preset_summary(name: str) -> str:
 def _policies(name: str) -> list[Table]:
     document = parse_document(preset_text(name), f"preset {name}")
     assert isinstance(document, Table)
-    return _tables(document.get("policies"))
+    return [each.renaming("objects", "dependents") for each in _tables(document.get("policies"))]
 
 
 def _tables(node: Node | None) -> list[Table]:

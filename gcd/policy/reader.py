@@ -22,7 +22,7 @@ S = TypeVar("S", bound=Section)
 _FALSE = ("false", "no", "off", "n")
 _TRUE = ("true", "yes", "on", "y")
 # What the other branches of a union say about a value.
-_UNION_NOISE = ("literal_error", "model_type", "string_type")
+_UNION_NOISE = ("literal_error", "model_type", "string_type", "list_type")
 _EXPECTED = {
     "int_parsing": "a whole number",
     "float_parsing": "a number",
@@ -102,7 +102,7 @@ class Reader:
         for entry in table.entries:
             if folded(entry.key.text) not in fields:
                 keys = [key for key, _ in fields.values()]
-                keys += ["preset"] if "dependents" in keys else []
+                keys += ["preset", "objects"] if "dependents" in keys else []
                 hint = nearest(entry.key.text, keys)
                 self.fault(entry.key, f"unknown key {entry.key.text!r}; {hint}")
                 continue

@@ -1,9 +1,11 @@
 """The config, after presets are expanded. Durations are in seconds."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
+from pydantic.alias_generators import to_camel
 
+from gcd.policy.expiry import Despite, Expire, Unused
 from gcd.policy.fields import (
     Address,
     DnsLabel,
@@ -15,14 +17,18 @@ from gcd.policy.fields import (
     PolicyName,
     Section,
     SelectorText,
+    WholePattern,
 )
 from gcd.policy.links import Owner
+from gcd.policy.notification import Notification as Notification
 from gcd.policy.volumes import Volumes
+from gcd.policy.windows import Window
 
 Mode = Literal["report", "enforce"]
 
 DEFAULT_MAX_DELETES = 500
 DEFAULT_MAX_DISKS = 25
+DEFAULT_KEEP_DATA = 7 * 86400.0
 
 PROTECTED_FINALIZERS = {
     "kubernetes": "a Namespace's contents would be left behind in etcd",
@@ -51,6 +57,8 @@ class Dependents(Section):
     namespaces: list[str] | None = Field(None, min_length=1)
     """Names or globs. With this key, cluster-scoped objects match only if they are Namespaces."""
     exclude_namespaces: list[str] = Field(default_factory=list)
+    name_pattern: WholePattern | None = None
+    """A regular expression that the whole name must match."""
     where: JmesPath | None = None
     order: int | None = Field(None, ge=0, le=100)
     """The stage to go in, instead of the kind's own."""
@@ -118,13 +126,31 @@ class Breaker(Section):
     max_owners_percent: float = Field(50, ge=0, le=100)
 
 
+_BESIDE_VOLUMES = {"name", "description", "mode", "breaker", "volumes", "warn", "windows"}
+_ABOUT_OWNERS = {
+    *("owner_kinds", "when", "on_replaced", "written_by", "when_serving"),
+    *("unseen_grace", "finalizers"),
+}
+
+
 class Policy(Section):
     name: PolicyName
     description: str = ""
     mode: Mode | None = None
     breaker: Breaker | Literal[False] | None = None
     dependents: list[Dependents] = Field(default_factory=list)
+    """The objects that it covers. `objects` is another name for this."""
     owner: Owner | None = None
+    expire: Expire | None = None
+    unused: Unused | None = None
+    despite: list[Despite] = Field(default_factory=list)
+    """Under expire and unused: what does not keep an object, as it otherwise would."""
+    warn: Duration = 0.0
+    """gcd says that it will delete something, and does so no sooner than this long after."""
+    keep_data: Duration | None = None
+    """How long a deleted claim's data is kept: 7d under expire and unused, else not at all."""
+    windows: list[Window] | None = None
+    """In place of the config's own. An empty list means at any time."""
     owner_kinds: list[KindName] | None = Field(None, min_length=1)
     """Where the dependent names its owner's kind: follow links to these kinds alone."""
     when: Literal["gone", "terminating"] = "gone"
@@ -141,14 +167,44 @@ class Policy(Section):
     uses: list[Use] = Field(default_factory=list)
     volumes: Volumes | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_objects(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "dependents" not in given:
+            return {"dependents" if key == "objects" else key: v for key, v in given.items()}
+        return given
+
     @model_validator(mode="after")
     def _has_one_job(self) -> Self:
+        causes = [key for key in ("owner", "expire", "unused") if getattr(self, key) is not None]
         if self.volumes is not None:
-            if self.model_fields_set - {"name", "description", "mode", "breaker", "volumes"}:
-                raise ValueError("beside volumes, a policy takes only name, mode and breaker")
-        elif not self.dependents or self.owner is None:
-            raise ValueError("a policy needs dependents and owner, or volumes, or a preset")
+            if self.model_fields_set - _BESIDE_VOLUMES:
+                raise ValueError(
+                    "beside volumes, a policy takes only name, mode and breaker, warn and windows"
+                )
+        elif len(causes) > 1:
+            raise ValueError(f"a policy has one cause; give {' and '.join(causes)} one each")
+        elif not self.dependents or not causes:
+            raise ValueError(
+                "a policy needs dependents and owner, or volumes, or a preset, "
+                "or objects with expire or unused"
+            )
+        elif self.owner is not None and self.despite:
+            raise ValueError("despite is for expire and unused, not for owner")
+        elif self.is_timed and (strays := sorted(self.model_fields_set & _ABOUT_OWNERS)):
+            raise ValueError(f"{to_camel(strays[0])} goes with owner, not with {causes[0]}")
         return self
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether its cause is `expire` or `unused`."""
+        return self.expire is not None or self.unused is not None
+
+    @property
+    def keeps_data_for(self) -> float:
+        if self.keep_data is not None:
+            return self.keep_data
+        return DEFAULT_KEEP_DATA if self.is_timed else 0.0
 
 
 class Instance(Section):
@@ -193,19 +249,6 @@ class Http(Section):
     ui: Address | Literal[False] = "127.0.0.1:8081"
 
 
-class Notification(Section):
-    format: Literal["webhook", "slack"] = "webhook"
-    url: str | None = Field(None, pattern=r"^https?://")
-    url_file: str | None = None
-    """A file that holds the URL, which is often a secret."""
-
-    @model_validator(mode="after")
-    def _has_one_url(self) -> Self:
-        if (self.url is None) == (self.url_file is None):
-            raise ValueError("give exactly one of url and urlFile")
-        return self
-
-
 class Config(Section):
     version: Literal[1] = 1
     mode: Mode = "report"
@@ -217,6 +260,8 @@ class Config(Section):
     events: bool = True
     """Whether an enforcing policy emits Kubernetes Events."""
     notify: list[Notification] = Field(default_factory=list)
+    windows: list[Window] = Field(default_factory=list)
+    """When gcd may delete. With none, at any time."""
     use: UseSettings = Field(default_factory=UseSettings)
     policies: list[Policy] = Field(default_factory=list)
 
@@ -229,6 +274,9 @@ class Config(Section):
         if not self.policies:
             return self.mode == "enforce"
         return any(self.enforces(policy) for policy in self.policies)
+
+    def windows_of(self, policy: Policy) -> list[Window]:
+        return self.windows if policy.windows is None else policy.windows
 
     def breaker_of(self, policy: Policy) -> Breaker | None:
         """The policy's keys over the top-level ones, with `max_deletes` filled in."""

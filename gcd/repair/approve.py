@@ -14,6 +14,7 @@ from gcd.core.model.verdict import Finding, Verdict
 from gcd.core.results import verdict_on
 from gcd.policy.duration import NEVER
 from gcd.policy.schema import Config, Policy
+from gcd.policy.windows import current_or_next
 
 APPROVAL_LIFETIME = 86400.0
 # These two keep the state far below a ConfigMap's limit of 1 MiB.
@@ -28,16 +29,18 @@ def approve_wave(
     for each in config.policies:
         own = [verdict for verdict in wave if verdict.policy == each.name]
         if own or each.name == policy:
-            state = approve(state, each, own, now)
+            state = approve(state, each, own, now, _closed_for(config, each, now))
     return state
 
 
-def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -> State:
+def approve(
+    state: State, policy: Policy, wave: Sequence[Verdict], now: float, closed_for: float = 0.0
+) -> State:
     """Release exactly this wave. `now` is when it was surveyed, not when the person said yes."""
     owners = frozenset(approved_as(verdict) for verdict in wave)
-    waits = [policy.grace, policy.unseen_grace, policy.queues.evict_after or 0]
+    waits = [policy.grace, policy.unseen_grace, policy.queues.evict_after or 0, policy.warn]
     waits += policy.volumes.collect.values() if policy.volumes else []
-    expires = now + APPROVAL_LIFETIME + sum(wait for wait in waits if wait != NEVER)
+    expires = now + APPROVAL_LIFETIME + closed_for + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]
     following = [verdict for verdict in wave if named and verdict.reason is Reason.FOLLOWS_WAVE]
@@ -50,6 +53,13 @@ def approve(state: State, policy: Policy, wave: Sequence[Verdict], now: float) -
         # A person has now seen what filled the window, so the count starts again.
         return state.changing(policy.name, trip=None, deletions=())
     return state
+
+
+def _closed_for(config: Config, policy: Policy, now: float) -> float:
+    """How long a wave must wait for a window, once its grace and its warning are over."""
+    windows, due = config.windows_of(policy), now + policy.grace + policy.warn + APPROVAL_LIFETIME
+    opens = current_or_next(windows, due).opens if windows else due
+    return max(opens - due, 0.0) + APPROVAL_LIFETIME * bool(windows) if opens != NEVER else 0.0
 
 
 def held_wave(verdicts: Iterable[Verdict], policy: str) -> list[Verdict]:

@@ -67,10 +67,8 @@ class Table:
         self.now += 0.01
         serial, ref = next(self._serial), ref_of(body)
         body["metadata"].setdefault("uid", f"uid-{serial}")
-        body["metadata"] |= {
-            "resourceVersion": str(serial),
-            "creationTimestamp": "2020-01-01T00:00:00Z",
-        }
+        body["metadata"].setdefault("creationTimestamp", "2020-01-01T00:00:00Z")
+        body["metadata"]["resourceVersion"] = str(serial)
         self.server[ref] = Object.of(body)
         if watched:
             entry = self.projector(ref.kind).entry(self.server[ref], self.now)
@@ -86,6 +84,7 @@ class Table:
     def judge(self):
         """Every verdict, by the object's name."""
         verdicts = {}
+        self.index.ring(self.now)
         cascades = {
             o: list(n.members.values()) for x in self.index.nodes.values() for o, n in x.items()
         }
@@ -93,6 +92,7 @@ class Table:
         for owner, members in cascades.items():
             found = self.decide(owner, members)
             self.world.board.record(owner, found.verdicts)
+            self.index.timetable.sightings |= found.notes.sightings
             verdicts |= {verdict.subject.name: verdict for verdict in found.verdicts}
         return verdicts
 

@@ -13,7 +13,7 @@ def test_go_durations_and_days(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "30", "-1s", "1w", "1,5h", "5M", "h", "4000d", "1e3s", "1h5"])
+@pytest.mark.parametrize("text", ["", "30", "-1s", "1y", "1,5h", "5M", "h", "4000d", "1e3s", "1h5"])
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError, match=repr(text)):
         parse_duration(text)

@@ -1,5 +1,7 @@
 """A disk is garbage once its PersistentVolume is released or gone, or if it never had one."""
 
+from msgspec.structs import replace
+
 from gcd.core.disks.case import disk_case
 from gcd.core.disks.history import History
 from gcd.core.facts import Inquiry
@@ -31,6 +33,7 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     needed_at = max(case.disk.created, released_at, case.memory.needed_at, *departures)
     # `since` is rounded up, which must not make a wait out of none.
     wait = Wait(since if length else min(since, inquiry.now), length, alive_at=needed_at)
+    wait = replace(wait, basis=case.wait[1], warning=case.warning)
     cause = Finding(_REASONS[case.disk_class], _story(case.history), pending=True)
     return Candidate(entry, cause, wait)
 

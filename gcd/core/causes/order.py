@@ -2,7 +2,15 @@
 
 from collections.abc import Callable
 
-from gcd.core.causes import disk_leaked, owner_gone, snapshot_spent, volume_left
+from gcd.core.causes import (
+    data_expired,
+    disk_leaked,
+    expired,
+    owner_gone,
+    snapshot_spent,
+    unused,
+    volume_left,
+)
 from gcd.core.disks.case import reread
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
@@ -16,6 +24,9 @@ from gcd.core.model.verdict import Finding
 Cause = Callable[[Entry, Inquiry], Candidate | Finding | None]
 
 CAUSES: list[Cause] = [
+    data_expired.nominate,
+    expired.nominate,
+    unused.nominate,
     owner_gone.nominate,
     disk_leaked.nominate,
     volume_left.nominate,

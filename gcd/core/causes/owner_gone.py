@@ -1,6 +1,8 @@
 """A dependent is garbage once every owner that it names is gone."""
 
-from gcd.core.causes.orphan_wait import CLOCKS_DIFFER, OrphanWaits
+from msgspec.structs import replace
+
+from gcd.core.causes.orphan_wait import CLOCKS_DIFFER, OrphanWaits, proof
 from gcd.core.facts import Inquiry
 from gcd.core.index.ownership import Ownership
 from gcd.core.model.candidate import Candidate
@@ -22,6 +24,10 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
             view = inquiry.on_server
             finding = view.helper(Ownership).state(linkage).finding
         if finding.reason is Reason.OWNER_GONE:
+            if inquiry.rules.warnings:
+                wait = replace(
+                    wait, basis=proof(entry, linkage), warning=entry.traits.stamps.warning
+                )
             return Candidate(entry, finding, wait)
     inquiry.notes.retry |= view.live  # the index thought otherwise
     return finding if finding.outcome == "keep" else Candidate(entry, finding)

@@ -16,6 +16,7 @@ from gcd.core.model.marks import CLOCK_SKEW, digest
 from gcd.core.model.objects import parse_time
 from gcd.core.model.queries import Reread, Unknown
 from gcd.core.model.refs import Topic, is_polled
+from gcd.core.model.stamps import read_stamps
 from gcd.core.model.verdict import Action, Operation
 from gcd.policy.volumes import DiskClass
 
@@ -32,6 +33,8 @@ class Case:
         self.id, self.now = key.subject.name, inquiry.now
         self.site, self.storage = inventory.site, inventory.storage
         self.disk = disk = inventory.disk(self.id)
+        instance = inquiry.rules.config.instance.name
+        self.warning = read_stamps(disk.tags, instance, self.id).warning if disk else None
         self.snapshots = inventory.snapshots(self.id)
         self.memory = inventory.memories.get(self.id, Memory())
         # While the disk is there, a volume of another driver that mentions it counts too.

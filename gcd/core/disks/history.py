@@ -9,7 +9,7 @@ from gcd.core.disks.storage import Volume
 from gcd.core.disks.tags import Record, Unreadable
 from gcd.core.model import keys
 from gcd.core.model.marks import CLOCK_SKEW
-from gcd.core.model.objects import format_time
+from gcd.core.model.objects import LATEST, format_time
 from gcd.core.model.refs import Topic
 from gcd.policy.volumes import DiskClass
 
@@ -27,6 +27,10 @@ class History:
         strangers = [volume for volume in volumes if volume.disk != disk.id]
         self.keepers = [volume for volume in (*self._known, *strangers) if volume.keep]
 
+        self._volumes_kept_until = min(
+            max((volume.kept_until for volume in (*self._known, *strangers)), default=0.0), LATEST
+        )
+        self.kept_until = max(self._volumes_kept_until, keys.kept_until(disk.tags))
         stored = tags.read_record(disk.tags, site.cluster)
         self.tagged = stored is not None
         self.unreadable = isinstance(stored, Unreadable)
@@ -100,6 +104,8 @@ class History:
 
     def missing_tags(self, since: float, wait: str, *, needed: bool) -> dict[str, str]:
         wanted = self._keep_tag()
+        if (until := self._volumes_kept_until) > keys.kept_until(self._disk.tags):
+            wanted[keys.KEEP_UNTIL] = format_time(until)  # so that it outlasts the volume
         released = any(volume.released for volume in self.present)
         noted = wait or (tags.INTERRUPTED if released and (needed or self.waited_before) else "")
         if self.writable and (self.record.volume or self.stored or wait):

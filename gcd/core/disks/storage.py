@@ -38,6 +38,8 @@ class Volume(Pointer, frozen=True):
     # Most volumes are bound, and nothing is written to those.
     version: str = ""
     body: Body | None = None
+    kept_until: float = 0.0
+    data_kept: bool = False  # it has Retain only for the time of `keepData`
 
     @property
     def release(self) -> str:
@@ -125,4 +127,6 @@ def _volume(ref: Ref, obj: Object, read_disks: DiskReader, whole: bool) -> Volum
         tuple(Ref(r.kind_id, "", r.name) for r in meta.owner_references or () if r.controller),
         meta.resource_version if released else "",
         obj.body if disk and (released or whole) else None,
+        keys.kept_until(meta.labels or {}, annotations),
+        keys.DATA_HOLD in annotations,
     )

@@ -12,11 +12,15 @@ from gcd.core.model.verdict import Finding
 
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
-    return controlled(candidate.entry, inquiry) if candidate.entry.traits.references else None
+    entry = candidate.entry
+    if not entry.traits.references or entry.goes_despite("controller"):
+        return None
+    return controlled(entry, inquiry)
 
 
-def controlled(entry: Entry, inquiry: Inquiry) -> Finding | None:
-    for reference in (each for each in entry.traits.references if each.controller):
+def controlled(entry: Entry, inquiry: Inquiry, *, by_owners: bool = False) -> Finding | None:
+    """With `by_owners`, it looks at the ownerReferences that are not a controller's."""
+    for reference in (x for x in entry.traits.references if bool(x.controller) != by_owners):
         kind = inquiry.catalog.kinds.get(reference.kind_id)
         if kind is not None and kind.namespaced and not entry.ref.namespace:
             continue  # such a reference is void
@@ -30,10 +34,14 @@ def controlled(entry: Entry, inquiry: Inquiry) -> Finding | None:
         if inquiry.live or (not found and not inquiry.index.is_ready(ref.kind)):
             found = inquiry.on_server.look_up(ref)
         if isinstance(found, Unknown):
+            if by_owners:
+                return Finding(Reason.OWNER_UNKNOWN, f"its owner {ref} can't be read: {found.why}")
             return Finding(
                 Reason.CONTROLLER_UNKNOWN, f"its controller {ref} can't be read: {found.why}"
             )
         if any(reference.uid in (ANY_UID, each.uid) for each in found):
             inquiry.follow(ref)
+            if by_owners:
+                return Finding(Reason.LIVE_OWNER, f"{ref} owns it", (ref,))
             return Finding(Reason.LIVE_CONTROLLER, f"{ref} controls it", (ref,))
     return None

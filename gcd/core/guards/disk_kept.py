@@ -5,8 +5,10 @@ from gcd.core.disks.case import disk_case
 from gcd.core.facts import Inquiry
 from gcd.core.model import keys
 from gcd.core.model.candidate import Candidate
+from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
+from gcd.policy.moment import DAY
 
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
@@ -19,6 +21,11 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
             return Finding(Reason.OPTED_OUT, f"{gone}{volume.ref} has {key}")
     if case.disk and (tag := tags.opt_out(case.disk.tags)):
         return Finding(Reason.OPTED_OUT, f"it has the tag {tag}")
+    if case.history and inquiry.now < (until := case.history.kept_until):
+        inquiry.wake_at(min(until, inquiry.now + DAY))
+        return Finding(Reason.OPTED_OUT, f"it has {keys.KEEP_UNTIL}: {format_time(until)}")
+    if case.disk and (held := [volume.ref for volume in case.volumes if volume.data_kept]):
+        return Finding(Reason.DATA_KEPT, f"{held[0]} has {keys.DATA_HOLD}", instead="keep")
     if case.disk and case.disk.manager:
         return Finding(Reason.DISK_MANAGED, f"it belongs to {case.disk.manager}")
     if len(refs := tuple(volume.ref for volume in case.volumes)) > 1:

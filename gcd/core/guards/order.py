@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from gcd.core.facts import Inquiry
 from gcd.core.guards import (
+    claim_data,
     controller,
     disk_census,
     disk_class,
@@ -12,7 +13,10 @@ from gcd.core.guards import (
     disk_use,
     doubt,
     finalizer,
+    gitops,
     opt_out,
+    owner,
+    restorable,
     second_hand,
     serving,
     snapshot_proof,
@@ -30,6 +34,8 @@ KEEPS: list[Guard] = [
     opt_out.objection,
     doubt.objection,
     controller.objection,
+    owner.objection,
+    gitops.objection,
     disk_proof.objection,
     disk_kept.objection,
     volume_owner.objection,
@@ -40,6 +46,7 @@ KEEPS: list[Guard] = [
 HOLDS: list[Guard] = [
     finalizer.objection,
     serving.objection,
+    restorable.objection,
     disk_class.objection,
 ]
 # These are asked once its wait is over.
@@ -47,6 +54,7 @@ BLOCKS: list[Guard] = [
     stage.objection,
     use.objection,
     second_hand.objection,
+    claim_data.objection,
     snapshot_proof.objection,
 ]
 

@@ -7,6 +7,7 @@ from gcd.core.causes.orphan_wait import wait_of
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.guards.controller import controlled
+from gcd.core.guards.gitops import remaker
 from gcd.core.guards.opt_out import opted_out
 from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
@@ -18,6 +19,7 @@ from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import USED, Reason
 from gcd.core.model.refs import CATALOG, Ref, Selection, kind_topic, verdict_topic
 from gcd.core.model.verdict import Finding
+from gcd.core.reading.gitops import HELM
 from gcd.core.wait import LONGEST_UNMARKED
 from gcd.policy.duration import NEVER, format_duration
 
@@ -83,17 +85,35 @@ class SecondHand:
         if entry.ref.namespace in kinds.SYSTEM_NAMESPACES and not _names(root, entry.ref.namespace):
             why = why or "it is in a system namespace"
         why = why or (self._outside_controller(entry, doomed) if contained else "")
+        why = why or self._why_remade(entry, root, doomed)
         if not why and (use is None or use.reason not in USED):
             return use
         why = why or (use.message if use else "")
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
         return why if isinstance(why, Finding) else _reaching(root, entry, why)
 
+    def _why_remade(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
+        """A controller that would put back a part of what expires. Helm never does so unasked."""
+        manager = entry.traits.manager
+        if manager is None or manager.tool == HELM or root.term is None:
+            return ""
+        # A child only copied its marks, and a record that goes too makes nothing again.
+        if entry.traits.references or Ref(kinds.NAMESPACE, "", manager.home) in doomed:
+            return ""
+        if root.goes_despite("gitops") or not (tool := remaker(entry, self._inquiry)):
+            return ""
+        message = f"{entry.ref} would go with it, and {tool} would make that again"
+        return Finding(Reason.MANAGED_BY_GITOPS, message, (entry.ref,))
+
     def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
         inquiry, linkage = self._inquiry, entry.linkage
         if linkage is not None and linkage.faults - {Reason.COPIED_MARKS}:
             return "it is held, as its link can't be followed"
-        if linkage is None or all(reading.fault for reading in linkage.readings):
+        if (
+            linkage is None
+            or not linkage.owners
+            or all(reading.fault for reading in linkage.readings)
+        ):
             return ""
         if any(owner in inquiry.index.orphaning for owner in linkage.owners):
             return "its owner was deleted with --cascade=orphan"
@@ -141,7 +161,7 @@ class SecondHand:
             length = own.settling
         roots = wait_of(root, root.linkage, world, inquiry.now)
         # An approval ends the root's wait, and says nothing of the child's.
-        roots_end = 0.0 if roots.length == NEVER else roots.since + roots.length
+        roots_end = 0.0 if roots.length == NEVER or root.term else roots.since + roots.length
         if (ends := own.since + length) <= max(inquiry.now, roots_end):
             return ""
         inquiry.wake_at(ends)

@@ -21,7 +21,8 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     entry = candidate.entry
     if inquiry.live or not inquiry.cascade.whole or entry.terminating or entry.linkage is None:
         return None  # its turn has come already, or it has none
-    return inquiry.helper(Stages).blocker(entry)
+    stages = inquiry.helper(Stages)
+    return None if stages.goes_on_its_own(entry) else stages.blocker(entry)
 
 
 def placed(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
@@ -100,6 +101,7 @@ class Stages:
 
     def _blocks(self, entry: Entry, verdict: Verdict | Finding | None, enforced: bool) -> bool:
         kept = verdict.outcome == "keep" if verdict else self._has_owner(entry)
+        kept |= self.goes_on_its_own(entry)
         kind = self._inquiry.catalog.kinds.get(entry.ref.kind)
         if verdict is not None and kind is not None:
             kept |= verdict.reason is Reason.COPIED_MARKS or (
@@ -111,6 +113,11 @@ class Stages:
         if kind is None or kind.built_in:
             return False
         return bool(entry.traits.finalizers) or kind.resource in self._crds
+
+    def goes_on_its_own(self, entry: Entry) -> bool:
+        """What expires while its owner lives is no part of that owner's cascade."""
+        linked = self._inquiry.index.get(entry.ref) if entry.terms else None
+        return linked is not None and self._has_owner(linked)
 
     def _has_owner(self, entry: Entry) -> bool:
         """The board leaves out these verdicts, also where the owner is only Terminating."""

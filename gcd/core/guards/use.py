@@ -6,7 +6,7 @@ from gcd.core.causes.orphan_wait import wait_of
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
-from gcd.core.index.users import UnreadableError, UserFinder
+from gcd.core.index.users import UnreadableError, UserFinder, counts_for
 from gcd.core.model import kinds
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import HOLD_AND_DRAIN, Entry
@@ -26,7 +26,7 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     if isinstance(entry, DiskEntry):
         return None  # the graph has no disks; see `disk_use`
     if entry.traits.queue is None or entry.terminating:
-        return inquiry.helper(UseCheck).of(entry.ref)
+        return inquiry.helper(UseCheck).of(entry.ref, judged_as=entry)
     # What is only reported never goes, so nothing that is enforced may wait for it.
     leaving = [
         ref for ref, enforced in inquiry.cascade.leaving.items() if enforced >= entry.enforced
@@ -54,12 +54,18 @@ class UseCheck:
         self._fellows: dict[Ref, set[Ref]] = {}
 
     def of(
-        self, ref: Ref, *, until_idle: bool = False, leaving: Container[Ref] = ()
+        self,
+        ref: Ref,
+        *,
+        until_idle: bool = False,
+        leaving: Container[Ref] = (),
+        judged_as: Entry | None = None,
     ) -> Finding | None:
         """`until_idle` counts a queue's pending Workloads; `leaving` LocalQueues go first."""
         try:
             uses = self._finder.of(ref)
-            if uses and (entry := self._index.get(ref)):
+            if uses and (entry := judged_as or self._index.get(ref)):
+                uses = [each for each in uses if counts_for(entry, each)]
                 uses = [each for each in uses if not self._ends_with(entry, each)]
                 uses = [each for each in uses if not self._is_own_webhook(entry, each.user)]
         except UnreadableError as error:
@@ -204,7 +210,7 @@ class UseCheck:
         linkage, world, now = entry.linkage, self._inquiry.world, self._inquiry.now
         if linkage is None or root.linkage is None or linkage.links != root.linkage.links:
             return False
-        if linkage.faults or linkage.policies != root.linkage.policies:
+        if not linkage.links or linkage.faults or linkage.policies != root.linkage.policies:
             return False
         own, roots = wait_of(entry, linkage, world, now), wait_of(root, root.linkage, world, now)
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))

@@ -1,11 +1,11 @@
-"""The latest verdict on everything but the objects whose owner is present."""
+"""The latest verdict on everything but the objects that are plainly wanted."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from gcd.core.model.reasons import Outcome, Reason
+from gcd.core.model.reasons import ORDINARY, Outcome, Reason
 from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.verdict import Verdict
 
@@ -35,7 +35,7 @@ class Board:
         self, cascade: Owner, verdicts: Iterable[Verdict]
     ) -> tuple[list[Verdict], list[Ref]]:
         """Replace a cascade's verdicts. Return those that are new, and the subjects dropped."""
-        fresh = {v.subject: v for v in verdicts if v.reason is not Reason.OWNER_PRESENT}
+        fresh = {v.subject: v for v in verdicts if v.reason not in ORDINARY}
         dropped = [subject for subject in self.cascades.get(cascade, ()) if subject not in fresh]
         for subject in dropped:
             self.drop(subject)
@@ -50,6 +50,13 @@ class Board:
             self.cascades[cascade] = fresh
             self.revision += 1
         return changed, dropped
+
+    def put_back(self, cascade: Owner, verdict: Verdict) -> None:
+        """Set one verdict, and leave the rest of its cascade as it is."""
+        self.drop(verdict.subject)
+        self._home[verdict.subject] = cascade
+        self.cascades.setdefault(cascade, {})[verdict.subject] = verdict
+        self._count(verdict, 1)
 
     def drop(self, subject: Ref) -> Verdict | None:
         home = self._home.pop(subject, None)

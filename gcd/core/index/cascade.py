@@ -129,6 +129,8 @@ def volumes(claim: Entry, index: Index) -> Iterator[Entry]:
 
 def _surely_stays(owner: Entry, index: Index) -> bool:
     """An owner that is garbage, or has owners of its own, could go in the same batch."""
-    if owner.terminating or owner.traits.references or not index.is_ready(owner.ref.kind):
+    if owner.terminating or owner.terms or owner.traits.references:
+        return False
+    if not index.is_ready(owner.ref.kind):
         return False
     return owner.linkage is None or index.is_owned(owner)

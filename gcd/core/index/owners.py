@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from gcd.core.index.graph import Graph
+from gcd.core.index.timetable import Timetable
 from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import kinds
 from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link
 from gcd.core.model.refs import Alone, Linked, Owner, Ref, Selection, kind_topic
+from gcd.core.references.needs import Key, Relation, Target
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -68,7 +71,9 @@ class Index:
         self.named_owners: dict[str, dict[Owner, int]] = defaultdict(dict)  # by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.wakeups = Wakeups()
-        self.graph = Graph(self.wakeups.announce)
+        self.timetable = Timetable()
+        self.graph = Graph(self._lost_a_user)
+        self._now = 0.0  # of the change that is being made
         self._emptied: dict[Linked, None] = {}  # nodes that only lead to deeper descendants
         self._matching: dict[Selection, dict[Ref, Entry]] = {}
 
@@ -108,8 +113,10 @@ class Index:
         node = self.node(owner)
         if node is None:
             return True
-        checked = None
+        checked, awake = None, self.timetable.awake
         for entry in node.members.values():
+            if entry.terms and entry.ref in awake:
+                return False
             if entry.traits.needs_care or (
                 entry.linkage is not checked and not self.is_owned(entry)
             ):
@@ -161,8 +168,13 @@ class Index:
         elif ref.namespace:
             self.inside.setdefault(ref.namespace, {})[ref] = None
         self.revision += 1
+        self._now = now
         if entry.needs or (old is not None and old.needs):
             entry.needs = self.graph.refile(ref, old.needs if old else (), entry.needs)
+        if self.timetable.may_fall_unused:
+            self._announce_new_needs(old, entry)
+        if _is_timed(entry) or (old is not None and _is_timed(old)):
+            self._refile_times(old, entry, now)
         if ref.kind == kinds.CRD and (entry.terminating or (old and old.uid != entry.uid)):
             self.undefined_at[ref.name] = now
         if self.by_uid is not None:
@@ -175,7 +187,7 @@ class Index:
             for owner in entry.names:
                 self.orphaning.pop(owner, None)
 
-        if (alone := entry.is_alone) or ref in self.alone:
+        if (alone := self._is_alone(entry)) or ref in self.alone:
             self._file_alone(ref, alone)
         cascades = entry.owners
         for owner in cascades:
@@ -201,8 +213,13 @@ class Index:
             self.by_uid.pop(old.uid, None)
         if old.traits is not PLAIN:
             self._file_traits(old, None, now)
+        self._now = now
         if old.needs:
             self.graph.refile(ref, old.needs, ())
+        if _is_timed(old):
+            self._refile_times(old, None, now)
+        if ref.kind == kinds.SERVICE_ACCOUNT:
+            self._lost_a_user(Target.of(ref, Relation.BOUND))  # its bindings now dangle
         if ref.kind == kinds.CRD:
             self.undefined_at[ref.name] = now
         _discard(self.inside, ref.namespace, ref)
@@ -220,7 +237,20 @@ class Index:
             node.born_at = node.alive_at = node.gone_at = now
             node.alive_uid, node.ending_at = uid, 0.0
 
+    def ring(self, now: float) -> None:
+        """Wake the objects whose time has come, and end the opt-outs that have run out."""
+        for entry in filter(None, map(self.get, self.timetable.take_due(now))):
+            traits, slept = entry.traits, entry.ref not in self.timetable.awake
+            if 0 < traits.keep_until <= now:
+                traits = replace(traits, keep=traits.keep_after, keep_until=0.0, keep_after="")
+                self.put(replace(entry, traits=traits), now)
+                continue
+            self.timetable.file(entry, now)
+            if slept and entry.ref in self.timetable.awake:
+                self._wake_for_time(entry)
+
     def tidy(self, now: float) -> None:
+        self.timetable.tidy(now, self.get, self.wakeups.waiting)
         emptied, self._emptied = self._emptied, {}
         for owner in emptied:
             self._prune(owner)
@@ -228,6 +258,37 @@ class Index:
             node = self.node(owner)
             if now - since > ORPHANING_MEMORY and (node is None or node.presence == "present"):
                 del self.orphaning[owner]
+
+    def _is_alone(self, entry: Entry) -> bool:
+        if entry.terms and not entry.owners and entry.ref in self.timetable.awake:
+            return True
+        return entry.is_alone
+
+    def _refile_times(self, old: Entry | None, new: Entry | None, now: float) -> None:
+        self.revision += 1  # a newer member of some group may have gone
+        for group in self.timetable.refile(old, new, now):
+            self.wakeups.announce(group)
+        if new is not None and new.ref in self.timetable.awake:
+            self._wake_for_time(new)
+        elif old is not None and old.owners:
+            self.wakeups.wake(old.owners[0])
+
+    def _wake_for_time(self, entry: Entry) -> None:
+        if not entry.owners:
+            self.alone[entry.ref] = None
+        self.wakeups.wake(entry.owners[0] if entry.owners else Alone(entry.ref), grew=True)
+
+    def _lost_a_user(self, key: Key) -> None:
+        if self.timetable.may_fall_unused:
+            self.timetable.lost_at[key] = self._now
+        self.wakeups.announce(key)
+
+    def _announce_new_needs(self, old: Entry | None, new: Entry) -> None:
+        """Any use ends a disuse, so its stamp must come off at once."""
+        for bundle in new.needs:
+            if old is None or bundle not in old.needs:
+                for need in bundle:
+                    self.wakeups.announce(need.key)
 
     def _note_readiness(self, kind: str) -> None:
         ready = self.has_synced(kind) and kind not in self.unsynced
@@ -245,6 +306,8 @@ class Index:
         """Most events change nothing that gcd reads, of an object that nothing waits for."""
         linkage = new.linkage
         if linkage is not old.linkage or old.uid != new.uid or old.needs != new.needs:
+            return False
+        if new.terms != old.terms or (new.terms and new.ref in self.timetable.awake):
             return False
         new.needs = old.needs
         if linkage is None:
@@ -268,6 +331,7 @@ class Index:
             and new.linkage is not None
             and old.linkage.links == new.linkage.links
         )
+        same_links &= old.terms is new.terms or old.may_fall_unused == new.may_fall_unused
         if old.uid == new.uid and same_links:
             new.since, new.inherited = old.since, old.inherited
         elif old.uid != new.uid or old.version != new.version:
@@ -382,6 +446,10 @@ class Index:
             if entry.linkage is not checked and entry.linkage is not None and entry.linkage.owners:
                 checked = entry.linkage
                 self.wakeups.wake(checked.owners[0], grew=True)
+
+
+def _is_timed(entry: Entry) -> bool:
+    return bool(entry.terms or entry.traits.keep_until)
 
 
 def _discard(groups: dict[K, dict[Ref, V]], key: K, member: Ref) -> None:

@@ -7,6 +7,7 @@ from typing import cast
 from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
 from gcd.core.model import kinds
+from gcd.core.model.entry import Entry
 from gcd.core.model.queries import Unknown
 from gcd.core.model.refs import Ref, Selection
 from gcd.core.references.access import TOKENS_ACCOUNT
@@ -91,7 +92,8 @@ class UserFinder:
             kind = rules.catalog.kinds.get(owner.kind)
             if kind and not kind.built_in and rules.reads_mentions(kind) and owner not in linked:
                 self._inquiry.wake_on(owner)
-                yield Usage(owner, "named in metadata.ownerReferences[]", weak=True, mention=True)
+                field = "named in metadata.ownerReferences[]"
+                yield Usage(owner, field, weak=True, mention=True, owning=True)
 
     def _matches(self, ref: Ref, namespace: str, selector: str) -> bool:
         self._selectors_met += 1
@@ -123,7 +125,10 @@ class UserFinder:
     def _of_claim(self, claim: Ref) -> Iterator[Usage]:
         stem, _, ordinal = claim.name.rpartition("-")
         if ordinal.isdecimal():
-            yield from self.by(Target(claim.kind, claim.namespace, stem, Relation.ORDINALS))
+            target = Target(claim.kind, claim.namespace, stem, Relation.ORDINALS)
+            for user, need in self._needs(target):
+                spare = isinstance(need.detail, int) and int(ordinal) >= need.detail
+                yield Usage(user, field_of(user, need), spare=spare)
         for pod, need in self._needs(Target.of(claim, Relation.EPHEMERAL)):
             # A new Pod can't use the claim that its namesake left, and waits for it to go.
             entry = self._index.get(claim)
@@ -197,6 +202,39 @@ class UserFinder:
             mentions = self._needs(mention_key(claim.namespace, secret.name))
             name = secret.name if any(user == claim for user, _ in mentions) else ""
         return _fits(namespace or "${}", secret.namespace) and _fits(name, secret.name)
+
+
+class UseTracer(UserFinder):
+    """Finds one object's users, and notes each key under which it looked for some."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__(inquiry)
+        self._unused = set()
+        self.keys: dict[Key, None] = {}
+
+    @property
+    def met_a_selector(self) -> bool:
+        return self._selectors_met > 0
+
+    def by(self, target: Target) -> list[Usage]:
+        self.keys[target] = None
+        return super().by(target)
+
+    def accounts_of(self, binding: Ref) -> list[Ref]:
+        subjects = self._needs(Target.of(binding, Relation.SUBJECT))
+        return [Ref(kinds.SERVICE_ACCOUNT, *cast(tuple[str, str], x.detail)) for _, x in subjects]
+
+    def _needs(self, key: Key) -> list[tuple[Ref, Need]]:
+        self.keys[key] = None
+        return super()._needs(key)
+
+
+def counts_for(entry: Entry, usage: Usage) -> bool:
+    """Whether a use keeps an object. Its policy may waive a spare claim's, and an owner's."""
+    if usage.owning:
+        return not (entry.goes_despite("owner") or entry.goes_despite("controller"))
+    unused = entry.term.policy.unused if usage.spare and entry.term else None
+    return not (unused and unused.scaled_down)
 
 
 _BY_KIND = {

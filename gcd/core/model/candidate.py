@@ -7,6 +7,7 @@ import msgspec
 
 from gcd.core.model.entry import Entry
 from gcd.core.model.refs import Owner, Ref
+from gcd.core.model.stamps import Stamp
 from gcd.core.model.verdict import Action, Finding
 
 
@@ -21,6 +22,9 @@ class Wait(msgspec.Struct, frozen=True, gc=False):
     settling: float = 0.0
     settled_at: float = 0.0
     marked: bool = False
+    due_at: float = 0.0  # when it turns into garbage, where that is known beforehand
+    basis: str = ""  # a digest of what makes it garbage. With none, nobody is warned
+    warning: Stamp | None = None  # the latest that it was given, for whatever basis
 
 
 class Candidate(msgspec.Struct, frozen=True, gc=False):

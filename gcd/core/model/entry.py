@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import msgspec
 
+from gcd.core.model.data_hold import Binding, DataHold
 from gcd.core.model.marks import Mark, QueueHold
 from gcd.core.model.objects import Meta, OwnerReference, parse_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked, Ref, Selection
+from gcd.core.model.stamps import NO_STAMPS, Stamps
 from gcd.core.model.verdict import Action, Finding
 from gcd.core.references.needs import Bundle
 from gcd.policy.duration import NEVER
@@ -59,6 +61,42 @@ class Linkage(msgspec.Struct, frozen=True, gc=False):
         return {reading.fault.reason for reading in self.readings if reading.fault}
 
 
+class Term(msgspec.Struct, frozen=True, gc=False):
+    """What one `expire` or `unused` rule reads from an object. Like objects share one."""
+
+    linkage: Linkage  # of that rule alone, and with no links
+    after: float = NEVER
+    at: float = NEVER
+    start: float | None = None  # of `after`, if not its creation; NEVER while it is unfinished
+    group: str = ""  # for `keepNewest`
+
+    @property
+    def rule(self) -> Rule:
+        return self.linkage.readings[0].rule
+
+    @property
+    def policy(self) -> Policy:
+        return self.rule.policy
+
+    @property
+    def fault(self) -> Finding | None:
+        return self.linkage.readings[0].fault
+
+    def began(self, created: str) -> float:
+        return (parse_time(created) or NEVER) if self.start is None else self.start
+
+    def deadline(self, created: str) -> float:
+        return NEVER if self.start == NEVER else min(self.at, self.began(created) + self.after)
+
+
+class Manager(msgspec.Struct, frozen=True, gc=False):
+    """The tool whose marks say that it would make an object again."""
+
+    tool: str
+    home: str = ""  # the namespace of the record that it works from, where the marks give that
+    application: str = ""  # the marks count only if Argo CD has an Application of this name
+
+
 HOLD = "Hold"
 HOLD_AND_DRAIN = "HoldAndDrain"
 
@@ -83,6 +121,13 @@ class Traits(msgspec.Struct, frozen=True, gc=False):
     freed_with: str = ""  # the UID of the claim after which Kubernetes deletes this volume
     account: str = ""  # the ServiceAccount that a Secret was made for
     queue: Queue | None = None
+    keep_until: float = 0.0  # while `keep` is that key: when it ends
+    keep_after: str = ""  # and what `keep` is then
+    keep_fault: str = ""  # a value of that key that can't be read
+    stamps: Stamps = NO_STAMPS
+    manager: Manager | None = None  # read only where some policy expires or looks for disuse
+    binding: Binding | None = None  # of a PersistentVolume
+    receiver: str = ""  # of a Namespace: whom its messages go to
     needs_care: bool = False  # there may be work to do even while its owner lives
 
 
@@ -101,6 +146,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     since: float = 0.0  # when this process first saw this UID with these links
     inherited: bool = False  # it was there before gcd began to watch its kind
     needs: tuple[Bundle, ...] = ()
+    terms: tuple[Term, ...] = ()
 
     @classmethod
     def bare(cls, kind: str, meta: Meta) -> "Entry":
@@ -128,16 +174,46 @@ class Entry(msgspec.Struct, gc=False, eq=False):
         return self.ref, *self.traits.matches
 
     @property
+    def term(self) -> Term | None:
+        """The term that it is judged under, in a copy that `under` made."""
+        for term in self.terms:
+            if term.linkage is self.linkage:
+                return term
+        return None
+
+    def under(self, term: Term) -> "Entry":
+        """The object as one of its terms sees it: with that policy alone, and no owners."""
+        return msgspec.structs.replace(self, linkage=term.linkage)
+
+    @property
+    def data_hold(self) -> DataHold | None:
+        return self.traits.binding.hold if self.traits.binding else None
+
+    @property
+    def may_fall_unused(self) -> bool:
+        return any(term.policy.unused for term in self.terms)
+
+    def goes_despite(self, keeper: str) -> bool:
+        term = self.term if self.terms else None
+        return term is not None and keeper in term.policy.despite
+
+    @property
     def is_alone(self) -> bool:
-        """It has no owner to be filed under, yet needs a verdict: a faulty link, or a hold."""
+        """It has no owner to be filed under, yet needs a verdict: a bad link, a hold or a stamp."""
         if self.linkage is not None:
             return not self.linkage.owners
-        return self.traits.queue is not None and self.traits.queue.hold is not None
+        traits = self.traits
+        held = traits.queue is not None and traits.queue.hold is not None
+        return held or traits.stamps is not NO_STAMPS or self.data_hold is not None
 
     @property
     def policy(self) -> str:
         """The one that it is charged to."""
         return self.linkage.policies[0] if self.linkage else ""
+
+    @property
+    def policies(self) -> tuple[str, ...]:
+        return self.linkage.policies if self.linkage else (self.policy,)
 
     @property
     def rules(self) -> list[Rule]:

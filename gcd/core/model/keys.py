@@ -1,6 +1,9 @@
 """gcd's own labels and annotations, and the opt-outs that it honours."""
 
+import math
 from collections.abc import Mapping
+
+from gcd.policy.moment import DAY, is_date, parse_moment
 
 USUAL_NAMESPACE = "gcd-system"
 
@@ -10,10 +13,18 @@ OWNER_NAMESPACE = "gcd/owner-namespace"
 OWNER_UID = "gcd/owner-uid"
 KEEP = "gcd/keep"
 UNTIL_OWNER = "until-owner"
+KEEP_UNTIL = "gcd/keep-until"
+NOTIFY = "gcd/notify"
 ORPHANED_SINCE = "gcd/orphaned-since"
 ORPHANED_PROOF = "gcd/orphaned-proof"
 WAS_SERVING = "gcd/was-serving"
 QUEUE_HOLD = "gcd/queue-hold"
+DATA_HOLD = "gcd/data-hold"
+UNUSED_SINCE = "gcd/unused-since"
+UNUSED_PROOF = "gcd/unused-proof"
+DUE_PROOF = "gcd/due-proof"
+DELETE_AFTER = "gcd/delete-after"
+WARNING_PROOF = "gcd/warning-proof"
 VELERO_RESTORE = "velero.io/restore-name"
 BOOTSTRAP = "kubernetes.io/bootstrapping"
 ACCOUNT_NAME = "kubernetes.io/service-account.name"
@@ -52,3 +63,22 @@ def opt_out(labels: Mapping[str, str], annotations: Mapping[str, str]) -> str:
     if value == "false":
         return ""
     return UNTIL_OWNER if value == UNTIL_OWNER else KEEP
+
+
+def kept_until(*carriers: Mapping[str, str]) -> float:
+    """When `gcd/keep-until` ends: 0 without one, and never if it can't be read."""
+    latest = 0.0
+    for text in (carrier[KEEP_UNTIL] for carrier in carriers if KEEP_UNTIL in carrier):
+        try:
+            # A date includes its day.
+            latest = max(latest, math.ceil(parse_moment(text)) + DAY * is_date(text))
+        except ValueError:
+            return math.inf
+    return latest
+
+
+def opt_out_at(now: float, labels: Mapping[str, str], annotations: Mapping[str, str]) -> str:
+    """As `opt_out`, with the one that ends by itself."""
+    key = opt_out(labels, annotations)
+    running = key in ("", UNTIL_OWNER) and now < kept_until(labels, annotations)
+    return KEEP_UNTIL if running else key

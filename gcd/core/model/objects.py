@@ -8,7 +8,7 @@ import msgspec
 Body = dict[str, Any]
 
 _NO_JSON = msgspec.Raw()
-_LATEST = 253_402_300_799  # the last second of the year 9999
+LATEST = 253_402_300_799  # the last second of the year 9999
 
 
 class OwnerReference(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -97,4 +97,4 @@ def parse_time(text: str | None) -> float | None:
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(min(max(seconds, 0), _LATEST), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(min(max(seconds, 0), LATEST), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

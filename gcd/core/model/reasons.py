@@ -30,6 +30,9 @@ class Reason(StrEnum):
     OWNER_GONE = "owner-gone", "collect", "Its owners are gone", _RUNS
     CONTROLLER_GONE = ("controller-gone", "collect",
         "Its owners are gone, and so is the controller of its finalizer", _RUNS)
+    EXPIRED = "expired", "collect", "It is past its time", _RUNS
+    UNUSED = "unused", "collect", "Nothing has referred to it for `unused.after`", _RUNS
+    DATA_EXPIRED = "data-expired", "collect", "A deleted claim's volume is past `keepData`", _RUNS
     DISK_RELEASED = "disk-released", "collect", "A disk's PV is released, with Delete", _RUNS
     DISK_RETAINED = "disk-retained", "collect", "A disk's PV is released, with Retain", _RUNS
     DISK_STRAY = "disk-stray", "collect", "A disk has this cluster's tag, and never had a PV", _RUNS
@@ -38,6 +41,16 @@ class Reason(StrEnum):
     SNAPSHOT_REPEATED = "snapshot-repeated", "collect", "A retry took a second snapshot", _RUNS
 
     GRACE = "grace", "wait", "Its wait is not over", "Add gcd/keep if it should stay."
+    NOT_DUE = ("not-due", "wait", "It has yet to expire, or to be unused for long enough",
+        "Add gcd/keep if it should stay.")
+    WARNING_DUE = ("warning-due", "wait", "Its people must be warned first",
+        "Nothing to do: an enforcing gcd warns them.")
+    WARNED = ("warned", "wait", "Its people are warned, and `gcd/delete-after` has not come",
+        "Add gcd/keep if it should stay.")
+    OUTSIDE_WINDOW = ("outside-window", "wait", "It is due, and none of its `windows` is open",
+        "Nothing to do: it goes when the next one opens.")
+    DATA_KEPT = ("data-kept", "wait", "A volume's data is kept for `keepData`",
+        "Restore its claim if the data is wanted.")
     EARLIER_STAGE = ("earlier-stage", "wait", "Something in an earlier stage must go first",
         "See what keeps that object.")
     IN_USE = ("in-use", "wait", "A live object refers to it; for a disk, a claim or an attachment",
@@ -98,6 +111,16 @@ class Reason(StrEnum):
     WHERE_FAILED = "where-failed", "hold", "`where` fails on it", "Correct the expression."
     COPIED_MARKS = ("copied-marks", "hold", "No `writtenBy` manager wrote its link",
         "Take the copied marks off, or add its manager to writtenBy.")
+    MALFORMED_EXPIRY = ("malformed-expiry", "hold", "Its TTL, or some time on it, can't be read",
+        "Correct the value that is named.")
+    MANAGED_BY_GITOPS = ("managed-by-gitops", "hold", "Argo CD, Flux or Helm would make it again",
+        "Remove it at its source, or add gitops to despite in its policy.")
+    NOT_RESTORABLE = ("not-restorable", "hold", "An unused Secret's data would not be journaled",
+        "Set journal.keyFile.")
+    ASKS_TO_ORPHAN = ("asks-to-orphan", "hold", "It asks that its children outlive it",
+        "Delete it by hand with --cascade=orphan, or remove that annotation.")
+    DATA_ADRIFT = ("data-adrift", "hold", "A volume that gcd kept lost its claimRef or its policy",
+        "Bind it to a claim, or set its reclaim policy yourself and remove gcd/data-hold.")
     TOO_DEEP = "too-deep", "hold", "It is nested too deeply to journal", "Delete it by hand."
     WAIT_CYCLE = ("wait-cycle", "hold", "Some objects wait for each other",
         "Delete or change one by hand.")
@@ -122,6 +145,17 @@ class Reason(StrEnum):
         "Nothing to do: it stays while its owner does.")
     NO_POLICY = ("no-policy", "keep", "No policy covers it",
         "gcd won't delete it. To have it follow an owner, see gcd link --help.")
+    NO_DEADLINE = ("no-deadline", "keep",
+        "It has not finished, or its TTL says never. `plan` leaves these out",
+        "Nothing to do: no time is running.")
+    STILL_USED = ("still-used", "keep", "Something refers to it. `plan` leaves these out",
+        "Nothing to do: it stays while it is used.")
+    AMONG_NEWEST = ("among-newest", "keep", "It is one of its group's `keepNewest`",
+        "Nothing to do: it stays until newer ones come.")
+    READ_THROUGH_API = ("read-through-api", "keep", "Such objects are used with no reference",
+        "Nothing to do: unused never takes it.")
+    LIVE_OWNER = ("live-owner", "keep", "It is expired or unused, but has a live owner",
+        "Add owner to despite in its policy if it should go.")
     LIVE_CONTROLLER = ("live-controller", "keep", "A live object controls it",
         "Nothing to do: it stays while its controller does.")
     OPTED_OUT = ("opted-out", "keep", "It has `gcd/keep` or another tool's opt-out, or its PV had",
@@ -152,3 +186,14 @@ APPROVABLE = frozenset(
 )
 USED = frozenset({Reason.IN_USE, Reason.MENTIONED})
 BEHIND_A_CHILD = frozenset({Reason.REACHES_KEPT, Reason.KEPT_CONTENTS})
+# Nothing is amiss, so the board and `plan` leave these out.
+ORDINARY = frozenset({Reason.OWNER_PRESENT, Reason.NO_DEADLINE, Reason.STILL_USED})
+# Whether it is garbage can't be told, so what is marked on it stays as it is.
+UNSURE = frozenset(
+    {Reason.SYNCING, Reason.KIND_FAILING, Reason.USE_UNKNOWN}
+    | {Reason.OWNER_UNKNOWN, Reason.CONTROLLER_UNKNOWN}
+)
+# Only time ends these.
+FOR_A_TIME = frozenset(
+    {Reason.GRACE, Reason.NOT_DUE, Reason.WARNED, Reason.OUTSIDE_WINDOW, Reason.DATA_KEPT}
+)

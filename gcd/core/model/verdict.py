@@ -1,5 +1,6 @@
 """What gcd concluded about one candidate, and what it would do about it."""
 
+import math
 from enum import StrEnum
 from typing import Any
 
@@ -18,6 +19,10 @@ class Operation(StrEnum):
     EVICT = "evict-queue"
     UNHOLD = "unhold-queue"
     ANNOTATE = "annotate"
+    WARN = "warn"
+    RETAIN = "retain-volume"
+    UNRETAIN = "unretain-volume"
+    RECLAIM = "reclaim-volume"
     TAG = "tag-disk"
     SNAPSHOT = "snapshot-disk"
     DELETE_DISK = "delete-disk"
@@ -26,11 +31,11 @@ class Operation(StrEnum):
 
 # The journal records these first.
 DESTRUCTIVE = frozenset(
-    {Operation.DELETE, Operation.RELEASE, Operation.EVICT}
+    {Operation.DELETE, Operation.RELEASE, Operation.EVICT, Operation.RECLAIM}
     | {Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT}
 )
 # A tripped breaker stops these.
-DISRUPTIVE = DESTRUCTIVE | {Operation.HOLD, Operation.SNAPSHOT}
+DISRUPTIVE = DESTRUCTIVE | {Operation.HOLD, Operation.SNAPSHOT, Operation.WARN}
 
 
 # These are calls to a cloud.
@@ -70,12 +75,15 @@ class Action(msgspec.Struct, frozen=True, gc=False):
     protective: bool = False  # it only keeps something safe, so a pause lets it through
     along: tuple[tuple[Ref, str], ...] = ()  # what Kubernetes then deletes, with the UID of each
     tags: dict[str, str] | None = None  # for a disk, or for its new snapshot
-    on: tuple[Ref, str, str] | None = None  # a disk's PV, with its UID and resourceVersion
+    on: tuple[Ref, str, str] | None = None  # a PV, with its UID and resourceVersion
     body: Body | None = None  # for the journal, where it needn't be read from the API server
     sequel: bool = False  # it finishes a deletion that the breaker has counted already
     ripe_at: float = 0.0  # no approval from before this time covers it
     # What a write with no precondition rests on. With another basis it is another write.
     basis: object = None
+    first: "tuple[Action, ...]" = ()  # writes `on` other objects that must succeed before it
+    valid_until: float = math.inf  # it is not sent after this time
+    delete_after: float = 0.0  # it is a warning, which names this time
 
 
 class Attempt(msgspec.Struct, frozen=True, gc=False):

@@ -43,7 +43,7 @@ class Subject:
     secret: bool  # its values stay out of messages
 
 
-class _LinkError(Exception):
+class LinkError(Exception):
     def __init__(
         self, message: str, reason: Reason = Reason.MALFORMED_LINK, sort: type[Finding] = Finding
     ) -> None:
@@ -66,10 +66,10 @@ class LinkReader:
             try:
                 if link := attempt():
                     links[link] = None
-            except _LinkError as error:
+            except LinkError as error:
                 fault = fault or error.finding
         if len(links) > MOST_OWNERS:
-            return (), _LinkError(f"it names more than {MOST_OWNERS} owners").finding
+            return (), LinkError(f"it names more than {MOST_OWNERS} owners").finding
         return (tuple(links), fault) if links or fault else None
 
     def _attempts(self, subject: Subject) -> list[Callable[[], Link | None]]:
@@ -104,15 +104,15 @@ class LinkReader:
     def _from_element(self, link: OwnerLink, subject: Subject) -> Link:
         if found := self._from_link(link, subject):
             return found
-        raise _LinkError(f"an element of {link.each} names no owner", Reason.UNLINKED_ELEMENT)
+        raise LinkError(f"an element of {link.each} names no owner", Reason.UNLINKED_ELEMENT)
 
     def _from_link(self, link: OwnerLink, subject: Subject) -> Link | None:
         wanted: Mapping[str, Value | None] = link.match_labels or {"": link.name or ""}
-        values = {key: _value(value, subject) for key, value in wanted.items()}
+        values = {key: value_of(value, subject) for key, value in wanted.items()}
         read = [values[key] for key, value in wanted.items() if isinstance(value, Source)]
         if read and all(value is None for value in read):
             return None
-        spelling = _required("kind", _value(link.kind, subject))
+        spelling = _required("kind", value_of(link.kind, subject))
         if link.if_served and self._unserved(spelling):
             return None
         kind = self._kind(spelling, subject, chosen=isinstance(link.kind, Source))
@@ -120,10 +120,10 @@ class LinkReader:
             return None
         namespace = "" if link.match_labels else subject.meta.namespace
         if link.namespace is not None and kind.namespaced:
-            namespace = _required("namespace", _value(link.namespace, subject) or None)
+            namespace = _required("namespace", value_of(link.namespace, subject) or None)
         if link.match_labels:
             return Link(_matching(kind, namespace, values, subject))
-        uid = None if link.uid is None else _required("uid", _value(link.uid, subject))
+        uid = None if link.uid is None else _required("uid", value_of(link.uid, subject))
         if uid == "" and isinstance(link.uid, Source) and link.uid.default == "":
             uid = None
         return _named(kind, namespace, _required("name", values[""]), uid, subject)
@@ -143,7 +143,7 @@ class LinkReader:
     def _from_reference(self, reference: OwnerReference, subject: Subject) -> Link:
         kind = self._kind(reference.kind_id, subject, chosen=False)
         if kind is None or kind.id != reference.kind_id:
-            raise _LinkError(
+            raise LinkError(
                 f"the cluster does not serve kind {reference.kind_id}", Reason.OWNER_UNKNOWN
             )
         return _named(kind, subject.meta.namespace, reference.name, reference.uid, subject)
@@ -168,7 +168,7 @@ class LinkReader:
             return None
         if kind := self._resolve(followed):
             return kind
-        raise _LinkError(printable(followed, 320), Reason.OWNER_UNKNOWN, UnresolvedKind)
+        raise LinkError(printable(followed, 320), Reason.OWNER_UNKNOWN, UnresolvedKind)
 
 
 def source_groups(policy: Policy) -> Iterator[list[Source]]:
@@ -212,10 +212,10 @@ def match_selector(labels: Mapping[str, str]) -> str:
 
 
 def _fail(message: str) -> None:
-    raise _LinkError(message)
+    raise LinkError(message)
 
 
-def _value(value: Value | None, subject: Subject) -> str | None:
+def value_of(value: Value | None, subject: Subject) -> str | None:
     if not isinstance(value, Source):
         return value
     origin = value.label or value.annotation or value.field
@@ -223,21 +223,21 @@ def _value(value: Value | None, subject: Subject) -> str | None:
         try:
             text = expression(value.field).search(subject.document)
         except ExpressionError as error:
-            raise _LinkError(str(error)) from None
+            raise LinkError(str(error)) from None
     else:
         text = (subject.labels if value.label else subject.annotations).get(origin or "")
     if text is None:
         return value.default
     if not isinstance(text, str) or len(text) > LONGEST_VALUE:
-        raise _LinkError(f"{origin} is not a text of at most {LONGEST_VALUE} characters")
+        raise LinkError(f"{origin} is not a text of at most {LONGEST_VALUE} characters")
     if value.pattern is None:
         return text
     try:
         found = first_group(value.pattern, text)
     except PatternTooSlowError:
-        raise _LinkError(f"{value.pattern!r} takes too long on {origin}") from None
+        raise LinkError(f"{value.pattern!r} takes too long on {origin}") from None
     if found is None:
-        raise _LinkError(f"{origin}{_quoted(text, subject)} does not match {value.pattern!r}")
+        raise LinkError(f"{origin}{_quoted(text, subject)} does not match {value.pattern!r}")
     return found or value.default or ""
 
 
@@ -246,13 +246,13 @@ def _label_or_annotation(key: str, subject: Subject) -> str | None:
     if label is None or (label == SEE_ANNOTATION and key == keys.OWNER_KIND):
         return annotation
     if annotation is not None and annotation != label:
-        raise _LinkError(f"the label and the annotation {key} disagree")
+        raise LinkError(f"the label and the annotation {key} disagree")
     return label
 
 
 def _required(part: str, value: str | None) -> str:
     if value is None:
-        raise _LinkError(f"its link lacks the owner's {part}", Reason.INCOMPLETE_LINK)
+        raise LinkError(f"its link lacks the owner's {part}", Reason.INCOMPLETE_LINK)
     return value
 
 
@@ -262,7 +262,7 @@ def _quoted(value: str, subject: Subject) -> str:
 
 def _checked(part: str, value: str, grammar: re.Pattern[str], subject: Subject) -> str:
     if not grammar.fullmatch(value):
-        raise _LinkError(f"the owner's {part}{_quoted(value, subject)} is not valid")
+        raise LinkError(f"the owner's {part}{_quoted(value, subject)} is not valid")
     return value
 
 
@@ -282,7 +282,7 @@ def _matching(
     labels = {key: _required(f"label {key}", value) for key, value in values.items()}
     for key, value in labels.items():
         if not is_label_value(value):
-            raise _LinkError(f"the owner's label {key}{_quoted(value, subject)} is not valid")
+            raise LinkError(f"the owner's label {key}{_quoted(value, subject)} is not valid")
     if namespace:
         _checked("namespace", namespace, _NAMESPACE, subject)
     return Selection(kind.id, namespace, match_selector(labels))

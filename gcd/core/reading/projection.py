@@ -7,18 +7,22 @@ from sys import intern
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from gcd.core.model import keys, kinds
 from gcd.core.model.catalog import Kind
+from gcd.core.model.data_hold import Binding, read_data_hold
 from gcd.core.model.entry import (
     ANY_UID,
     PLAIN,
     PROTECTED,
     Entry,
     Linkage,
+    Manager,
     Queue,
     Reading,
     Rule,
+    Term,
     Traits,
     deletion_time,
 )
@@ -26,19 +30,26 @@ from gcd.core.model.marks import read_hold, read_mark
 from gcd.core.model.objects import Body, Meta, Object, OwnerReference, dig, has_condition
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref, Selection
+from gcd.core.model.stamps import NO_STAMPS, PROOFS, read_stamps
+from gcd.core.model.text import printable
 from gcd.core.model.verdict import Finding
 from gcd.core.reading.authorship import copied_marks
+from gcd.core.reading.gitops import manager_of
 from gcd.core.reading.links import LinkReader, Subject, match_selector, plain_links, sources
+from gcd.core.reading.terms import TermReader
 from gcd.core.references.mentions import MentionReader
 from gcd.core.references.needs import Bundle
 from gcd.core.references.rows import ANY_KIND, text
 from gcd.core.rules import Interest, Rules, controller_key
+from gcd.policy.duration import NEVER
+from gcd.policy.expiry import FINISHING
 from gcd.policy.expression import ExpressionError, expression
-from gcd.policy.selector import parse_selector
+from gcd.policy.pattern import fits
+from gcd.policy.selector import Selector, parse_selector
 
 _NOTABLE = keys.OPT_OUT_KEYS | {
     *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE),
-    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME, keys.OPENSHIFT_ACCOUNT),
+    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME, keys.OPENSHIFT_ACCOUNT, keys.KEEP_UNTIL, *PROOFS),
 }
 _TOO_DEEP = Finding(Reason.TOO_DEEP, "it is nested too deeply to be read or journaled")
 _SHARED_READINGS = 20_000
@@ -61,6 +72,12 @@ class Projector:
                 LinkReader(rule.policy, self._resolve, self._unserved),
             )
             for rule in interest.rules
+            if not rule.policy.is_timed
+        ]
+        self._term_readers = [
+            (parse_selector(rule.entry.selector), TermReader(rule))
+            for rule in interest.rules
+            if rule.policy.is_timed
         ]
         self._controllers = interest.controllers
         self._shapes = sorted(rules.shapes.get(kind.id, set()) | rules.shapes.get(ANY_KIND, set()))
@@ -71,6 +88,7 @@ class Projector:
         self._resolutions: dict[str, object] = {}
         self._readings: dict[object, Linkage | None] = {}
         self._shared: dict[Linkage, Linkage] = {}
+        self._shared_terms: dict[tuple[int, ...], tuple[Term, ...]] = {}
 
         texts = [each for rule in interest.rules for each in _expressions(rule)]
         staged_by_status = kind.id == kinds.API_SERVICE and bool(interest.rules)
@@ -78,11 +96,14 @@ class Projector:
         self.full |= kind.id in rules.storage_kinds
         self.full |= self._mentions is not None and self._mentions.reads_body
         self.full |= any(expression(each).reads_body for each in texts)
+        self.full |= any(_term_reads_body(rule, kind) for rule in interest.rules)
         self._searches = bool(texts)
         # Otherwise a reading depends only on the namespace and a few labels and annotations.
         self._one_by_one = self._searches or staged_by_status or kind.id == kinds.NAMESPACE
         self._one_by_one |= any(
-            rule.policy.owner == "ownerReferences" or rule.policy.written_by
+            rule.policy.owner == "ownerReferences"
+            or rule.policy.written_by
+            or rule.entry.name_pattern
             for rule in interest.rules
         )
         read = [source for rule in interest.rules for source in sources(rule.policy)]
@@ -92,6 +113,7 @@ class Projector:
         self._always_notable = bool(self._queue or self._shapes or self._controllers)
         self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
         self._always_notable |= kind.id == kinds.VOLUME
+        self._one_by_one &= bool(self._readers)
         self._workload = kind.id in kinds.WORKLOADS
 
         # Two projectors with one signature make the same entries.
@@ -99,6 +121,8 @@ class Projector:
             *(kind, self.full, tuple(interest.rules), self._shapes, self._controllers),
             *(len(self._rows), rules.own_uses.get(kind.id), mentions and rules.link_keys),
             kind.id in rules.storage_kinds and rules.clouds,
+            rules.has_terms,
+            kind.id == kinds.VOLUME and tuple(rules.data_keepers.values()),
         )
 
     @property
@@ -114,7 +138,7 @@ class Projector:
         namespace = intern(meta.namespace)
         linkage = None
         if self._one_by_one or obj.too_deep:
-            linkage = self._read(obj, labels, annotations)
+            linkage = self._read(obj, labels)
         elif self._readers:
             key = (
                 namespace,
@@ -125,10 +149,11 @@ class Projector:
             if linkage is _UNREAD:
                 if len(self._readings) >= _SHARED_READINGS:
                     self._readings.clear()
-                linkage = self._readings[key] = self._read(obj, labels, annotations)
+                linkage = self._readings[key] = self._read(obj, labels)
 
         ref = Ref(self.kind.id, namespace, meta.name)
         traits = PLAIN
+        manager = manager_of(ref, labels, annotations) if self._rules.has_terms else None
         if (
             self._always_notable
             or meta.finalizers
@@ -137,12 +162,19 @@ class Projector:
             or meta.name == self._instance.name
             or labels.get(keys.APP_NAME) == "gcd"
         ):
-            traits = self._traits(ref, obj, labels, annotations)
-        elif meta.owner_references or self._workload:
-            traits = _only(meta.owner_references or (), self._workload and _is_ready(obj.body))
-        dated = linkage is not None or self.kind.id == kinds.CRD
+            traits = self._traits(ref, obj, manager, now)
+        elif meta.owner_references or self._workload or manager:
+            ready = self._workload and _is_ready(obj.body)
+            traits = _only(meta.owner_references or (), ready, manager)
+        terms: tuple[Term, ...] = ()
+        if traits.binding and traits.binding.hold:
+            linkage = self._rules.data_keeper(traits.binding.hold.policy)  # and no other policy
+        elif self._term_readers:
+            terms = self._terms(ref, obj, linkage)
+        dated = linkage is not None or terms or self.kind.id == kinds.CRD
         created = intern(meta.creation_timestamp or "") if dated else ""
         entry = Entry(ref, meta.uid, meta.resource_version, created, linkage, traits, now)
+        entry.terms = terms
         if self._rows or (self._mentions and (meta.annotations or obj.body)):
             entry.needs = self._needs(obj, ref)
         return entry
@@ -150,6 +182,7 @@ class Projector:
     def tidy(self) -> None:
         """Forget the shared readings, whose owners may be long gone."""
         self._readings, self._shared = {}, {}
+        self._shared_terms.clear()
 
     def _needs(self, obj: Object, ref: Ref) -> tuple[Bundle, ...]:
         body = obj.body or {"metadata": {"annotations": obj.metadata.annotations}}
@@ -170,30 +203,14 @@ class Projector:
         kind = self._rules.resolve(spelling)
         return (kind.id, kind.namespaced) if kind else self._rules.surely_unserved(spelling)
 
-    def _read(
-        self, obj: Object, labels: Mapping[str, str], annotations: Mapping[str, str]
-    ) -> Linkage | None:
-        meta = obj.metadata
-        document = (obj.body or self._metadata_document(meta)) if self._searches else None
-        secret = self.kind.id == kinds.SECRET
-        subject = Subject(meta, labels, annotations, _without_data(document, secret), secret)
-        each = []
+    def _read(self, obj: Object, labels: Mapping[str, str]) -> Linkage | None:
+        (subject, document), each = self._subject(obj), []
         for rule, selector, reader in self._readers:
-            if not self._in_scope(rule, meta) or not all(r.matches(labels) for r in selector):
-                continue
-            if (found := reader.read(subject)) is None:
-                continue
-            links, fault = found
-            try:
-                if rule.entry.where and not expression(rule.entry.where).holds(document):
-                    continue
-            except ExpressionError as error:
-                fault = Finding(Reason.WHERE_FAILED, str(error))
-            fault = _TOO_DEEP if obj.too_deep else copied_marks(obj, rule.policy) or fault
-            system = meta.namespace in kinds.SYSTEM_NAMESPACES
-            if system and meta.namespace not in (rule.entry.namespaces or ()):
-                fault = Finding(Reason.PROTECTED, "it is in a system namespace")
-            each.append(Reading(rule, links, fault))
+            if self._selects(rule, selector, obj.metadata) and (found := reader.read(subject)):
+                links, fault = found
+                passes, failure = _where(rule, document)
+                fault = _barred(rule, obj) or copied_marks(obj, rule.policy) or failure or fault
+                each += [Reading(rule, links, fault)] * passes
         if not each:
             return None
         links = tuple(dict.fromkeys(link for reading in each for link in reading.links))
@@ -204,6 +221,40 @@ class Projector:
         if len(self._shared) >= _SHARED_READINGS:
             self._shared.clear()
         return self._shared.setdefault(linkage, linkage)
+
+    def _terms(self, ref: Ref, obj: Object, linkage: Linkage | None) -> tuple[Term, ...]:
+        meta = obj.metadata
+        readers = [
+            reader
+            for selector, reader in self._term_readers
+            if reader.may_cover(meta.labels or _NONE, meta.annotations or _NONE)
+            and self._selects(reader.rule, selector, meta)
+        ]
+        if not readers:
+            return ()
+        (subject, document), terms = self._subject(obj), []
+        stage = linkage.stage if linkage else kinds.default_stage(self.kind)
+        for reader in readers:
+            passes, failure = _where(reader.rule, document)
+            fault = _barred(reader.rule, obj) or failure
+            if passes and (term := reader.read(ref, obj, subject, stage, fault)):
+                terms.append(term)
+        if len(self._shared_terms) >= _SHARED_READINGS:
+            self._shared_terms.clear()
+        return self._shared_terms.setdefault(tuple(map(id, terms)), tuple(terms))
+
+    def _subject(self, obj: Object) -> tuple[Subject, Body | None]:
+        """What links and TTLs may read, and the document that `where` searches."""
+        meta, secret = obj.metadata, self.kind.id == kinds.SECRET
+        document = (obj.body or self._metadata_document(meta)) if self._searches else None
+        labels, annotations = meta.labels or _NONE, meta.annotations or _NONE
+        return Subject(meta, labels, annotations, _without_data(document, secret), secret), document
+
+    def _selects(self, rule: Rule, selector: Selector, meta: Meta) -> bool:
+        labels, pattern = meta.labels or _NONE, rule.entry.name_pattern
+        if not self._in_scope(rule, meta) or not all(each.matches(labels) for each in selector):
+            return False
+        return pattern is None or fits(pattern, meta.name)
 
     def _metadata_document(self, meta: Meta) -> Body:
         """What an expression that reads no body would find in the whole object."""
@@ -236,14 +287,15 @@ class Projector:
             return kinds.FIRST_STAGE
         return kinds.default_stage(self.kind)
 
-    def _traits(
-        self, ref: Ref, obj: Object, labels: Mapping[str, str], annotations: Mapping[str, str]
-    ) -> Traits:
+    def _traits(self, ref: Ref, obj: Object, manager: Manager | None, now: float) -> Traits:
         meta = obj.metadata
-        keep, mark = "", None
+        labels, annotations = meta.labels or _NONE, meta.annotations or _NONE
+        keep, mark, stamps, kept_until = "", None, NO_STAMPS, 0.0
         if not (_NOTABLE.isdisjoint(labels) and _NOTABLE.isdisjoint(annotations)):
             keep = keys.opt_out(labels, annotations)
             mark = read_mark(annotations, self._instance.name)
+            stamps = read_stamps(annotations, self._instance.name, meta.uid)
+            kept_until = keys.kept_until(labels, annotations)
         queue = None
         if self._queue:
             hold = read_hold(annotations, self._instance.name)
@@ -266,9 +318,37 @@ class Projector:
             account=annotations.get(keys.ACCOUNT_NAME)
             or annotations.get(keys.OPENSHIFT_ACCOUNT, ""),
             queue=queue,
-            needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER),
+            stamps=stamps,
+            manager=manager,
+            binding=self._binding(obj) if ref.kind == kinds.VOLUME else None,
+            receiver=annotations.get(keys.NOTIFY, "")[:63] if ref.kind == kinds.NAMESPACE else "",
+            needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER or stamps is not NO_STAMPS),
         )
+        if traits.binding and traits.binding.hold:
+            traits = replace(traits, freed_with=traits.binding.claim_uid)  # only later
+        if now < kept_until and traits.keep in ("", keys.UNTIL_OWNER):
+            unreadable = _keep_until_values(labels, annotations) if kept_until == NEVER else ""
+            traits = replace(
+                traits,
+                keep=keys.KEEP_UNTIL,
+                keep_until=kept_until,
+                keep_after=keep,
+                keep_fault=unreadable,
+            )
         return PLAIN if traits == PLAIN else traits
+
+    def _binding(self, volume: Object) -> Binding | None:
+        meta, spec = volume.metadata, dig(volume.body, "spec")
+        hold = read_data_hold(meta.annotations or _NONE, meta.uid)
+        if hold is None and not self._rules.data_keepers:
+            return None
+        return Binding(
+            intern(text(spec, "persistentVolumeReclaimPolicy")),
+            intern(text(volume.body, "status", "phase")),
+            Ref(kinds.CLAIM, text(spec, "claimRef", "namespace"), text(spec, "claimRef", "name")),
+            text(spec, "claimRef", "uid"),
+            hold,
+        )
 
     def _protected(self, ref: Ref, labels: Mapping[str, str]) -> bool:
         if labels.get(keys.APP_NAME) == "gcd" or keys.BOOTSTRAP in labels:
@@ -298,9 +378,39 @@ class Projector:
 
 
 @lru_cache(maxsize=1024)
-def _only(references: tuple[OwnerReference, ...], ready: bool) -> Traits:
+def _only(references: tuple[OwnerReference, ...], ready: bool, manager: Manager | None) -> Traits:
     """The traits of an object with nothing else to note. Siblings share one copy."""
-    return Traits(references=references, ready=ready) if references or ready else PLAIN
+    traits = Traits(references=references, ready=ready, manager=manager)
+    return traits if references or ready or manager else PLAIN
+
+
+def _where(rule: Rule, document: Body | None) -> tuple[bool, Finding | None]:
+    """Whether an object passes a rule's `where`. One on which that fails passes, and is held."""
+    try:
+        return not rule.entry.where or expression(rule.entry.where).holds(document), None
+    except ExpressionError as error:
+        return True, Finding(Reason.WHERE_FAILED, str(error))
+
+
+def _barred(rule: Rule, obj: Object) -> Finding | None:
+    """Why a rule can't take an object that it covers, whatever its cause."""
+    namespace = obj.metadata.namespace
+    if namespace in kinds.SYSTEM_NAMESPACES and namespace not in (rule.entry.namespaces or ()):
+        return Finding(Reason.PROTECTED, "it is in a system namespace")
+    return _TOO_DEEP if obj.too_deep else None
+
+
+def _keep_until_values(*carriers: Mapping[str, str]) -> str:
+    values = (each[keys.KEEP_UNTIL] for each in carriers if keys.KEEP_UNTIL in each)
+    return " or ".join(f"'{printable(value, 40)}'" for value in values)
+
+
+def _term_reads_body(rule: Rule, kind: Kind) -> bool:
+    """A Secret's type says whether it is read through the API."""
+    policy = rule.policy
+    if policy.expire is not None:
+        return policy.expire.start == "finished" and kind.id in FINISHING
+    return policy.unused is not None and kind.id == kinds.SECRET
 
 
 def _is_ready(workload: Body | None) -> bool:
@@ -325,6 +435,8 @@ def _expressions(rule: Rule) -> list[str]:
     texts = [rule.entry.where, *(link.each for link in links)]
     if not links or not all(link.each for link in links):
         texts += [source.field for source in sources(rule.policy)]
+    if expire := rule.policy.expire:
+        texts += [expire.group_by, *(source.field for source in expire.sources)]
     return list(filter(None, texts))
 
 

@@ -46,6 +46,8 @@ def _subject(subject: Any, place: Place) -> Iterator[Need]:
         case _:
             return
     yield Need(Target.of(place.user, Relation.SUBJECT), place.field, (namespace, name))
+    if name != ANY_NAME:
+        yield Need(Target(kinds.SERVICE_ACCOUNT, namespace, name, Relation.BOUND), place.field)
 
 
 def _aggregated(selector: Any, place: Place) -> Iterator[Need]:

@@ -17,10 +17,11 @@ class Relation(StrEnum):
     NAMES = "names"
     DEFAULT = "default"  # the object serves whoever names no other, and so keeps itself
     SELECTS = "selects"  # any object of the kind that matches the label selector in `detail`
-    ORDINALS = "ordinals"  # the claims NAME-0, NAME-1, … of a StatefulSet
+    ORDINALS = "ordinals"  # the claims NAME-0, NAME-1, … of a StatefulSet, spare from `detail` on
     EPHEMERAL = "ephemeral"  # a claim, unless a Pod other than the UID in `detail` controls it
     TEMPLATE = "template"  # a Secret whose namespace and name fit the templates in `detail`
     SUBJECT = "subject"  # a binding is needed while the ServiceAccount in `detail` is
+    BOUND = "bound"  # a ServiceAccount that a binding names, which only `unused` counts as a use
     RESERVED = "reserved"  # the object is needed while the object and UID in `detail` exist
     PARAMETER_KIND = "parameter-kind"  # an admission policy takes parameters of this kind
     PARAMETERS = "parameters"  # a binding gives its policy the parameters in `detail`
@@ -67,6 +68,8 @@ class Usage(msgspec.Struct, frozen=True, order=True, gc=False):
     # Only a mention, or a token's account. Such a use doesn't outlast a user that is garbage too.
     weak: bool = False
     mention: bool = False
+    owning: bool = False  # only the object's own ownerReference shows it
+    spare: bool = False  # of a claim beyond its StatefulSet's replicas
 
     def __str__(self) -> str:
         return f"{self.user} ({self.field})"

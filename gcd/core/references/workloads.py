@@ -91,7 +91,12 @@ def _ancestors(owner: Any, place: Place) -> Iterator[Need]:
 
 def _ordinals(template: Any, place: Place) -> Iterator[Need]:
     stem = f"{text(template, 'metadata', 'name')}-{place.user.name}"
-    yield Need(Target(kinds.CLAIM, place.user.namespace, stem, Relation.ORDINALS), place.field)
+    target = Target(kinds.CLAIM, place.user.namespace, stem, Relation.ORDINALS)
+    replicas = dig(place.body, "spec", "replicas")
+    first = dig(place.body, "spec", "ordinals", "start") or 0
+    # A set at zero is paused, not smaller, so it has no claim to spare.
+    sized = isinstance(replicas, int) and isinstance(first, int) and replicas > 0
+    yield Need(target, place.field, first + replicas if sized else None)
 
 
 def _reserved_for(consumer: Any, place: Place) -> Iterator[Need]:

@@ -5,7 +5,17 @@ from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.verdict import Finding
-from gcd.core.steps import delete, drain_queue, mark, release_finalizer, snapshot_then_delete, tag
+from gcd.core.steps import (
+    delete,
+    drain_queue,
+    keep_data,
+    mark,
+    release_finalizer,
+    snapshot_then_delete,
+    stamp,
+    tag,
+)
+from gcd.core.wait import within_windows
 
 
 def next_step(candidate: Candidate, objection: Finding | None, inquiry: Inquiry) -> Ruling:
@@ -17,6 +27,8 @@ def next_step(candidate: Candidate, objection: Finding | None, inquiry: Inquiry)
         return Ruling(objection, candidate)
     if isinstance(entry, DiskEntry):
         return snapshot_then_delete.step(candidate, inquiry)
+    if entry.data_hold:
+        return keep_data.step(candidate)
     if entry.terminating:
         return release_finalizer.step(candidate, inquiry)
     return Ruling(candidate.cause, candidate, delete.action(entry, inquiry))
@@ -27,5 +39,11 @@ def with_bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     if isinstance(entry, DiskEntry):
         return tag.bookkeeping(entry, ruling, inquiry)
     if entry.traits.queue and entry.terminating:
-        ruling = drain_queue.if_stuck(entry, ruling, inquiry)
-    return ruling if ruling.action else mark.bookkeeping(entry, ruling, inquiry)
+        ruling = within_windows(drain_queue.if_stuck(entry, ruling, inquiry), inquiry)
+    if ruling.action:
+        return ruling
+    if entry.data_hold:
+        return keep_data.bookkeeping(entry, ruling, inquiry)
+    if not (entry.terms and entry.term):
+        ruling = mark.bookkeeping(entry, ruling, inquiry)
+    return ruling if ruling.action else stamp.warn(entry, ruling, inquiry)

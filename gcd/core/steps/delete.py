@@ -5,13 +5,14 @@ from gcd.core.index import cascade
 from gcd.core.model.entry import Entry
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Action, Operation
+from gcd.core.steps.keep_data import retaining
 
 _PLAIN = Action(Operation.DELETE)
 
 
 def action(entry: Entry, inquiry: Inquiry) -> Action:
     along = taken_along(entry, inquiry)
-    return Action(Operation.DELETE, along=along) if along else _PLAIN
+    return retaining(entry, Action(Operation.DELETE, along=along) if along else _PLAIN, inquiry)
 
 
 def taken_along(root: Entry, inquiry: Inquiry) -> tuple[tuple[Ref, str], ...]:

@@ -18,6 +18,7 @@ _DRAINS_DESPITE = (
     *(Reason.IN_USE, Reason.USE_UNKNOWN, Reason.SYNCING),
     *(Reason.REACHES_KEPT, Reason.NEEDS_APPROVAL),
 )
+_WAITING = (Reason.GRACE, Reason.WARNING_DUE, Reason.WARNED)
 # A hold outlasts these, as they don't mean that the queue is wanted again.
 _STILL_LEAVING = (
     Reason.OWNER_UNKNOWN,
@@ -71,9 +72,10 @@ def undo(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Action | None:
         return None
     if entry.enforced and (entry.terminating or reason in _STILL_LEAVING):
         return None
-    if entry.enforced and candidate:
+    if entry.enforced and candidate and candidate.wait.due_at <= inquiry.now:
         held_at = parse_time(queue.hold.since) or 0
-        if reason is not Reason.GRACE or candidate.wait.alive_at <= held_at:
+        wanted_at = max(candidate.wait.alive_at, candidate.wait.due_at)
+        if reason not in _WAITING or wanted_at <= held_at:
             return None  # otherwise its owner has been back since
     return patches.resume_queue(entry, queue, queue.hold)
 

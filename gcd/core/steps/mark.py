@@ -42,7 +42,9 @@ def if_long(candidate: Candidate, finding: Finding, inquiry: Inquiry) -> Action 
     """Mark a wait that is too long to start again after a restart."""
     entry, wait, old = candidate.entry, candidate.wait, candidate.entry.traits.mark
     serving = finding.reason is Reason.STILL_SERVING and not finding.blockers
-    if entry.linkage is None or (old and (old.foreign or (wait.marked and old.serving >= serving))):
+    if entry.linkage is None or not entry.owners:
+        return None
+    if old and (old.foreign or (wait.marked and old.serving >= serving)):
         return None
     long_from = wait.since + LONGEST_UNMARKED
     # `approve` finds the child that a parent waits for only if it can see that the parent is due.

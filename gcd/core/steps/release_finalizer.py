@@ -10,6 +10,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.core.steps import patches
 from gcd.core.steps.delete import taken_along
+from gcd.core.steps.keep_data import retaining
 
 
 def step(candidate: Candidate, inquiry: Inquiry) -> Ruling:
@@ -19,6 +20,7 @@ def step(candidate: Candidate, inquiry: Inquiry) -> Ruling:
         return Ruling(release, candidate)
     action = patches.release_finalizer(entry, release.finalizer)
     action = replace(action, along=taken_along(entry, inquiry), ripe_at=release.ripe_at)
+    action = retaining(entry, action, inquiry)
     its = f"the controller of its finalizer {release.finalizer}"
     if not release.controller_seen and not is_approved(candidate, inquiry, action=action):
         message = (

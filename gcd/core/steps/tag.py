@@ -6,9 +6,12 @@ from gcd.core.disks.case import Case, reread
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.disks.model import SNAPSHOT
 from gcd.core.facts import Inquiry
+from gcd.core.model import keys
 from gcd.core.model.candidate import Ruling
 from gcd.core.model.reasons import Reason
-from gcd.core.model.verdict import Operation
+from gcd.core.model.stamps import removed, written
+from gcd.core.model.verdict import Action, Operation
+from gcd.core.steps import stamp
 
 # How old a read may be when a note rests on it.
 FRESH_FOR = 10.0
@@ -44,7 +47,19 @@ def bookkeeping(entry: DiskEntry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     if missing and case.disk.state != "deleting":
         # The tags come first: whatever follows must be found again after a crash.
         ruling = replace(ruling, action=case.action(Operation.TAG, tags=missing))
+    elif ruling.action is None and case.disk.state != "deleting":
+        ruling = replace(ruling, action=_of_warning(case, ruling, inquiry))
     if ruling.action is None or ruling.action.operation not in _NOTES:
         return ruling
     stale = not inquiry.cascade.whole and now - entry.inventory.read_at(case.id) > FRESH_FOR
     return replace(ruling, action=None) if stale and reread(inquiry, snapshots=False) else ruling
+
+
+def _of_warning(case: Case, ruling: Ruling, inquiry: Inquiry) -> Action | None:
+    """Give the warning that is due, or take off one whose wait has ended."""
+    if due := stamp.warning(ruling, inquiry):
+        own = written(keys.WARNING_PROOF, due, inquiry.rules.config.instance.name, case.id)
+        return stamp.as_warning(case.action(Operation.TAG, tags=own), due)
+    if stamp.warning_is_void(ruling, case.warning, inquiry):
+        return case.action(Operation.TAG, tags=dict.fromkeys(removed(keys.WARNING_PROOF), ""))
+    return None

@@ -30,7 +30,9 @@ _OUTSIDE_A_WAVE = (
     *(Reason.TERMINATING, Reason.QUEUE_TERMINATING, Reason.NEEDS_APPROVAL, Reason.STILL_SERVING),
     *(Reason.COPIED_MARKS, Reason.TOO_DEEP, Reason.BEHIND_BREAKER, Reason.DISK_NOT_FOUND),
     *(Reason.VOLUME_TERMINATING, Reason.CLUSTER_UNNAMED, Reason.TAG_COPIED),
-    *(Reason.TAG_UNREADABLE, Reason.SEVERAL_VOLUMES),
+    *(Reason.TAG_UNREADABLE, Reason.SEVERAL_VOLUMES, Reason.NOT_DUE, Reason.WARNING_DUE),
+    *(Reason.WARNED, Reason.MALFORMED_EXPIRY, Reason.MANAGED_BY_GITOPS, Reason.NOT_RESTORABLE),
+    *(Reason.ASKS_TO_ORPHAN, Reason.DATA_KEPT, Reason.DATA_ADRIFT),
 )
 
 
@@ -111,6 +113,10 @@ class BreakerGate(Gate):
         if why := self._overload(policy, settings):
             await self._trip(policy, why)
             return why
+        if self._world.rules.policies[policy].is_timed:
+            # Each object that is woken and not yet judged may be one more of its wave.
+            more = len(self.unjudged)
+            return Refusal.STILL_COUNTING if self._overload(policy, settings, more=more) else ""
         named = self._world.index.named_owners[policy]
         unjudged = [named[owner] for owner in self.unjudged if owner in named]
         return (
@@ -119,7 +125,9 @@ class BreakerGate(Gate):
             else ""
         )
 
-    def _overload(self, policy: str, settings: Breaker, unjudged: Sequence[int] = ()) -> str:
+    def _overload(
+        self, policy: str, settings: Breaker, unjudged: Sequence[int] = (), more: int = 0
+    ) -> str:
         world, state = self._world, self._controls.state.of(policy)
         missing = len(world.board.missing[policy])
         # An owner whose dependents all stay for now must not dilute the share.
@@ -127,7 +135,7 @@ class BreakerGate(Gate):
         return breaker.overload(
             settings,
             deleted=breaker.deleted_in_window(state, settings, self._runtime.now()),
-            pending=world.board.pending[policy] + sum(unjudged),
+            pending=world.board.pending[policy] + sum(unjudged) + more,
             missing=missing + len(unjudged),
             named=len(world.index.named_owners[policy]) - aside,
         )

@@ -93,7 +93,7 @@ class JournalGate(Gate):
     def _newly_kept(self, ref: Ref, found: Object) -> str:
         """A body is newer than the watch, and may show an opt-out that the decision lacked."""
         meta, known = found.metadata, self._world.index.get(ref)
-        key = keys.opt_out(meta.labels or {}, meta.annotations or {})
+        key = keys.opt_out_at(self._runtime.now(), meta.labels or {}, meta.annotations or {})
         return f"it opts out with {key}" if key and not (known and known.traits.keep) else ""
 
     async def _store(self, records: list[tuple[Write, Record]]) -> None:

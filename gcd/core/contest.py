@@ -1,0 +1,56 @@
+"""Which cause an object is judged under, where policies with different causes cover it.
+
+Its owner policies count as one, and each term as another. Each acts on its own account, so a
+policy that only reports never borrows the right of one that enforces.
+"""
+
+from collections.abc import Callable
+
+from gcd.core.facts import Inquiry
+from gcd.core.index.timetable import Sighting
+from gcd.core.model.candidate import Ruling
+from gcd.core.model.entry import Entry
+from gcd.core.model.reasons import ORDINARY, UNSURE, Reason
+from gcd.core.steps import mark
+from gcd.policy.duration import NEVER
+
+_URGENCY = {"collect": 0, "hold": 1, "wait": 2, "keep": 3}
+
+
+def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry], Ruling]) -> Entry:
+    """The object as the cause that would remove it first sees it."""
+    views = [entry] * (entry.linkage is not None) + [entry.under(term) for term in entry.terms]
+    ruled = [(view, rule_on(view, inquiry)) for view in views]
+    inquiry.notes.sightings[entry.ref] = _sighting(entry, ruled, inquiry)
+    if entry.enforced and ruled[0][1].candidate is None:
+        if mark.bookkeeping(entry, ruled[0][1], inquiry).action:
+            return entry  # an owner's stale mark, or its wish to orphan, must not go unnoted
+    # A value that can't be read may have been meant to keep the object.
+    unreadable = [view for view, r in ruled if r.finding.reason is Reason.MALFORMED_EXPIRY]
+    best = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry.now))[0]
+    return unreadable[0] if unreadable and best.term else best
+
+
+def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
+    finding, candidate = ruling.finding, ruling.candidate
+    if candidate is None:
+        return True, finding.reason in ORDINARY, _URGENCY[finding.outcome], not view.enforced
+    goes_at = NEVER if finding.outcome == "hold" else finding.not_before or now
+    dormant = finding.reason is Reason.NOT_DUE
+    return False, dormant, not view.enforced, goes_at, _URGENCY[finding.outcome]
+
+
+def _sighting(entry: Entry, ruled: list[tuple[Entry, Ruling]], inquiry: Inquiry) -> Sighting:
+    earlier = inquiry.index.timetable.sightings.get(entry.ref, Sighting())
+    starts, found_due, unsure = [], {}, False
+    for view, ruling in ruled:
+        term, candidate = view.term, ruling.candidate
+        if term is None:
+            continue
+        if candidate is not None:
+            found_due[candidate.wait.basis] = candidate.wait.since
+            if term.policy.unused:
+                starts.append(round(candidate.wait.due_at - term.policy.unused.after))
+        elif ruling.finding.reason in UNSURE:
+            found_due, unsure = earlier.found_due | found_due, True
+    return Sighting(max(starts, default=earlier.unused_since if unsure else NEVER), found_due)
