@@ -9,14 +9,14 @@ from pathlib import Path
 import uvloop
 
 import gcd
-from bench import footprint, objects, replay, speed
+from bench import expiry, footprint, objects, replay, speed
 from bench.client import Client
 from bench.contenders import BARE, BUILT_IN, GCD
 from bench.report import Results
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.processes import scratch_folder
 
-USUAL = ("cascade", "small", "limits", "latency", "footprint", "events", "size")
+USUAL = ("cascade", "small", "limits", "latency", "footprint", "events", "size", "ttl")
 OBSERVED_USER = "user-0"
 
 
@@ -79,6 +79,23 @@ class Bench:
         assert user.name == OBSERVED_USER
         figures = await footprint.idle(self._plane, self._folder, user, seconds)
         self.results.add(f"Idle for {seconds} s", GCD, figures)
+
+    async def ttl(self):
+        count, seconds = self._scaled(100_000), self._scaled(180)
+        _progress(f"creating {count:,} objects with a TTL")
+        with scratch_folder() as folder:
+            flags = footprint.audit_flags(folder, OBSERVED_USER)
+            with ControlPlane(apiserver_flags=flags) as plane:
+                objects.install(plane.api)
+                expiry.create(plane.api, count)
+                for key in expiry.EXPIRE:
+                    run = partial(expiry.start, plane, key)
+                    await self._compare(
+                        f"Start with {count:,} of {key}", run, (GCD, expiry.WITHOUT)
+                    )
+                settings = expiry.settings("gcd/expires")
+                figures = await footprint.idle(plane, folder, plane.new_user(), seconds, **settings)
+        self.results.add(f"Idle for {seconds} s with {count:,} TTLs", GCD, figures)
 
     def _scaled(self, count):
         return max(2, round(count * self._options.scale))

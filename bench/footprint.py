@@ -32,10 +32,12 @@ async def start(plane, contender):
         return {"MiB": process.mebibytes(), "s": process.ready_after}
 
 
-async def idle(plane, folder, user, seconds):
+async def idle(plane, folder, user, seconds, **settings):
     everything = bodies.cluster_role("cluster-admin")
     plane.api.create(bodies.binding(user.name, everything, user.name))
-    with contenders.gcd(plane.folder, plane.write_kubeconfig(token=user.token)) as process:
+    with contenders.gcd(
+        plane.folder, plane.write_kubeconfig(token=user.token), **settings
+    ) as process:
         await asyncio.sleep(10)  # discovery is read a few more times after the start
         skip, before = (folder / "audit.log").stat().st_size, process.cpu_seconds()
         await asyncio.sleep(seconds)

@@ -38,7 +38,7 @@ class Results:
         """One group of bars for each figure that has a rival."""
         parts, top = [], 10
         for (measure, unit), runs in self.rows.items():
-            if len(runs) < 2 or unit.endswith("/deletion"):
+            if len(runs.keys() & _COLOURS.keys()) < 2 or unit.endswith("/deletion"):
                 continue
             medians = {name: statistics.median(runs[name]) for name in _COLOURS if name in runs}
             better = "more" if "/" in unit else "less"

@@ -202,10 +202,14 @@ class Rules:
 
     def unresolved(self, policy: Policy) -> list[str]:
         """Why each kind that a policy names can't be used now."""
-        spellings = [entry.kind for entry in policy.dependents if entry.kind != "*"]
+        named = [(entry.kind, entry.if_served) for entry in policy.dependents if entry.kind != "*"]
+        named += [(use.user, use.if_served) for use in policy.uses]
+        spellings = [
+            kind for kind, if_served in named if not (if_served and self.surely_unserved(kind))
+        ]
         spellings += self.owner_kinds(policy) or []
         spellings += [finalizer.controller.kind for finalizer in policy.finalizers]
-        spellings += [spelling for use in policy.uses for spelling in (use.user, use.kind)]
+        spellings += [use.kind for use in policy.uses]
         return [
             self.catalog.why_unresolved(spelling)
             for spelling in dict.fromkeys(spellings)

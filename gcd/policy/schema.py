@@ -64,6 +64,8 @@ class Dependents(Section):
     """The stage to go in, instead of the kind's own."""
     contents: Literal["wait", "delete"] = "wait"
     """For Namespaces: whether one may go while it still holds objects."""
+    if_served: bool = False
+    """Say nothing on a cluster that lacks this kind."""
 
 
 class Queues(Section):
@@ -110,6 +112,8 @@ class Use(Section):
     namespace: JmesPath | None = None
     """Read from the user. Unset, the used object is in the user's own namespace."""
     where: JmesPath | None = None
+    if_served: bool = False
+    """Say nothing on a cluster that lacks the user's kind."""
 
 
 class UseSettings(Section):
