@@ -21,6 +21,10 @@ _FOLDER = files("gcd.policy") / "presets"
 # Beside a preset, these go to each of its dependents.
 SCOPE_KEYS = ("namespaces", "excludeNamespaces")
 _LOUD_WHEN_BLANK = {folded(key) for key in (*SCOPE_KEYS, "mode", "ownerKinds", "dependents")}
+# The filters of an entry of dependents, and how two of one sort are joined so that both apply.
+_FILTERS = {"selector": "{},{}", "where": "({}) && ({})", "namePattern": r"(?=(?:{})\Z)(?:{})"}
+# A new list that names one of the preset's kinds keeps these, unless it gives its own.
+_KEPT_FOR_A_KIND = ("contents",)
 
 
 def preset_names() -> list[str]:
@@ -89,6 +93,7 @@ def _override(policy: Table, entry: Table, preset: str) -> Table:
     silent = [e.key.text for e in entry.entries if is_blank(e.value)]
     entry = entry.without(*(key for key in silent if folded(key) not in _LOUD_WHEN_BLANK))
     merged = _merged(entry.without(*SCOPE_KEYS), policy)
+    _refuse_one_time_for_all(merged, entry, preset)
     if isinstance(name := entry.get("name"), Text):
         suffix = policy.text("name").removeprefix(preset)
         merged = merged.having("name", Text(name.place, name.text.strip() + suffix))
@@ -120,16 +125,37 @@ def _stands_alone(table: Table) -> bool:
 def _guarded(item: Table, own: list[Table]) -> Table:
     """Keep the preset's filters on a new list of kinds, since they tell look-alikes apart."""
     wanted = known_kind(item.text("kind"))
+    same = [each for each in own if wanted and known_kind(each.text("kind")) == wanted]
     # A kind that the preset doesn't name must pass the filters of all that it does.
-    models = [e for e in own if wanted and known_kind(e.text("kind")) == wanted] or own
-    for key, both in (("selector", "{},{}"), ("where", "({}) && ({})")):
-        for theirs in dict.fromkeys(filter(None, (model.text(key) for model in models))):
+    for key, both in _FILTERS.items():
+        for theirs in dict.fromkeys(filter(None, (model.text(key) for model in same or own))):
             ours = item.get(key)
             if ours is None:
                 item = item.having(key, Text(item.place, theirs))
             elif isinstance(ours, Text) and ours.text.strip():
                 item = item.having(key, Text(ours.place, both.format(theirs, ours.text.strip())))
+    for key in _KEPT_FOR_A_KIND:
+        if same and item.get(key) is None and (value := same[0].get(key)):
+            item = item.having(key, value)
     return item
+
+
+def _refuse_one_time_for_all(merged: Table, entry: Table, preset: str) -> None:
+    """A preset over every kind picks objects by their TTL marks, so a fixed time picks them all."""
+    expire = merged.get("expire")
+    if not isinstance(expire, Table):
+        return
+    if all(each.text("kind") != "*" for each in _tables(merged.get("dependents"))):
+        return
+    for key in ("after", "at"):
+        value = expire.get(key)
+        sources = [value] if isinstance(value, Table) else _tables(value)
+        if expire.text(key) or any(source.get("default") for source in sources):
+            raise ConfigError(
+                f"{entry.place}: preset {preset} reads each object's own TTL, so a fixed "
+                f"expire.{key} would take every object; name the kinds under objects, "
+                "or write a policy of your own"
+            )
 
 
 def _scoped(item: Table, entry: Table) -> Table:
@@ -137,6 +163,8 @@ def _scoped(item: Table, entry: Table) -> Table:
         ours, theirs = entry.get(key), item.get(key)
         if ours is None:
             continue
+        if key == "namespaces" and not entry.get("dependents"):
+            theirs = None  # the preset's own is only ever "*"
         if key == "namespaces" and theirs:
             raise ConfigError(f"{ours.place}: give namespaces here or under dependents, not both")
         if isinstance(ours, Items) and isinstance(theirs, Items):

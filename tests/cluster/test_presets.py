@@ -1,4 +1,4 @@
-"""Each preset on one cluster, with true orphans and the look-alikes that must survive them.
+"""Each preset of owners on one cluster, with true orphans and the look-alikes that must survive them.
 
 The cluster lives one story, and the tests read its record. First the owners of Helm's, ARC's,
 Flyte's and Kaiwo's objects go, and a reader plans with no config. Then the other owners go, and
@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from gcd.policy.known_kinds import KNOWN_KINDS
+from gcd.policy.loader import preset_config
 from gcd.policy.preset_files import preset_names
 from gcd.sandbox import bodies, kueue_bodies
 from gcd.sandbox.control_plane import ControlPlane
@@ -18,6 +19,7 @@ from gcd.sandbox.kueue import Kueue
 from tests.support.daemon import Gcd
 from tests.support.scene import identity, listed
 
+OF_OWNERS = [name for name in preset_names() if preset_config([name]).policies[0].owner]
 FIRST_MINUTE = ("helm", "arc", "flyte", "kaiwo")
 NAMESPACES = ("apps", "other", "argocd", "arc-systems")
 CUSTOM = {k.name: k for k in KNOWN_KINDS if not k.built_in and "kueue" not in k.group}
@@ -408,7 +410,7 @@ def test_with_no_config_a_reader_sees_the_leftovers_and_nothing_else(story):
     assert set(story.first_plan) == leftovers | copies
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", OF_OWNERS)
 def test_a_preset_takes_its_orphans_and_leaves_the_look_alikes(story, preset):
     orphans = {identity(body) for body in story.scenes[preset].orphans}
     survivors = {identity(body) for body in story.scenes[preset].survivors}
