@@ -1,4 +1,4 @@
-"""Each preset of owners on one cluster, with true orphans and the look-alikes that must survive them.
+"""Each preset of owners on one cluster, with true orphans and the look-alikes that must survive.
 
 The cluster lives one story, and the tests read its record. First the owners of Helm's, ARC's,
 Flyte's and Kaiwo's objects go, and a reader plans with no config. Then the other owners go, and
