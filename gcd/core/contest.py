@@ -12,6 +12,7 @@ from gcd.core.model.candidate import Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import ORDINARY, UNSURE, Reason
 from gcd.core.steps import mark
+from gcd.core.wait import is_warned
 from gcd.policy.duration import NEVER
 
 _URGENCY = {"collect": 0, "hold": 1, "wait": 2, "keep": 3}
@@ -37,7 +38,10 @@ def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
         return True, finding.reason in ORDINARY, _URGENCY[finding.outcome], not view.enforced
     goes_at = NEVER if finding.outcome == "hold" else finding.not_before or now
     dormant = finding.reason is Reason.NOT_DUE
-    return False, dormant, not view.enforced, goes_at, _URGENCY[finding.outcome]
+    # There is room for one warning, so causes that outbid each other would rewrite it for ever.
+    warned = finding.outcome == "wait" and is_warned(candidate)
+    turn = 0 if finding.outcome == "collect" else 1 if warned else 2
+    return False, dormant, not view.enforced, turn, goes_at, _URGENCY[finding.outcome]
 
 
 def _sighting(entry: Entry, ruled: list[tuple[Entry, Ruling]], inquiry: Inquiry) -> Sighting:

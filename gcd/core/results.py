@@ -40,6 +40,7 @@ def verdict_on(entry: Entry, ruling: Ruling, world: World) -> Verdict:
         ruling.approved,
         finding.imminent,
         ruling.details,
+        candidate.cause if candidate else None,
     )
 
 

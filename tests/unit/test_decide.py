@@ -8,7 +8,6 @@ from gcd.core.cycles import cycles
 from gcd.core.index.owners import KindState
 from gcd.core.model import keys
 from gcd.core.model.memos import Memo, memo_key, sightings
-from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.state import State, Trip
 from gcd.core.model.verdict import Operation
@@ -249,7 +248,7 @@ def test_an_owner_from_before_its_crd_was_made_counts_as_never_seen(made_after, 
             "apiextensions.k8s.io/v1", "CustomResourceDefinition", "tenants.example.com"
         )
     )
-    table.index.get(ref_of(crd)).created = format_time(table.now + made_after)
+    table.index.get(ref_of(crd)).created = int(table.now + made_after)
     table.now += 20
     # Nor does a note help that was written before the watch caught up.
     entry = table.index.get(Ref("ConfigMap", "ns", "cache"))

@@ -298,6 +298,14 @@ def test_an_orphan_is_warned_after_its_grace_and_again_if_its_owner_was_back():
     assert "cache" in table.deleted
 
 
+def test_two_policies_that_warn_give_one_warning():
+    table = TimedTable(*(policy(name=name, warn="1h", grace="0s") for name in "ab"))
+    table.create(with_ttl("cache"), age=DAY)
+    table.settle()
+    table.after(HOUR + 10)
+    assert table.writes == [("warn", "cache"), ("delete", "cache")]
+
+
 def test_a_tripped_breaker_stops_warnings_and_holds_only_what_is_due():
     table = TimedTable(policy(warn="1d", grace="0s"))
     table.world.controls = State().changing("ttl", trip=Trip(START, "too many"))

@@ -4,7 +4,6 @@ from gcd.core import breaker
 from gcd.core.index.owners import KindState
 from gcd.core.model import keys
 from gcd.core.model.memos import Memo, memo_key, sightings
-from gcd.core.model.objects import format_time
 from gcd.repair.approve import approve_wave, whole_wave
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of, tenant
@@ -199,7 +198,7 @@ def test_a_note_does_not_cover_an_object_made_after_it():
     labels = GONE | {keys.VELERO_RESTORE: "nightly"}
     body = bodies.config_map("c", "ns", labels=labels)
     body["metadata"]["uid"] = "another"
-    new.index.get(ref_of(new.put(body))).created = format_time(new.now)
+    new.index.get(ref_of(new.put(body))).created = int(new.now)
     assert new.judge()["c"].reason == "needs-approval"
     new.world.controls = breaker.State(memos={memo_key(ref_of(owner)): memo})
     new.now += 31

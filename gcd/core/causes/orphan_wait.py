@@ -7,7 +7,6 @@ from gcd.core.model.candidate import Wait
 from gcd.core.model.entry import Entry, Linkage, Reading
 from gcd.core.model.marks import CLOCK_SKEW, Mark, digest
 from gcd.core.model.memos import Memo, memo_key
-from gcd.core.model.objects import parse_time
 from gcd.core.model.refs import Ref
 from gcd.policy.duration import NEVER
 
@@ -99,8 +98,7 @@ def _definition_times(owner_kind: str, world: World) -> tuple[float, float]:
     if kind is None or kind.built_in:
         return 0.0, 0.0
     crd = world.index.get(Ref(kinds.CRD, "", kind.resource))
-    created_at = parse_time(crd.created) if crd else None
-    return created_at or 0.0, world.index.undefined_at.get(kind.resource, 0.0)
+    return crd.created if crd else 0.0, world.index.undefined_at.get(kind.resource, 0.0)
 
 
 def proof(entry: Entry, linkage: Linkage) -> str:

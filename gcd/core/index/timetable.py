@@ -4,7 +4,7 @@ An object whose time is far off sleeps: it has no verdict and no timer, only a p
 """
 
 import heapq
-import math
+from collections import Counter
 from collections.abc import Callable, Container, Iterator
 
 import msgspec
@@ -16,12 +16,13 @@ from gcd.core.model.stamps import NO_STAMPS
 from gcd.core.references.needs import Key
 from gcd.policy.duration import NEVER
 
-# Later times than this are filed by the minute, and filed again when that minute begins.
-NEAR = 120.0
+# A time that is further off than two of these spans is filed under its span's start, and filed
+# again then. So 100,000 sleepers share a few hundred lists.
+SPANS = (3600, 60)
 # How long the end of a use is remembered while no verdict rests on it, as on a standby.
 LOSS_MEMORY = 600.0
 
-Rank = tuple[float, str]  # when an object's time began, and when it was created
+Rank = tuple[float, float]  # when an object's time began, and when it was created
 
 
 class Sighting(msgspec.Struct, frozen=True, gc=False):
@@ -38,6 +39,7 @@ class Timetable:
         self.sightings: dict[Ref, Sighting] = {}
         self.groups: dict[Topic, dict[Ref, Rank]] = {}  # for `keepNewest`
         self.may_fall_unused = 0  # a count of objects
+        self.running: Counter[str] = Counter()  # objects whose TTL runs, by policy
         self.lost_at: dict[Key, float] = {}  # when each key last lost a user
         self._sleepers: dict[float, list[Ref]] = {}
         self._times: list[float] = []  # a heap of those keys
@@ -50,7 +52,7 @@ class Timetable:
     def refile(self, old: Entry | None, new: Entry | None, now: float) -> list[Topic]:
         """Return the groups that have gained a member."""
         if old is not None:
-            self.may_fall_unused -= old.may_fall_unused
+            self._count(old, -1)
             for group, _ in groups_of(old):
                 self.groups.get(group, {}).pop(old.ref, None)
                 if not self.groups.get(group, True):
@@ -63,13 +65,14 @@ class Timetable:
                 self.awake.pop(old.ref, None)
         if new is None:
             return []
-        self.may_fall_unused += new.may_fall_unused
-        for group, rank in groups_of(new):
+        self._count(new, 1)
+        groups = list(groups_of(new))
+        for group, rank in groups:
             self.groups.setdefault(group, {})[new.ref] = rank
         same_times = old is not None and _times_of(old) == _times_of(new)
         self.file(new, now, is_filed=same_times)
-        had = list(groups_of(old)) if old else []
-        return [group for group, rank in groups_of(new) if (group, rank) not in had]
+        had = list(groups_of(old)) if old and groups else []
+        return [group for group, rank in groups if (group, rank) not in had]
 
     def file(self, entry: Entry, now: float, *, is_filed: bool = False) -> None:
         """Wake an object or let it sleep, and note the next time at which that changes."""
@@ -81,7 +84,7 @@ class Timetable:
             self.awake.pop(entry.ref, None)
         time = min((each for each in times if each > now), default=NEVER)
         if time < NEVER and not is_filed:
-            time = time if time < now + NEAR else math.floor(time / 60) * 60
+            time = next((time // span * span for span in SPANS if time >= now + 2 * span), time)
             if time not in self._sleepers:
                 heapq.heappush(self._times, time)
             self._sleepers.setdefault(time, []).append(entry.ref)
@@ -112,6 +115,11 @@ class Timetable:
             for entry in filter(None, map(get, later)):
                 self.file(entry, now)
             self._filed_when_tidied = self._filed
+
+    def _count(self, entry: Entry, change: int) -> None:
+        self.may_fall_unused += change * entry.may_fall_unused
+        for policy in {x.policy.name for x in entry.terms if x.deadline(entry.created) < NEVER}:
+            self.running[policy] += change
 
 
 def group_of(ref: Ref, term: Term) -> Topic:

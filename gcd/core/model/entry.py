@@ -82,10 +82,10 @@ class Term(msgspec.Struct, frozen=True, gc=False):
     def fault(self) -> Finding | None:
         return self.linkage.readings[0].fault
 
-    def began(self, created: str) -> float:
-        return (parse_time(created) or NEVER) if self.start is None else self.start
+    def began(self, created: float) -> float:
+        return (created or NEVER) if self.start is None else self.start
 
-    def deadline(self, created: str) -> float:
+    def deadline(self, created: float) -> float:
         return NEVER if self.start == NEVER else min(self.at, self.began(created) + self.after)
 
 
@@ -140,7 +140,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     ref: Ref
     uid: str
     version: str
-    created: str = ""
+    created: float = 0.0  # read only where it may matter
     linkage: Linkage | None = None
     traits: Traits = PLAIN
     since: float = 0.0  # when this process first saw this UID with these links
@@ -235,7 +235,7 @@ class Entry(msgspec.Struct, gc=False, eq=False):
     @property
     def appeared_at(self) -> float:
         """When it came to be as it is. No approval from before then covers it."""
-        created = parse_time(self.created) or NEVER
+        created = self.created or NEVER
         return created if self.inherited else max(created, self.since)
 
     @property

@@ -10,7 +10,6 @@ import msgspec
 
 from gcd.core.model.entry import Entry, Linkage
 from gcd.core.model.marks import digest
-from gcd.core.model.objects import parse_time
 from gcd.core.model.refs import Linked, Owner, Ref
 
 # With these, the notes take about 200 kB of the state ConfigMap at most.
@@ -44,7 +43,7 @@ class Memo(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def seen_since(self, entry: Entry, linkage: Linkage) -> int | None:
         """When a dependent's wait began, if it is noted and has not changed since."""
-        created = parse_time(entry.created) or math.inf
+        created = entry.created or math.inf
         for each in (each for each in self.seen if created <= each.since):
             if each.links == _links(linkage) and _number(entry) <= each.versions.get(
                 entry.ref.kind, 0

@@ -117,3 +117,4 @@ class Verdict(msgspec.Struct, frozen=True, gc=False):
     approved: bool = False
     imminent: bool = False
     details: dict[str, Any] | None = None  # more keys for `plan -o json`, such as a disk's cost
+    cause: Finding | None = None  # why it is garbage, whatever it now waits for

@@ -27,7 +27,15 @@ from gcd.core.model.entry import (
     deletion_time,
 )
 from gcd.core.model.marks import read_hold, read_mark
-from gcd.core.model.objects import Body, Meta, Object, OwnerReference, dig, has_condition
+from gcd.core.model.objects import (
+    Body,
+    Meta,
+    Object,
+    OwnerReference,
+    dig,
+    has_condition,
+    parse_time,
+)
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref, Selection
 from gcd.core.model.stamps import NO_STAMPS, PROOFS, read_stamps
@@ -172,7 +180,7 @@ class Projector:
         elif self._term_readers:
             terms = self._terms(ref, obj, linkage)
         dated = linkage is not None or terms or self.kind.id == kinds.CRD
-        created = intern(meta.creation_timestamp or "") if dated else ""
+        created = _shared_time(meta.creation_timestamp) if dated else 0.0
         entry = Entry(ref, meta.uid, meta.resource_version, created, linkage, traits, now)
         entry.terms = terms
         if self._rows or (self._mentions and (meta.annotations or obj.body)):
@@ -375,6 +383,11 @@ class Projector:
             and controller.name in (None, ref.name)
             and (controller.match_labels or {}).items() <= labels.items()
         )
+
+
+@lru_cache(maxsize=1024)
+def _shared_time(text: str | None) -> float:
+    return parse_time(text) or 0.0
 
 
 @lru_cache(maxsize=1024)

@@ -142,7 +142,7 @@ def _orphaning(expire: Expire, subject: Subject) -> Finding | None:
 
 def _agreed(expire: Expire, value: object, parse: Callable[[str], T], subject: Subject) -> T | None:
     """The one value that the object has in these places, if it has any."""
-    found: dict[T, str] = {}
+    found: dict[T, tuple[Source, str]] = {}
     for source in places(value):
         try:
             text = value_of(source, subject)
@@ -150,15 +150,19 @@ def _agreed(expire: Expire, value: object, parse: Callable[[str], T], subject: S
             raise _UnreadableError(error.finding.message) from None
         if text is None or (not text and expire.format == "kube-janitor"):
             continue
-        hidden = subject.secret and len(text) > _LONGEST_SHOWN_OF_A_SECRET
-        named = _origin(source) + ("" if hidden else f" '{printable(text, 80)}'")
         try:
-            found[parse(text)] = named
+            found[parse(text)] = source, text
         except ValueError as error:
-            raise _UnreadableError(f"{named} is not {error}") from None
+            raise _UnreadableError(f"{_named(source, text, subject)} is not {error}") from None
     if len(found) > 1:
-        raise _UnreadableError(f"{' and '.join(found.values())} disagree")
+        named = (_named(source, text, subject) for source, text in found.values())
+        raise _UnreadableError(f"{' and '.join(named)} disagree")
     return next(iter(found), None)
+
+
+def _named(source: Source, text: str, subject: Subject) -> str:
+    hidden = subject.secret and len(text) > _LONGEST_SHOWN_OF_A_SECRET
+    return _origin(source) + ("" if hidden else f" '{printable(text, 80)}'")
 
 
 def _origin(source: Source) -> str:

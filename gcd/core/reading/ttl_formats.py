@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from gcd.policy.duration import NEVER, parse_duration
@@ -48,6 +49,7 @@ def _read(parse: Callable[[str], float], text: str, expected: str, *, fits: bool
     raise ValueError(expected)
 
 
+@lru_cache(maxsize=256)
 def _own_ttl(text: str) -> Lifetime:
     if text.strip().lower() in ("never", "forever"):
         return Lifetime()
@@ -62,6 +64,7 @@ def _own_moment(text: str) -> float:
     return _read(parse_moment, text, "a time such as 2027-02-25T09:30:00Z, or a date")
 
 
+@lru_cache(maxsize=256)
 def _janitor_ttl(text: str) -> Lifetime:
     if text.lower() == "forever":
         return Lifetime()
@@ -75,6 +78,7 @@ def _janitor_moment(text: str) -> float:
     return _read(parse_moment, text, expected, fits=_fits(rf"{_DATE}(T\d\d:\d\d(:\d\d)?Z)?", text))
 
 
+@lru_cache(maxsize=256)
 def _kyverno_ttl(text: str) -> Lifetime:
     """Beyond Go's durations Kyverno skips what it doesn't know, and reads 1.5d as five days."""
     expected = "a duration such as 90m or 2d, with whole days and weeks, or 2027-02-25T093000Z"
@@ -90,6 +94,7 @@ def _kyverno_ttl(text: str) -> Lifetime:
     return Lifetime(_read(parse_duration, plain, expected))
 
 
+@lru_cache(maxsize=256)
 def _controller_ttl(text: str) -> Lifetime:
     fits = _fits(rf"0|({_NUMBER}({_GO_UNITS}|d|w))+", text)
     return Lifetime(_read(parse_duration, text, "a duration such as 90m or 1w2d12h", fits=fits))
