@@ -20,7 +20,7 @@ COMMANDS = {
     "Collect": ("run",),
     "Inspect": ("plan", "explain", "doctor"),
     "Link": ("link", "migrate"),
-    "Control and undo": ("approve", "pause", "resume", "history", "restore"),
+    "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
     "Configure": ("validate", "schema", "presets", "rbac"),
     "Try": ("demo",),
     "": ("answer",),  # for gcd's own use, and hidden from help

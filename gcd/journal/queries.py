@@ -10,7 +10,7 @@ import msgspec
 from gcd.core.model.objects import dig, parse_time
 from gcd.core.model.refs import Ref
 from gcd.journal.log import Log
-from gcd.journal.results import may_have_deleted
+from gcd.journal.results import is_reclaim, may_have_deleted
 from gcd.journal.sealing import is_secret, without_data
 from gcd.policy.selector import parse_selector
 from gcd.ports.journal import JournalError, Record, Search, StoredOwner
@@ -46,7 +46,8 @@ async def answer(journal: Log, query: Query) -> Answer:
                 record.body = without_data(record.body)
         return Answer(records)
 
-    deletions = list(filter(may_have_deleted, await journal.search(query.search)))
+    found = await journal.search(query.search)
+    deletions = [record for record in found if may_have_deleted(record) or is_reclaim(record)]
     if query.purpose == "object":
         subject = _the_one_meant({record.subject for record in deletions}, query)
         newest = _newest_of_each(record for record in deletions if record.subject == subject)

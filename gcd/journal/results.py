@@ -12,6 +12,11 @@ def may_have_deleted(record: Record) -> bool:
     return record.operation in DELETIONS and record.result not in WITHOUT_EFFECT
 
 
+def is_reclaim(record: Record) -> bool:
+    """Whether gcd may have handed a volume back to its driver, which then deleted the data."""
+    return record.operation == Operation.RECLAIM and record.result not in WITHOUT_EFFECT
+
+
 def is_restorable(record: Record) -> bool:
     return record.restorable and may_have_deleted(record)
 

@@ -14,7 +14,7 @@ from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural, printable
 from gcd.journal.items import record_item
-from gcd.journal.results import is_restorable, lacks_contents
+from gcd.journal.results import is_reclaim, is_restorable, lacks_contents
 from gcd.ports.journal import Record, Search
 
 TABLE_LIMIT = 200
@@ -96,6 +96,8 @@ def history(
 def _restorable(record: Record) -> str:
     if lacks_contents(record):
         return "without-contents"
+    if is_reclaim(record):
+        return "no"
     return "yes" if is_restorable(record) else "-" if record.restorable else "no"
 
 

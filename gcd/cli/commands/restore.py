@@ -32,6 +32,12 @@ def restore(
     since: flags.Since = None,
     until: flags.Until = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")] = False,
+    empty_claims: Annotated[
+        bool,
+        typer.Option(
+            "--empty-claims", help="Bring back a claim whose data is gone, empty, and its users."
+        ),
+    ] = False,
     output: Output = Format.TABLE,
     config: ConfigPath = None,
     journal: flags.JournalPath = None,
@@ -61,7 +67,7 @@ def restore(
     source = Source(
         config, journal, key_file, in_cluster, gcd_namespace, gcd_pod, kubeconfig, context
     )
-    items = run_async(_restore(source, search, namespace, dry_run, output))
+    items = run_async(_restore(source, search, namespace, dry_run, empty_claims, output))
     if not items:
         what = f"a dependent of {asked}" if owner else asked
         raise CommandError(f"the journal has no deletion of {what}; see `gcd history`")
@@ -72,7 +78,12 @@ def restore(
 
 
 async def _restore(
-    source: "Source", search: Search, namespace: str | None, dry_run: bool, output: Format
+    source: "Source",
+    search: Search,
+    namespace: str | None,
+    dry_run: bool,
+    empty_claims: bool,
+    output: Format,
 ) -> list[dict[str, Any]]:
     from gcd.cli.journals.journal_source import ask
     from gcd.journal.queries import Query
@@ -86,7 +97,11 @@ async def _restore(
         if found.left_out:
             earlier = plural(found.left_out, "more object")
             warn(f"{earlier} went in earlier cascades of this owner; --since includes them")
-        async for record, done in restore_all(cluster, found.records, dry_run=dry_run):
+        now = (await cluster.clock())()
+        restoring = restore_all(
+            cluster, found.records, now, dry_run=dry_run, empty_claims=empty_claims
+        )
+        async for record, done in restoring:
             if output is Format.TABLE:
                 line = f"{done.result:<13}  {record.subject}"
                 print(printable(f"{line}: {done.message}" if done.message else line), flush=True)

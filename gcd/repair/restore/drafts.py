@@ -6,12 +6,14 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from gcd.core.model import keys, kinds
-from gcd.core.model.objects import Body, dig, has_condition
+from gcd.core.model.objects import Body, dig, format_time
 from gcd.core.model.refs import Ref
+from gcd.core.model.stamps import PROOFS
 from gcd.repair.restore.clashes import drop_node_ports, exclusives, give_way
 from gcd.repair.restore.names import controller_of, is_provided, kind_of, ref_of
+from gcd.repair.restore.reruns import forget_stops, stop_rerun
 
-FINISHED_GATE = "gcd/finished"
+REBOUND_AT = "gcd/rebound-at"
 
 _PRIORITY_CLASS = "PriorityClass.scheduling.k8s.io"
 # A controller derives these wholly from their owner.
@@ -27,7 +29,10 @@ _DELETION_FINALIZERS = (
     "orphan",
     "customresourcecleanup.apiextensions.k8s.io",
 )
-_MARKS = (keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.WAS_SERVING, keys.QUEUE_HOLD)
+_MARKS = (
+    *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.WAS_SERVING, keys.QUEUE_HOLD),
+    *(keys.UNUSED_SINCE, keys.DELETE_AFTER, *PROOFS, keys.DATA_HOLD, REBOUND_AT),
+)
 _JOB_UID_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _CLAIM_BINDING = (
     "pv.kubernetes.io/bind-completed",
@@ -43,10 +48,10 @@ class Surroundings:
     """What the cluster holds now, of the things that a deleted object pointed at."""
 
     owner_present: bool = False
+    keep_until: float = 0.0  # for what had no owner to wait for
     # For each ownerReference that may stay: its UID then, and its owner's UID now.
     live_owners: Mapping[str, str] = field(default_factory=dict)
     gone: Sequence[Ref] = ()  # what it names, where its absence is confirmed
-    volume_claim: Ref | None = None  # of a claim: the one that its volume is now reserved for
     holders: Mapping[str, Ref] | None = field(default_factory=dict)  # of exclusives, if known
 
 
@@ -70,13 +75,20 @@ def draft(original: Body, now: Surroundings) -> Draft:
     metadata["ownerReferences"] = list(_references(made, earlier, now))
     if clean := _BY_KIND.get(kind_of(body)):
         clean(made, original, now)
+    status = original.get("status")
+    if note := stop_rerun(body, status if isinstance(status, dict) else {}):
+        made.notes.append(note)
     if now.holders is None:
         made.notes.append(f"not checked whether another {ref_of(body).kind} has taken its place")
     made.notes.extend(give_way(body, now.holders or {}))
     made.notes.extend(
         f"{ref}, which it names, is gone" for ref in now.gone if ref.kind != kinds.VOLUME
     )
-    if not now.owner_present:
+    if now.keep_until:
+        annotations = metadata.setdefault("annotations", {})
+        if keys.kept_until(annotations) < now.keep_until:
+            annotations[keys.KEEP_UNTIL] = format_time(now.keep_until)
+    elif not now.owner_present:
         metadata.setdefault("annotations", {})[keys.KEEP] = keys.UNTIL_OWNER
     body["metadata"] = {key: value for key, value in metadata.items() if value}
     return made
@@ -93,8 +105,10 @@ def same_content(live: Body, deleted: Body) -> bool:
     """Whether a live object is as good as a restored one, whatever that had to give up."""
 
     def content(body: Body) -> Body:
-        gone = [Ref(kinds.VOLUME, "", ""), Ref(_PRIORITY_CLASS, "", "")]
-        cleaned = draft(body, Surroundings(gone=gone)).body
+        cleaned = draft(body, Surroundings(gone=[Ref(_PRIORITY_CLASS, "", "")])).body
+        forget_stops(cleaned)
+        if kind_of(body) == kinds.CLAIM:
+            _drop(cleaned.get("spec"), "volumeName")
         for each in exclusives(cleaned):
             each.give_way()
         if kind_of(body) == "Service":
@@ -163,9 +177,6 @@ def _job(made: Draft, original: Body, now: Surroundings) -> None:
         _drop(spec, "selector")
         _drop(dig(spec, "template", "metadata", "labels"), *_JOB_UID_LABELS)
         _drop(dig(made.body, "metadata", "labels"), *_JOB_UID_LABELS)
-    if has_condition(original, "Complete") or has_condition(original, "Failed"):
-        spec["suspend"] = True
-        made.notes.append("suspended, as it had finished and would run again")
 
 
 def _pod(made: Draft, original: Body, now: Surroundings) -> None:
@@ -179,24 +190,10 @@ def _pod(made: Draft, original: Body, now: Surroundings) -> None:
     for key in _JOB_UID_LABELS:
         if labels.get(key) in now.live_owners:
             labels[key] = now.live_owners[labels[key]]
-    if dig(original, "status", "phase") in ("Succeeded", "Failed"):
-        spec["schedulingGates"] = [{"name": FINISHED_GATE}]
-        made.notes.append(f"behind the scheduling gate {FINISHED_GATE}, or it would run again")
 
 
 def _claim(made: Draft, original: Body, now: Surroundings) -> None:
     _drop(dig(made.body, "metadata", "annotations"), *_CLAIM_BINDING)
-    volume = dig(original, "spec", "volumeName")
-    if volume and _is_gone(kinds.VOLUME, now):
-        del made.body["spec"]["volumeName"]
-        made.notes.append(f"without its data: PersistentVolume {volume} is gone")
-    elif volume and now.volume_claim not in (None, ref_of(original)):
-        made.notes.append(f"can't bind: PersistentVolume {volume} is now for {now.volume_claim}")
-    elif volume:
-        # Without the name, it would get a new and empty disk while its data still exists.
-        made.notes.append(
-            f"asks for PersistentVolume {volume}; if that is Released, remove its spec.claimRef.uid"
-        )
 
 
 def _volume(made: Draft, original: Body, now: Surroundings) -> None:

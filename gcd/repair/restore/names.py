@@ -5,12 +5,15 @@ import re
 
 from gcd.core.model import keys, kinds
 from gcd.core.model.objects import Body, dig, kind_id
+from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Owner, Ref
 from gcd.core.references.needs import ANY_NAME, ANY_NAMESPACE, Relation, Target
 from gcd.core.references.table import BUILT_IN_ROWS
+from gcd.ports.journal import Record
 
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"[A-Za-z0-9.-]+")
+_ORDINAL = re.compile(r"(.+-)[0-9]+")
 _IN_EVERY_NAMESPACE = {(kinds.SERVICE_ACCOUNT, "default"), (kinds.CONFIG_MAP, "kube-root-ca.crt")}
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -32,6 +35,32 @@ def is_provided(ref: Ref) -> bool:
 def controller_of(body: Body) -> Body | None:
     references = dig(body, "metadata", "ownerReferences") or ()
     return next((reference for reference in references if reference.get("controller")), None)
+
+
+def is_timed(record: Record) -> bool:
+    """Whether it had expired or was unused, or went with such an object. Those have no owner."""
+    if record.went_with:
+        return record.owner is None
+    return record.reason in (Reason.EXPIRED, Reason.UNUSED)
+
+
+def is_scratch(claim: Body) -> bool:
+    """Whether it is the claim of an ephemeral volume, made to go with its Pod."""
+    return bool(dig(controller_of(claim), "kind") == kinds.POD)
+
+
+def claim_stems(body: Body) -> list[Ref]:
+    """Of a StatefulSet: the names of the claims that it makes, without their ordinals."""
+    own = ref_of(body)
+    templates = dig(body, "spec", "volumeClaimTemplates") if own.kind == kinds.STATEFUL_SET else ()
+    names = (f"{dig(each, 'metadata', 'name')}-{own.name}-" for each in templates or ())
+    return [Ref(kinds.CLAIM, own.namespace, name) for name in names]
+
+
+def stem_of(claim: Ref) -> Ref | None:
+    """A claim's name without its ordinal, if it has one."""
+    found = _ORDINAL.fullmatch(claim.name)
+    return Ref(claim.kind, claim.namespace, found[1]) if found else None
 
 
 def named_by(body: Body) -> list[Ref]:

@@ -1,6 +1,7 @@
 """Making one deleted Kubernetes object again, with the rights of whoever runs `restore`."""
 
 import asyncio
+import math
 import time
 from dataclasses import replace
 
@@ -14,12 +15,14 @@ from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import Record
 from gcd.repair.restore.clashes import drop_node_ports
 from gcd.repair.restore.drafts import Draft, draft, is_remade, same_content, without_reference
-from gcd.repair.restore.names import controller_of, is_provided, may_be_linked
+from gcd.repair.restore.names import controller_of, is_provided, is_timed, may_be_linked
 from gcd.repair.restore.order import Deleted, defined_kind
 from gcd.repair.restore.restoration import Adoption, Restoration, Restored
 from gcd.repair.restore.surroundings import is_gone, surroundings
 
 SERVED_TIMEOUT = 60.0
+# What had expired or was unused would go again at once, so it is kept for this long.
+REPRIEVE = 7 * 86400
 
 
 def deleted(record: Record) -> Deleted:
@@ -91,6 +94,14 @@ def _awaited_controller(run: Restoration, record: Record) -> Body | None:
 async def _draft(run: Restoration, record: Record, original: Body) -> tuple[Draft, bool]:
     """The draft, and whether it got the annotation that keeps it until its owner is back."""
     now = await surroundings(run, record, original)
+    if is_timed(record):
+        # Contents too: with no config, nothing tells which of them a policy would find due.
+        made = draft(original, replace(now, keep_until=math.ceil(run.now + REPRIEVE)))
+        if not record.went_with or record.went_with not in run.new_uids:
+            made.notes.insert(
+                0, f"kept until {made.body['metadata']['annotations'][keys.KEEP_UNTIL]}"
+            )
+        return made, False
     # gcd lifts that annotation only from what a policy links. On the rest it would stay for good.
     if record.went_with and (
         dig(controller_of(original), "uid") in now.live_owners

@@ -11,7 +11,7 @@ from gcd.repair.restore.names import controller_of, kind_of, named_by, ref_of
 
 Need = tuple[str, object]
 
-_HOLDS_DATA = (kinds.SECRET, kinds.CONFIG_MAP, kinds.CLAIM)
+_HOLDS_DATA = (kinds.SECRET, kinds.CONFIG_MAP)
 # The API server refuses these while what they name is missing.
 _CHECKED_AT_ADMISSION = (kinds.POD, kinds.ROLE_BINDING, kinds.CLUSTER_ROLE_BINDING)
 
@@ -26,6 +26,9 @@ class Deleted:
     @property
     def precedes(self) -> Body | None:
         """The ownerReference of a controller that would make it anew, empty, if it came first."""
+        if kind_of(self.body) == kinds.CLAIM:  # a StatefulSet may own one, and not as controller
+            owners = dig(self.body, "metadata", "ownerReferences") or ()
+            return controller_of(self.body) or next(iter(owners), None)
         holds_data = self.second_hand and kind_of(self.body) in _HOLDS_DATA
         return controller_of(self.body) if holds_data else None
 
@@ -56,9 +59,11 @@ def defined_kind(body: Body) -> str:
     return f"{dig(body, 'spec', 'names', 'kind')}.{dig(body, 'spec', 'group')}"
 
 
-def _rank(each: Deleted) -> tuple[bool, int, float]:
+def _rank(each: Deleted) -> tuple[bool, bool, int, float]:
     # A new quota refuses all that it covers until its controller has counted.
-    return kind_of(each.body) == "ResourceQuota", -each.stage, -each.time
+    # Claims come first, as a workload or an operator would make a missing one anew, empty.
+    kind = kind_of(each.body)
+    return kind == "ResourceQuota", kind != kinds.CLAIM, -each.stage, -each.time
 
 
 def _provides(each: Deleted) -> Iterator[Need]:
@@ -81,6 +86,8 @@ def _needs(each: Deleted) -> Iterator[Need]:
     yield "object", Ref(kinds.NAMESPACE, "", own.namespace)
     if own.kind in _CHECKED_AT_ADMISSION:
         yield from (("object", ref) for ref in named_by(body))
+    if own.kind == kinds.CLAIM:
+        yield "object", Ref(kinds.VOLUME, "", dig(body, "spec", "volumeName") or "")
     # Kubernetes deletes a token Secret whose ServiceAccount is missing.
     if account := dig(body, "metadata", "annotations", "kubernetes.io/service-account.name"):
         yield "object", Ref(kinds.SERVICE_ACCOUNT, own.namespace, account)

@@ -2,34 +2,49 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
 
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
-
+from gcd.core.model import kinds
 from gcd.core.model.verdict import Operation
 from gcd.ports.cluster import Cluster, ClusterError
 from gcd.ports.journal import Record
+from gcd.repair.restore.claim_users import ClaimUsers
+from gcd.repair.restore.claims import restore_claim
 from gcd.repair.restore.disks import restore_disk, restore_unless_emptied
 from gcd.repair.restore.objects import adopt, deleted
 from gcd.repair.restore.order import restore_order
 from gcd.repair.restore.restoration import Restoration, Restored
+from gcd.repair.restore.retries import retrying
+from gcd.repair.restore.volumes import explain_reclaimed
+
+
+async def _restore_deleted(run: Restoration, record: Record) -> Restored:
+    restorer = restore_claim if record.subject.kind == kinds.CLAIM else restore_unless_emptied
+    return await restorer(run, record)
+
 
 # How each kind of deletion is undone. A restorer may raise ClusterError, and be called again.
 RESTORERS: dict[str, Callable[[Restoration, Record], Awaitable[Restored]]] = {
-    Operation.DELETE: restore_unless_emptied,
+    Operation.DELETE: _restore_deleted,
     Operation.DELETE_DISK: restore_disk,
+    Operation.RECLAIM: explain_reclaimed,
 }
 
 
 async def restore_all(
-    cluster: Cluster, records: list[Record], *, dry_run: bool
+    cluster: Cluster, records: list[Record], now: float, *, dry_run: bool, empty_claims: bool
 ) -> AsyncIterator[tuple[Record, Restored]]:
-    run = Restoration(cluster, await cluster.discover(), dry_run)
+    run = Restoration(cluster, await cluster.discover(), now, dry_run, empty_claims)
     run.coming = {record.subject: record.uid for record in records}
+    originals = list(map(deleted, records))
+    users = ClaimUsers(run, originals)
     unfinished: dict[str, list[tuple[Record, Restored]]] = defaultdict(list)  # by controller
-    for position in restore_order(list(map(deleted, records))):
+    for position in restore_order(originals):
         record = records[position]
         run.coming.pop(record.subject, None)
-        done = await _restore(run, record)
+        done = await _restore(run, users, record)
+        if record.subject.kind == kinds.CLAIM and done.result == "failed" and not done.awaits_data:
+            users.lack(record.subject, originals[position])
         if done.adoption:
             unfinished[done.adoption.reference["uid"]].append((record, done))
         else:
@@ -38,12 +53,17 @@ async def restore_all(
             yield child, await _adopted(run, created)
 
 
-async def _restore(run: Restoration, record: Record) -> Restored:
+async def _restore(run: Restoration, users: ClaimUsers, record: Record) -> Restored:
     restorer = RESTORERS.get(record.operation)
     if restorer is None:
         return Restored("failed", f"this gcd can't undo the operation {record.operation}")
+
+    async def attempt() -> Restored:
+        why = await users.objection(record, deleted(record))
+        return Restored("failed", why) if why else await restorer(run, record)
+
     try:
-        return await _retrying()(restorer, run, record)
+        return await retrying()(attempt)
     except ClusterError as error:
         return Restored("failed", str(error))
 
@@ -51,23 +71,10 @@ async def _restore(run: Restoration, record: Record) -> Restored:
 async def _adopted(run: Restoration, done: Restored) -> Restored:
     assert done.adoption
     try:
-        await _retrying()(adopt, run, done.adoption)
+        await retrying()(adopt, run, done.adoption)
     except ClusterError as error:
         owner = "{kind}/{name}".format_map(done.adoption.reference)
-        notes = (done.message, f"without its ownerReference to {owner}: {error}")
-        return Restored(done.result, "; ".join(filter(None, notes)))
+        return replace(done, adoption=None).noting(
+            f"without its ownerReference to {owner}: {error}"
+        )
     return done
-
-
-def _retrying() -> AsyncRetrying:
-    return AsyncRetrying(
-        retry=retry_if_exception(_may_pass),
-        stop=stop_after_attempt(4),
-        wait=wait_exponential(0.25),
-        reraise=True,
-    )
-
-
-def _may_pass(error: BaseException) -> bool:
-    # After a 409, the next attempt finds the live object and compares it.
-    return isinstance(error, ClusterError) and (error.transient or error.status == 409)

@@ -1,6 +1,6 @@
 """What the steps of one `restore` share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gcd.core.model.catalog import Catalog, Kind
@@ -24,13 +24,20 @@ class Restored:
     result: Literal["restored", "would-restore", "present", "failed"]
     message: str = ""
     adoption: Adoption | None = None
+    awaits_data: bool = False  # of a claim that failed: it is there, and binds to nothing else
+
+    def noting(self, note: str) -> "Restored":
+        return replace(self, message="; ".join(filter(None, (self.message, note))))
 
 
 @dataclass
 class Restoration:
     cluster: Cluster
     catalog: Catalog
+    now: float  # when the run began, by the API server's clock
     dry_run: bool
+    empty_claims: bool  # whether a claim may come back without its data
+    binder_answers: bool = True  # until Kubernetes once fails to bind a volume in time
     coming: dict[Ref, str] = field(default_factory=dict)  # the old UIDs of those not yet tried
     made: set[Ref] = field(default_factory=set)
     new_uids: dict[str, str] = field(default_factory=dict)  # by the UID that was deleted

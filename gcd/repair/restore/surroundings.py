@@ -1,8 +1,9 @@
 """Looking up what has become of the things that a deleted object pointed at."""
 
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Object, dig, kind_id, parse_time
 from gcd.core.model.refs import Linked, Ref
 from gcd.ports.cluster import ClusterError
@@ -21,7 +22,6 @@ async def surroundings(run: Restoration, record: Record, original: Body) -> Surr
         owner_present=await _owner_is_back(run, record, original),
         live_owners=await _live_owners(run, record, original),
         gone=gone,
-        volume_claim=await _claim_of_its_volume(run, record, original),
         holders=await _holders(run, record, original),
     )
 
@@ -81,14 +81,14 @@ async def _living(run: Restoration, ref: Linked) -> list[Object]:
     return [each for each in found if not each.metadata.deletion_timestamp]
 
 
-async def _claim_of_its_volume(run: Restoration, record: Record, original: Body) -> Ref | None:
-    volume, kind = dig(original, "spec", "volumeName"), run.catalog.kinds.get(kinds.VOLUME)
-    if record.subject.kind == kinds.CLAIM and volume and kind:
-        with suppress(ClusterError):
-            live = await run.read(kind, Ref(kind.id, "", volume))
-            if claim := live and dig(live.body, "spec", "claimRef"):
-                return Ref(kinds.CLAIM, claim.get("namespace", ""), claim.get("name", ""))
-    return None
+async def everything(run: Restoration, kind: Kind) -> AsyncIterator[Object]:
+    """All the objects of a kind, whole. Raises ClusterError."""
+    token = None
+    while token != "":
+        page = await run.cluster.list_page(kind, full=True, limit=PAGE, token=token or "")
+        for item in page.items:
+            yield item
+        token = page.next
 
 
 async def _holders(run: Restoration, record: Record, original: Body) -> dict[str, Ref] | None:
@@ -98,16 +98,13 @@ async def _holders(run: Restoration, record: Record, original: Body) -> dict[str
         return {}
     if kind.id not in run.holders:
         holders: dict[str, Ref] = {}
-        token = None
-        while token != "":
-            try:
-                page = await run.cluster.list_page(kind, full=True, limit=PAGE, token=token or "")
-            except ClusterError as error:
-                if error.transient:
-                    raise
-                return None
-            for body in (item.body or {} for item in page.items):
+        try:
+            async for item in everything(run, kind):
+                body = item.body or {}
                 holders |= {each.name: ref_of(body) for each in exclusives(body)}
-            token = page.next
+        except ClusterError as error:
+            if error.transient:
+                raise
+            return None
         run.holders[kind.id] = holders
     return run.holders[kind.id]
