@@ -102,6 +102,13 @@ def deployment(name: str, namespace: str, template: Body | None = None, **extra:
     return resource("apps/v1", "Deployment", name, namespace, **with_spec(spec, extra))
 
 
+def stateful_set(name: str, namespace: str, claims: Sequence[str] = (), **extra: Any) -> Body:
+    """`claims` are the names of its volumeClaimTemplates."""
+    templates = [{"metadata": {"name": each}, "spec": _claim_spec()} for each in claims]
+    made = deployment(name, namespace, **with_spec({"volumeClaimTemplates": templates}, extra))
+    return made | {"kind": "StatefulSet"}
+
+
 def job(name: str, namespace: str, template: Body | None = None, **extra: Any) -> Body:
     spec = {"template": {"spec": {"restartPolicy": "Never", **(template or pod_spec())}}}
     return resource("batch/v1", "Job", name, namespace, **with_spec(spec, extra))

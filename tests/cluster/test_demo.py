@@ -51,10 +51,11 @@ def test_the_whole_demo_ignores_the_settings_of_its_user(offline_gcd, scratch, t
         done = offline_gcd.run("demo", env=settings, timeout=540)
 
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stdout
-    assert "5 of 5 went as expected" in done.stdout
-    titles = re.findall(r"^== \d/5 (\w+)", done.stdout, re.MULTILINE)
-    assert titles == ["Karpenter", "Intel", "Kaiwo", "Flyte", "ARC"]
-    assert done.stdout.count("$ gcd doctor") == done.stdout.count("Stand-ins:") == 5
+    assert "6 of 6 went as expected" in done.stdout
+    titles = re.findall(r"^== \d/6 (\w+)", done.stdout, re.MULTILINE)
+    assert titles == ["Karpenter", "Intel", "Kaiwo", "Flyte", "ARC", "Preview"]
+    assert (done.stdout.count("$ gcd doctor"), done.stdout.count("Stand-ins:")) == (5, 6)
+    assert re.search(r"restored +PersistentVolumeClaim/\S+ with its data", done.stdout)
     assert done.stdout.isascii()
     assert "\x1b" not in done.stdout
     assert kubeconfig.read_text() == "not: [a kubeconfig"

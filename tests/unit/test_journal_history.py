@@ -125,3 +125,17 @@ def test_a_namespace_from_the_last_release_is_said_to_come_back_empty(tmp_path, 
     assert capsys.readouterr().out.split()[-1] == "without-contents"
     history(journal=path, kind="ns", output=Format.JSON)
     assert "contents were not kept" in json.loads(capsys.readouterr().out)["items"][0]["detail"]
+
+
+def test_the_table_shows_what_had_no_owner(tmp_path, capsys):
+    reclaim = {"operation": "reclaim-volume", "reason": "data-expired"}
+    records = [
+        record_of(bodies.pvc("data", "a"), time=time.time() - 9, owner=None, reason="unused"),
+        record_of(bodies.pv("disk"), owner=None, **reclaim),
+    ]
+    write_journal(tmp_path / "journal.db", records)
+    history(journal=str(tmp_path / "journal.db"))
+    assert [" ".join(row.split()[1:]) for row in capsys.readouterr().out.splitlines()[1:]] == [
+        "reclaim-volume PersistentVolume/disk - tenants data-expired done no",
+        "delete PersistentVolumeClaim/a/data - tenants unused done yes",
+    ]

@@ -8,7 +8,7 @@ import pytest
 
 from gcd.core.model.refs import Ref
 from gcd.repair.restore.clashes import exclusives
-from gcd.repair.restore.drafts import Surroundings, draft
+from gcd.repair.restore.drafts import Surroundings, draft, same_content
 from gcd.repair.restore.order import Deleted, restore_order
 from gcd.sandbox import bodies
 
@@ -130,3 +130,74 @@ def test_a_default_class_gives_way_only_to_a_newer_default(api_version, kind, ma
     made = draft(old, Surroundings(owner_present=True, holders=holders))
     assert made.body == bodies.resource(api_version, kind, "old") and "/new" in made.notes[0]
     assert draft(old, OWNER_BACK).body == old
+
+
+def test_what_expired_is_kept_for_a_time_and_loses_gcds_stamps():
+    stamps = ["unused-since", "unused-proof", "due-proof", "delete-after", "warning-proof"]
+    annotations = {f"gcd/{key}": "x" for key in stamps} | {"gcd/keep-until": "1970-01-01T00:00:01Z"}
+    original = bodies.config_map("a", "ns", annotations=annotations)
+    made = draft(original, Surroundings(keep_until=60))
+    assert made.body["metadata"]["annotations"] == {"gcd/keep-until": "1970-01-01T00:01:00Z"}
+
+
+def run_of(api_version, kind):
+    return bodies.resource(api_version, kind, "a", "ns", spec={"params": []})
+
+
+ONCE = bodies.pod("a", "ns", spec={"restartPolicy": "Never"})
+GATED = {"schedulingGates": [{"name": "gcd/finished"}]}
+WORKFLOW = run_of("argoproj.io/v1alpha1", "Workflow")
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "stop"),
+    [
+        (bodies.job("a", "ns"), {}, {}),
+        (bodies.job("a", "ns"), {"active": 1}, {"suspend": True}),
+        (
+            bodies.job("a", "ns"),
+            {"conditions": [{"type": "Complete", "status": "True"}]},
+            {"suspend": True},
+        ),
+        (bodies.pod("a", "ns"), {"phase": "Running"}, {}),
+        (bodies.pod("a", "ns"), {"phase": "Failed"}, GATED),
+        (ONCE, {"phase": "Pending"}, {}),
+        (ONCE, {"phase": "Running"}, GATED),
+        (WORKFLOW, {}, {}),
+        (WORKFLOW, {"phase": "Succeeded"}, {"suspend": True}),
+        (run_of("tekton.dev/v1", "PipelineRun"), {}, {}),
+        (
+            run_of("tekton.dev/v1", "PipelineRun"),
+            {"startTime": "t"},
+            {"status": "PipelineRunPending"},
+        ),
+        (run_of("tekton.dev/v1", "TaskRun"), {"startTime": "t"}, {"status": "TaskRunCancelled"}),
+    ],
+)
+def test_what_had_begun_to_run_does_not_run_again(body, status, stop):
+    original = body | {"status": status}
+    made = draft(original, OWNER_BACK)
+    assert made.body["spec"] == body["spec"] | stop and bool(made.notes) == bool(stop)
+    assert same_content(made.body, original)
+
+
+def test_kueue_cannot_resume_a_job_that_had_run():
+    job = bodies.job("a", "ns", labels={"kueue.x-k8s.io/queue-name": "q"}, status={"succeeded": 1})
+    body = draft(job, OWNER_BACK).body
+    assert "labels" not in body["metadata"] and same_content(body, job)
+    assert GATED.items() <= body["spec"]["template"]["spec"].items()
+
+
+def test_claims_come_before_whatever_could_make_them_anew():
+    operator = bodies.resource("x.io/v1", "Database", "db", "ns")
+    operator["metadata"]["uid"] = "db"
+    owned = {"owners": [operator]}
+    objects = [
+        Deleted(bodies.namespace("ns"), 6, 0),
+        Deleted(bodies.service_account("robot", "ns", **owned), 5, 0, second_hand=True),
+        Deleted(operator, 2, 0, second_hand=True),
+        Deleted(bodies.pvc("owned", "ns", **owned), 4, 1, second_hand=True),
+        Deleted(bodies.pvc("loose", "ns", "disk"), 4, 0, second_hand=True),
+        Deleted(bodies.pv("disk"), 1, 0),
+    ]
+    assert restore_order(objects) == [0, 3, 5, 4, 2, 1]

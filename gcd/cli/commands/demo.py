@@ -20,14 +20,15 @@ def demo(
     scenes: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SCENE]...", help="karpenter, intel, kaiwo, flyte or arc. By default, all."
+            metavar="[SCENE]...",
+            help="karpenter, intel, kaiwo, flyte, arc or preview. By default, all.",
         ),
     ] = None,
     keep: Annotated[
         bool, typer.Option("--keep", help="Leave the control plane up, and print its kubeconfig.")
     ] = False,
 ) -> None:
-    """Show five failures of Kubernetes' collector, and gcd's answer, on a throwaway cluster."""
+    """Show six ways in which garbage piles up, and gcd's answer, on a throwaway cluster."""
     if sys.platform == "win32":
         raise CommandError("the demo's control plane does not run on Windows; try WSL")
     from gcd.sandbox.demo.lifetime import in_background

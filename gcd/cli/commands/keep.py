@@ -85,7 +85,9 @@ def _report(
         earlier += f", as {keys.KEEP_UNTIL} '{printable(done.unreadable, 40)}' is not a time"
     if done.changes:
         before = f" (it was {earlier})" if done.earlier else ""
-        lines = [f"{ref} {'would be' if dry_run else 'is now'} {_kept(until)}{before}"]
+        state = _kept(until) if until else "no longer kept"
+        verb = "would be" if dry_run else "is now" if until else "is"
+        lines = [f"{ref} {verb} {state}{before}"]
     else:
         lines = [f"{ref} is {'already ' if done.earlier else ''}{earlier}; nothing was changed"]
     if until < done.earlier and not done.changes:

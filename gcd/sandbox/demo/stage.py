@@ -56,6 +56,7 @@ class Stage:
         self.narrator = narrator
         self.cleanup = cleanup  # for what lasts as long as the control plane
         self.last_daemon: Child | None = None
+        self._journal = plane.folder / "journal.db"
         self._serial = itertools.count()
 
     def act(self, title: str) -> None:
@@ -111,7 +112,8 @@ class Stage:
         """Show the real doctor's finding on one object. It must mention these words."""
         self.act("The cause")
         self.narrator.say("command", "gcd doctor")
-        report = json.loads(self._finish("doctor", "-o", "json", "--interval=0.5s"))
+        output = self._finish("doctor", "-o", "json", "--interval=0.5s")
+        report = json.loads("".join(output.partition("{")[1:]))  # warnings may come first
         for finding in report["items"]:
             if (finding["check"], finding["name"]) == (check, name):
                 if all(word in finding["message"] for word in mentions):
@@ -142,6 +144,12 @@ class Stage:
         self._finish("run", "--once", "-c", str(self._config(policies, False)))
         return since
 
+    def restore(self, target: str) -> None:
+        """The real `gcd restore`, with the lines that it prints."""
+        self.narrator.say("command", f"gcd restore {target}")
+        for line in self._finish("restore", target, f"--journal={self._journal}").splitlines():
+            self.narrator.say("quote", line)
+
     def _observe(self, kind: str, text: str, seen: Callable[[], object], lasting: float) -> None:
         try:
             with self.narrator.waiting("watching the API server"):
@@ -156,7 +164,9 @@ class Stage:
         self.narrator.say(kind, text)
 
     def _announce(self, command: str, policies: tuple[Body, ...]) -> None:
-        names = [f"preset {p['preset']}" if "preset" in p else "a volumes policy" for p in policies]
+        names = [
+            f"preset {p['preset']}" if "preset" in p else f"policy {p['name']}" for p in policies
+        ]
         self.narrator.say("command", f"{command}  # {', '.join(names)}")
 
     def _config(self, policies: tuple[Body, ...], listen: str | bool) -> Path:
@@ -165,7 +175,7 @@ class Stage:
             "version": 1,
             "mode": "enforce",
             "instance": {"namespace": "default", "leaderElection": False},
-            "journal": {"path": str(self.plane.folder / "journal.db")},
+            "journal": {"path": str(self._journal)},
             "http": {"listen": listen, "ui": False},
             "policies": policies,
         }
@@ -181,7 +191,7 @@ class Stage:
         )
 
     def _finish(self, *words: str) -> str:
-        """Run a command to its end, and return its output from the first brace on."""
+        """Run a command to its end, and return its output."""
         child = self._spawn(*words)
         try:
             with self.narrator.waiting(f"running {child.name}"):
@@ -191,7 +201,7 @@ class Stage:
         if status:
             self.last_daemon = child
             raise ExpectationError(f"{child.name} exited with status {status}")
-        return "".join(child.log().partition("{")[1:])
+        return child.log()
 
 
 def _is_ready(port: int) -> bool:

@@ -1,6 +1,6 @@
 """One module for each scene, in the order in which they play."""
 
-from gcd.sandbox.demo.scenes import arc, flyte, intel, kaiwo, karpenter
+from gcd.sandbox.demo.scenes import arc, flyte, intel, kaiwo, karpenter, preview
 
 SCENES = {
     "karpenter": karpenter.SCENE,
@@ -8,4 +8,5 @@ SCENES = {
     "kaiwo": kaiwo.SCENE,
     "flyte": flyte.SCENE,
     "arc": arc.SCENE,
+    "preview": preview.SCENE,
 }
