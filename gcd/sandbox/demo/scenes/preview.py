@@ -4,7 +4,7 @@ from gcd.core.model import keys
 from gcd.core.model.objects import Body, dig
 from gcd.sandbox import bodies
 from gcd.sandbox.demo.stage import Scene, Stage
-from gcd.sandbox.storage import is_bound, provision, state_of
+from gcd.sandbox.storage import DRIVER, is_bound, provision, state_of
 
 NAME = "pr-482"
 POLICY = {
@@ -25,7 +25,8 @@ def play(stage: Stage) -> None:
     stage.need_controllers()
     stage.act("Without gcd")
     preview = api.create(bodies.namespace(NAME, labels={"env": "preview"}))
-    claim = api.create(bodies.pvc("database", NAME))
+    api.create(bodies.resource("storage.k8s.io/v1", "StorageClass", "disks", provisioner=DRIVER))
+    claim = api.create(bodies.pvc("database", NAME, spec={"storageClassName": "disks"}))
     volume = provision(api, claim)
     app = api.create(bodies.deployment("shop", NAME, bodies.pod_spec(claims=["database"])))
     stage.step(f"A pull request gets the namespace {NAME}, with an app and its database's claim.")
