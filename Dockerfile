@@ -4,8 +4,8 @@ FROM ${BASE} AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY gcd gcd
-# "[grpc]" adds OTLP over gRPC.
-ARG EXTRAS=""
+# notify is for `format: apprise`. "[notify,grpc]" adds OTLP over gRPC, and "" leaves both out.
+ARG EXTRAS="[notify]"
 RUN python -m venv /opt/gcd
 RUN /opt/gcd/bin/pip install --no-cache-dir --no-compile ".${EXTRAS}"
 RUN /opt/gcd/bin/pip uninstall --yes pip

@@ -61,10 +61,12 @@ groups:
         annotations:
           summary: Policy {{ $labels.policy }} holds objects ({{ $labels.reason }}).
 
+      # It leaves out the waits that a policy asks for.
       - alert: GcdCascadeBlocked
         expr: >-
           sum by (job, policy, reason)
-          (gcd_verdicts{verdict="wait", reason!~"grace|earlier-stage"}) > 0
+          (gcd_verdicts{verdict="wait",
+          reason!~"grace|earlier-stage|not-due|warning-due|warned|outside-window|data-kept"}) > 0
         for: 24h
         labels: {severity: info}
         annotations:

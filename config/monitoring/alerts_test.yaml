@@ -140,12 +140,22 @@ tests:
             exp_annotations:
               summary: Policy arc holds objects (owner-replaced).
 
-  - name: GcdCascadeBlocked fires for a blocker, not for a long grace
+  - name: GcdCascadeBlocked fires for a blocker, not for a long grace, warning or other planned wait
     interval: 1m
     input_series:
       - series: gcd_verdicts{job="gcd", instance="a", policy="arc", verdict="wait", reason="in-use"}
         values: 1x1500
       - series: gcd_verdicts{job="gcd", instance="a", policy="arc", verdict="wait", reason="grace"}
+        values: 9x1500
+      - series: gcd_verdicts{job="gcd", instance="a", policy="ttl", verdict="wait", reason="not-due"}
+        values: 9x1500
+      - series: gcd_verdicts{job="gcd", instance="a", policy="ttl", verdict="wait", reason="warning-due"}
+        values: 9x1500
+      - series: gcd_verdicts{job="gcd", instance="a", policy="ttl", verdict="wait", reason="warned"}
+        values: 9x1500
+      - series: gcd_verdicts{job="gcd", instance="a", policy="ttl", verdict="wait", reason="outside-window"}
+        values: 9x1500
+      - series: gcd_verdicts{job="gcd", instance="a", policy="ttl", verdict="wait", reason="data-kept"}
         values: 9x1500
     alert_rule_test:
       - {alertname: GcdCascadeBlocked, eval_time: 23h, exp_alerts: []}

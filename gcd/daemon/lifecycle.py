@@ -23,6 +23,7 @@ from gcd.kube.cluster import KubeCluster
 from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
 from gcd.ports.journal import JournalError
+from gcd.telemetry.receivers import check_receivers
 
 T = TypeVar("T")
 
@@ -161,6 +162,8 @@ class Lifecycle:
         try:
             config = at_home(await self._source.reload(), self._cluster.namespace)
             config, ignored = with_fixed_keys(config, running)
+            if config.notify != running.notify:
+                await asyncio.to_thread(check_receivers, config.notify, files_needed=False)
             await self.open_journal(config)
         except (ConfigError, JournalError) as error:
             return f"the new config was refused, and the old one still runs: {error}"

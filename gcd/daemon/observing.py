@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gcd.core.model.refs import Owner
+import structlog
+
+from gcd.core.model.refs import Alone, Owner
 from gcd.core.model.verdict import Verdict
 from gcd.engine.engine import Engine
-from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer, Observers
 from gcd.ports.writes import Write
@@ -20,7 +21,8 @@ from gcd.telemetry.events import Events
 from gcd.telemetry.logs import LogObserver
 from gcd.telemetry.metrics import Snapshot, Sources, snapshot
 from gcd.telemetry.notices import Notice
-from gcd.telemetry.notify import Notifier, NotifyError, url_of
+from gcd.telemetry.notify import Notifier
+from gcd.telemetry.receivers import check_receivers
 
 if TYPE_CHECKING:
     from gcd.telemetry.meters import Meters
@@ -31,6 +33,9 @@ TIDY_EVERY = 5.0
 LAST_EVENTS = 1.0  # a standby waits for the Lease meanwhile
 LAST_EXPORTS = 2.0
 LAST_MESSAGES = 2.0
+# The next process finds a warning on its object, and does not give it again.
+LAST_WARNING_EVENTS = 3.0
+LAST_WARNING_MESSAGES = 6.0
 LAST_OF_ONCE = 15.0  # nobody waits to take over, and no later run would send them
 
 
@@ -42,10 +47,10 @@ class _CountedAndLogged(Observers):
         self._cascades, self._logs = cascades, logs
 
     def writing(self, write: Write) -> AbstractContextManager[None]:
-        return AfterWrite(self._wrote, write)
+        return AfterWrite(self._wrote, write, self._cascades.routes.team_of(write.verdict))
 
-    def _wrote(self, write: Write) -> None:
-        self._cascades.wrote(write)
+    def _wrote(self, write: Write, team: str) -> None:
+        self._cascades.wrote(write, team)
         self._logs.wrote(write)
 
 
@@ -53,7 +58,7 @@ class Observing:
     """Give `observer` to the engine, and run the engine inside `running`."""
 
     def __init__(self, config: Config, default_cluster_name: str) -> None:
-        _check_receivers(config)
+        check_receivers(config.notify, files_needed=config.writes)
         self._default_cluster_name = default_cluster_name
         self._resource = partial(otlp.resource, self._cluster_name(config))
         self.cascades = Cascades(self._announce, lambda: self._engine.runtime.now())
@@ -70,7 +75,7 @@ class Observing:
 
             try:
                 self._traces = traces.Traces(
-                    exporter, self._resource(), self.cascades, self._verdicts_of
+                    exporter, self._resource(), self.cascades, self._verdicts_of, self._is_routine
                 )
             except ValueError as error:
                 otlp.warn_unsent("traces", f"the OTEL_* variables can't be used: {error}")
@@ -83,6 +88,7 @@ class Observing:
     ) -> AsyncIterator[None]:
         self._engine, self._once = engine, once
         world, controls = engine.world, engine.controls
+        self.cascades.follow(world)
         # Unlike the engine's own writes, Events go on while it stops.
         self._events = Events(
             engine.runtime.cluster,
@@ -94,8 +100,7 @@ class Observing:
             lambda: self._cluster_name(world.rules.config),
             self.observer.problem,
         )
-        self._emitting = asyncio.create_task(self._events.outbox.run())
-        notifying = asyncio.create_task(self._notifier.outbox.run())
+        self._emitting = asyncio.create_task(self._events.run())
         chores = [asyncio.create_task(self._tidy())]
         chores += [asyncio.create_task(self._keep_pushing())] if self._metric_exporter else []
         try:
@@ -104,21 +109,29 @@ class Observing:
             for task in (*chores, self._emitting):
                 task.cancel()
             self.cascades.announce_unfinished(0)
-            self._notifier.outbox.close()
+            self.logs.log_the_rest()
             await asyncio.gather(
-                _within(LAST_OF_ONCE if once else LAST_MESSAGES, notifying),
+                self._send_last_messages(),
                 *(_within(LAST_EXPORTS, task) for task in self._last_exports()),
             )
 
     async def send_last_events(self) -> None:
         """Call it once the engine has stopped, and before the Lease is given up."""
         self.cascades.announce_unfinished(0)
-        self._events.outbox.close()
-        await _within(LAST_OF_ONCE if self._once else LAST_EVENTS, self._emitting)
+        self._events.close()
+        patience = LAST_WARNING_EVENTS if self._events.has_warnings else LAST_EVENTS
+        await _within(LAST_OF_ONCE if self._once else patience, self._emitting)
 
     async def scrape(self) -> bytes:
         taken = self._snapshot()
         return await asyncio.to_thread(lambda: self._get_meters().scrape(taken))
+
+    async def _send_last_messages(self) -> None:
+        patience = LAST_WARNING_MESSAGES if self._notifier.has_warnings else LAST_MESSAGES
+        flushing = asyncio.create_task(self._notifier.flush())
+        await _within(LAST_OF_ONCE if self._once else patience, flushing)
+        if self._notifier.has_warnings:
+            structlog.get_logger().warning("stopped with warnings unsent", to_list="gcd plan")
 
     def _cluster_name(self, config: Config) -> str:
         return config.instance.cluster_name or self._default_cluster_name
@@ -130,9 +143,15 @@ class Observing:
     def _verdicts_of(self, owner: Owner) -> Iterable[Verdict]:
         return self._engine.world.board.cascades.get(owner, {}).values()
 
+    def _is_routine(self, owner: Owner) -> bool:
+        if isinstance(owner, Alone):
+            return not owner.polled_by
+        node = self._engine.world.index.node(owner)
+        return node is not None and node.presence == "present"
+
     def _snapshot(self) -> Snapshot:
         engine = self._engine
-        notices = {"events": self._events.outbox.results, "notify": self._notifier.outbox.results}
+        notices = {"events": self._events.results, "notify": self._notifier.results}
         return snapshot(
             Sources(
                 engine.world,
@@ -159,6 +178,7 @@ class Observing:
         while True:
             await asyncio.sleep(TIDY_EVERY)
             self.cascades.announce_unfinished()
+            self.logs.log_the_rest()
             if self._traces:
                 self._traces.end_old_roots()
 
@@ -182,12 +202,3 @@ class Observing:
 async def _within(seconds: float, task: asyncio.Task[None]) -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(task, seconds)
-
-
-def _check_receivers(config: Config) -> None:
-    """Find a bad urlFile at the start, rather than when there is something to say."""
-    for number, receiver in enumerate(config.notify if config.writes else ()):
-        try:
-            url_of(receiver)
-        except NotifyError as error:
-            raise ConfigError(f"notify[{number}]: {error}") from None

@@ -1,5 +1,6 @@
 """Kubernetes Events."""
 
+import asyncio
 import secrets
 import socket
 from collections.abc import Callable
@@ -14,7 +15,9 @@ from gcd.core.model.objects import Body
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
 from gcd.ports.cluster import Cluster, ClusterError
-from gcd.telemetry.notices import Notice, Outbox, Topic
+from gcd.telemetry.inert import plain_command
+from gcd.telemetry.notices import Notice, Topic
+from gcd.telemetry.outbox import Outbox, Pace, no_results
 
 LONGEST_NOTE = 1024  # in bytes: the server refuses more
 
@@ -22,6 +25,9 @@ _EVENTS = Kind("events.k8s.io", "v1", "Event", "events", namespaced=True)
 # Each topic's type, reason and action.
 _HEADINGS: dict[Topic, tuple[str, str, str]] = {
     "cascade": ("Normal", "Collected", "Delete"),
+    "collected": ("Normal", "Collected", "Delete"),
+    "reclaimed": ("Normal", "Reclaimed", "Patch"),
+    "warning": ("Warning", "DeletionScheduled", "Warn"),
     "digest": ("Normal", "Summarized", "Summarize"),
     "queue-changed": ("Normal", "StopPolicyChanged", "Patch"),
     "held": ("Warning", "Held", "Judge"),
@@ -34,15 +40,30 @@ class Events:
     """`may_write` is whether this process leads, and knows that it is not paused."""
 
     def __init__(self, cluster: Cluster, world: World, may_write: Callable[[], bool]) -> None:
-        self.outbox = Outbox(self._send, burst=10, interval=1.0, capacity=30)
+        self.results = no_results()
+        self._others = Outbox(self._send, Pace(10, 1.0), capacity=30, results=self.results)
+        # People look for a warning on the object itself, so these have more room, and their own.
+        self._warnings = Outbox(self._send, Pace(100, 0.2), capacity=200, results=self.results)
         self._cluster = cluster
         self._world = world
         self._may_write = may_write
         self._complained_of: set[int] = set()
 
+    @property
+    def has_warnings(self) -> bool:
+        return self._warnings.holds("warning")
+
     def announce(self, notice: Notice) -> None:
-        if self._allowed(notice):
-            self.outbox.put(notice)
+        if not notice.team and self._allowed(notice):
+            (self._warnings if notice.topic == "warning" else self._others).put(notice)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._warnings.run(), self._others.run())
+
+    def close(self) -> None:
+        """Have `run` send what is left, and return."""
+        self._warnings.close(shorten=False)
+        self._others.close()
 
     def _allowed(self, notice: Notice) -> bool:
         rules = self._world.rules
@@ -91,6 +112,15 @@ def _reference(api_version: str, kind: str, namespace: str, name: str) -> Body:
     return {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name}
 
 
+def _note(notice: Notice) -> str:
+    """The text gives way to the command, as half a command could name another object."""
+    lead = ". To keep it: " if notice.topic == "warning" else " "
+    ending = (lead + plain_command(notice.command)).encode() if notice.command else b""
+    ending = ending if len(ending) <= LONGEST_NOTE * 3 // 4 else b""
+    text = printable(notice.text).encode()[: LONGEST_NOTE - len(ending)]
+    return (text + ending).decode(errors="ignore")
+
+
 def _event(notice: Notice, regarding: Body) -> Body:
     event_type, reason, action = _HEADINGS[notice.topic]
     return {
@@ -105,7 +135,7 @@ def _event(notice: Notice, regarding: Body) -> Body:
         "type": event_type,
         "reason": reason,
         "action": action,
-        "note": printable(notice.text).encode()[:LONGEST_NOTE].decode(errors="ignore"),
+        "note": _note(notice),
         "regarding": regarding,
         "reportingController": "gcd",
         "reportingInstance": socket.gethostname()[:128] or "gcd",

@@ -4,9 +4,8 @@ import logging
 import re
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
@@ -14,15 +13,17 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from gcd.core.coverage import NOT_CHECKED
+from gcd.core.disks.model import DISK, SNAPSHOT
 from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import DISRUPTIVE, Operation, Verdict
 from gcd.ports.observer import Observer
 from gcd.ports.writes import Write
-from gcd.telemetry.cascades import AfterWrite
+from gcd.telemetry import apprise_service, items
 
-# More objects than this, with one verdict in one cascade, share a line.
+# More objects than this, with one verdict in one cascade, share a line. So do objects that are
+# each a cascade of their own, between two calls of `log_the_rest`.
 MOST_LINES = 20
 REPEAT_AFTER = 60.0  # for a library's message
 
@@ -36,7 +37,6 @@ _DONE = {
     Operation.EVICT: "evicting queue",
     Operation.UNHOLD: "resumed queue",
     Operation.ANNOTATE: "annotated",
-    Operation.WARN: "warned",
     Operation.RETAIN: "retained volume",
     Operation.UNRETAIN: "put back reclaim policy",
     Operation.RECLAIM: "handed volume to its driver",
@@ -45,6 +45,7 @@ _DONE = {
     Operation.DELETE_DISK: "deleted disk",
     Operation.DELETE_SNAPSHOT: "deleted snapshot",
 }
+_WORTH_A_LINE = DISRUPTIVE | {Operation.UNHOLD, Operation.RETAIN, Operation.UNRETAIN}
 _PASSING = (Reason.SYNCING, Reason.IN_PROGRESS)
 
 
@@ -87,6 +88,8 @@ class _LibraryLogs(logging.Handler):
         self._forget_at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.threadName == apprise_service.THREAD:
+            return  # urllib3 quotes the URL
         if time.monotonic() >= self._forget_at:
             self._said, self._forget_at = set(), time.monotonic() + REPEAT_AFTER
         message = record.getMessage()
@@ -107,15 +110,17 @@ class LogObserver(Observer):
         self.problems: dict[str, str] = {}
         self._log = structlog.get_logger().bind()
         self._trace_id = trace_id
-
-    def writing(self, write: Write) -> AbstractContextManager[None]:
-        return AfterWrite(self.wrote, write)
+        self._lone: Counter[tuple[str, str]] = Counter()  # by policy and reason
+        self._first_unlogged: dict[tuple[str, str], Verdict] = {}
 
     def wrote(self, write: Write) -> None:
         operation, fields = write.action.operation, _fields(write.verdict, write.trace_id)
-        if write.result == "done":
-            routine = operation not in DISRUPTIVE and operation is not Operation.UNHOLD
-            (self._log.debug if routine else self._log.info)(_DONE[operation], **fields)
+        if write.result == "done" and write.action.delete_after:
+            fields |= {"deleteAfter": format_time(write.action.delete_after)}
+            self._log.info("warned", **fields, cause=items.cause_of(write.verdict).reason.value)
+        elif write.result == "done":
+            log = self._log.info if operation in _WORTH_A_LINE else self._log.debug
+            log(_DONE[operation], **fields)
         elif write.result in ("failed", "unknown"):
             self._log.warning("write failed", operation=operation, error=write.detail, **fields)
         else:
@@ -128,20 +133,38 @@ class LogObserver(Observer):
     def judged(self, verdicts: Sequence[Verdict]) -> None:
         groups: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
         for verdict in verdicts:
-            # What is about to be deleted is logged when it is.
-            if verdict.reason not in _PASSING and not (
-                verdict.outcome == "collect" and verdict.action
-            ):
+            # What is about to be deleted, or warned of, is logged when it is.
+            acts = verdict.action and (verdict.outcome == "collect" or verdict.action.delete_after)
+            if verdict.reason not in _PASSING and not acts and not self._is_put_off(verdict):
                 groups[verdict.outcome, verdict.reason].append(verdict)
-        for (outcome, _), group in groups.items():
-            log = self._log.warning if outcome == "hold" else self._log.info
-            event = "would collect" if outcome == "collect" else outcome
-            more = {"more": len(group) - 1} if len(group) > MOST_LINES else {}
+        for group in groups.values():
+            more = len(group) - 1 if len(group) > MOST_LINES else 0
             for verdict in group[:1] if more else group:
-                fields = _fields(verdict, self._trace_id()) | {"message": verdict.message}
-                if verdict.not_before:
-                    fields["notBefore"] = format_time(verdict.not_before)
-                log(event, **fields, **more)
+                self._log_verdict(verdict, self._trace_id(), more)
+
+    def log_the_rest(self) -> None:
+        """One line for each policy and reason that had too many objects with no owner."""
+        for key, verdict in self._first_unlogged.items():
+            self._log_verdict(verdict, "", self._lone[key] - MOST_LINES - 1)
+        self._first_unlogged.clear()
+        self._lone.clear()
+
+    def _is_put_off(self, verdict: Verdict) -> bool:
+        if verdict.owner is not None or verdict.subject.kind in (DISK, SNAPSHOT):
+            return False
+        key = verdict.policy, verdict.reason
+        self._lone[key] += 1
+        if self._lone[key] > MOST_LINES:
+            self._first_unlogged.setdefault(key, verdict)
+        return key in self._first_unlogged
+
+    def _log_verdict(self, verdict: Verdict, trace_id: str, more: int) -> None:
+        log = self._log.warning if verdict.outcome == "hold" else self._log.info
+        fields = _fields(verdict, trace_id) | {"message": verdict.message}
+        if verdict.not_before:
+            fields["notBefore"] = format_time(verdict.not_before)
+        event = "would collect" if verdict.outcome == "collect" else verdict.outcome
+        log(event, **fields, **{"more": more} if more else {})
 
     def breaker_tripped(self, policy: str, why: str) -> None:
         self._log.error("breaker tripped", policy=policy, why=why, release=f"gcd approve {policy}")

@@ -59,7 +59,7 @@ class Meters:
         self._time_to_collect = meter.create_histogram(
             "gcd.time_to_collect",
             "s",
-            "From an owner's going to the last deletion of its cascade",
+            "From an owner's going, or an object's falling due, to its cascade's last deletion",
             explicit_bucket_boundaries_advisory=SECONDS,
         )
 

@@ -9,8 +9,10 @@ from gcd.core.coverage import NOT_CHECKED
 from gcd.core.disks.model import DISK
 from gcd.core.facts import World
 from gcd.core.model import kinds
+from gcd.core.model.verdict import Operation
 from gcd.policy.schema import Policy
 from gcd.telemetry.cascades import Cascades
+from gcd.telemetry.items import cause_label_of_policy
 
 DISK_CLASSES = ("released", "retained", "stray")
 # A problem's source is counted under its first word, and a volumes policy's under cloud.
@@ -63,12 +65,32 @@ def _deletions(sources: Sources) -> Series:
     # A counter starts at zero, or increase() would miss its first rise.
     rules = sources.world.rules
     series: dict[tuple[str, ...], float] = {
-        (policy.name, kind): 0
+        (policy.name, kind, cause_label_of_policy(policy)): 0
         for policy in _enforcing(sources)
         for kind in ([DISK] if policy.volumes else rules.dependent_kinds(policy.name))
     }
     series.update(sources.cascades.deletions.items())
     return series
+
+
+def _warnings(sources: Sources) -> Series:
+    counts = {policy.name: 0 for policy in _enforcing(sources) if policy.warn}
+    return {(name,): count for name, count in (counts | sources.cascades.warnings).items()}
+
+
+def _reclaimed(sources: Sources) -> Series:
+    series: dict[tuple[str, ...], float] = {
+        (policy.name,): 0 for policy in _enforcing(sources) if policy.keeps_data_for
+    }
+    for (policy, operation, result), count in sources.cascades.writes.items():
+        if (operation, result) == (Operation.RECLAIM, "done"):
+            series[policy,] = count
+    return series
+
+
+def _expiring(sources: Sources) -> Series:
+    running, policies = sources.world.index.timetable.running, sources.world.rules.config.policies
+    return {(policy.name,): running[policy.name] for policy in policies if policy.expire}
 
 
 def _writes(sources: Sources) -> Series:
@@ -159,10 +181,25 @@ METRICS = (
         "gcd.verdicts",
         "gauge",
         ("policy", "verdict", "reason"),
-        "Dependents whose owner is not present",
+        "Objects that gcd has a verdict on, but for those that are plainly wanted",
         _verdicts,
     ),
-    Metric("gcd.deletions", "counter", ("policy", "kind"), "Objects and disks deleted", _deletions),
+    Metric("gcd.expiring", "gauge", _POLICY, "Objects whose TTL is running, or is up", _expiring),
+    Metric(
+        "gcd.deletions",
+        "counter",
+        ("policy", "kind", "cause"),
+        "Objects and disks deleted",
+        _deletions,
+    ),
+    Metric("gcd.warnings", "counter", _POLICY, "Warnings of a coming deletion", _warnings),
+    Metric(
+        "gcd.reclaimed_volumes",
+        "counter",
+        _POLICY,
+        "Volumes handed back to their driver after keepData",
+        _reclaimed,
+    ),
     Metric("gcd.writes", "counter", ("policy", "operation", "result"), "Writes sent", _writes),
     Metric("gcd.failed_writes", "counter", _POLICY, "Writes refused or unanswered", _failed_writes),
     Metric("gcd.retries", "counter", (), "Calls made again", lambda s: {(): s.cascades.retries}),

@@ -1,30 +1,24 @@
-"""Webhook and Slack messages. A receiver's URL is a secret, so no message or log holds it."""
+"""Messages. Each team has an outbox of its own, so no batch or digest mixes two teams."""
 
 import asyncio
-import html
-import time
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 
-import aiohttp
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+from gcd.policy.notification import Notification
+from gcd.policy.schema import Config
+from gcd.telemetry.errors import NotifyError
+from gcd.telemetry.messages import Sender
+from gcd.telemetry.notices import EVERYONE, Notice, Topic
+from gcd.telemetry.outbox import Outbox, Pace, no_results
+from gcd.telemetry.receivers import deliver
 
-from gcd.core.model.objects import Body, format_time
-from gcd.core.model.text import printable
-from gcd.policy.schema import Config, Notification
-from gcd.telemetry.notices import Notice, Outbox
-
-FORMAT = 1
-TIMEOUT = aiohttp.ClientTimeout(total=5)
-LONGEST_URL = 8192
-
-_TOPICS = ("cascade", "breaker-tripped")
-
-
-class NotifyError(Exception):
-    def __init__(self, message: str, *, transient: bool = False) -> None:
-        super().__init__(message)
-        self.transient = transient
+# How many batches of each topic go at once, and the seconds between later ones.
+BATCHED: dict[Topic, tuple[int, float]] = {
+    "warning": (5, 20.0),
+    "collected": (3, 60.0),
+    "reclaimed": (3, 60.0),
+}
+_TOPICS = ("cascade", "breaker-tripped", *BATCHED)
 
 
 class Notifier:
@@ -34,98 +28,59 @@ class Notifier:
         cluster_name: Callable[[], str],
         problem: Callable[[str, str | None], None],
     ) -> None:
-        self.outbox = Outbox(self._send, burst=10, interval=10.0, capacity=15)
+        self.results = no_results()
         self._config = config
         self._cluster_name = cluster_name
         self._problem = problem
+        self._outboxes: dict[str, Outbox] = {}  # by team
+        self._tasks: list[asyncio.Task[None]] = []
+        self._errors: dict[Notification, str] = {}  # of each receiver's last message
+
+    @property
+    def has_warnings(self) -> bool:
+        return any(outbox.holds("warning") for outbox in self._outboxes.values())
 
     def announce(self, notice: Notice) -> None:
-        if notice.topic in _TOPICS and self._config().notify:
-            self.outbox.put(notice)
+        if notice.topic in _TOPICS and self._receivers(notice.team):
+            (self._outboxes.get(notice.team) or self._open(notice.team)).put(notice)
 
-    async def _send(self, notice: Notice) -> str:
-        receivers = self._config().notify
-        async with aiohttp.ClientSession(timeout=TIMEOUT, trust_env=True) as session:
-            errors = await asyncio.gather(*(self._deliver(session, r, notice) for r in receivers))
-        failures = [f"notify[{number}]: {error}" for number, error in enumerate(errors) if error]
-        self._problem("notify", "; ".join(failures) or None)
-        return "failed" if failures else "sent"
+    async def flush(self) -> None:
+        """Send what is left, and end."""
+        for outbox in self._outboxes.values():
+            outbox.close()
+        await asyncio.gather(*self._tasks)
 
-    async def _deliver(
-        self, session: aiohttp.ClientSession, receiver: Notification, notice: Notice
-    ) -> str:
-        """Return why it failed, or nothing."""
-        render = slack_message if receiver.format == "slack" else webhook_message
-        body = render(notice, self._cluster_name(), self._config().instance.name)
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(lambda e: isinstance(e, NotifyError) and e.transient),
-            stop=stop_after_attempt(3),
-            wait=wait_random_exponential(multiplier=1, min=0.5, max=2),
-            reraise=True,
+    def _open(self, team: str) -> Outbox:
+        outbox = self._outboxes[team] = Outbox(
+            partial(self._send, team),
+            Pace(10, 10.0),
+            capacity=15,
+            results=self.results,
+            batched={topic: Pace(*pace) for topic, pace in BATCHED.items()},
         )
+        self._tasks.append(asyncio.create_task(outbox.run()))
+        return outbox
+
+    def _receivers(self, team: str) -> list[Notification]:
+        return [each for each in self._config().notify if (each.name or EVERYONE) == team]
+
+    async def _send(self, team: str, notice: Notice) -> str:
+        receivers = self._receivers(team)
+        errors = await asyncio.gather(*(self._deliver(each, notice) for each in receivers))
+        latest = self._errors | dict(zip(receivers, errors, strict=True))
+        configured = self._config().notify
+        self._errors = {each: latest[each] for each in configured if latest.get(each)}
+        failures = (
+            f"notify[{configured.index(each)}]: {error}" for each, error in self._errors.items()
+        )
+        self._problem("notify", "; ".join(failures) or None)
+        return "failed" if any(errors) else "sent" if receivers else "dropped"
+
+    async def _deliver(self, receiver: Notification, notice: Notice) -> str:
+        """Return why it failed, or nothing."""
+        sender = Sender(self._cluster_name(), self._config().instance.name)
         try:
-            await retrying(_post, session, url_of(receiver), body)
+            await deliver(receiver, notice, sender)
         except NotifyError as error:
             return str(error)
         return ""
-
-
-def url_of(receiver: Notification) -> str:
-    """A file is read for each message, so that a rotated URL needs no reload."""
-    if receiver.url_file is None:
-        return receiver.url or ""
-    try:
-        with Path(receiver.url_file).open(errors="replace") as file:
-            url = file.read(LONGEST_URL).strip()
-    except OSError as error:
-        # The path is left out, in case the URL itself was put there.
-        raise NotifyError(f"can't read its urlFile: {error.strerror}") from None
-    if not url.startswith(("http://", "https://")) or len(url.split()) > 1:
-        raise NotifyError("its urlFile must hold one http or https URL")
-    return url
-
-
-async def _post(session: aiohttp.ClientSession, url: str, body: Body) -> None:
-    try:
-        async with session.post(url, json=body, allow_redirects=False) as response:
-            status = response.status
-    except ValueError:
-        raise NotifyError("its URL is malformed, or its certificate was refused") from None
-    except TimeoutError:
-        raise NotifyError(f"no answer within {TIMEOUT.total:g}s", transient=True) from None
-    except (aiohttp.ClientError, OSError) as error:
-        raise NotifyError(f"it can't be reached ({type(error).__name__})", transient=True) from None
-    if status >= 300:
-        raise NotifyError(f"it answered {status}", transient=status == 429 or status >= 500)
-
-
-def webhook_message(notice: Notice, cluster: str, instance: str) -> Body:
-    owner = notice.subject
-    return {
-        "version": FORMAT,
-        "event": notice.topic,
-        "time": format_time(time.time()),
-        "cluster": cluster,
-        "instance": instance,
-        "policies": list(notice.policies),
-        "owner": owner
-        and dict(zip(("kind", "namespace", "name", "selector"), owner.parts, strict=True)),
-        "cascades": notice.cascades,
-        "deleted": notice.deleted,
-        "finished": notice.finished,
-        "traceId": notice.trace_id,
-        "message": printable(notice.text),
-    }
-
-
-def slack_message(notice: Notice, cluster: str, instance: str) -> Body:
-    text = printable(f"{instance} in {cluster}: {notice.text}")
-    if notice.trace_id:
-        text += f" (trace {notice.trace_id})"
-    # Slack makes mentions and links of <...>, and the rest of its markup is turned off.
-    return {
-        "text": html.escape(text, quote=False),
-        "mrkdwn": False,
-        "parse": "none",
-        "unfurl_links": False,
-    }

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
@@ -25,7 +25,8 @@ from opentelemetry.trace import (
 from gcd import __version__
 from gcd.core.model import kinds
 from gcd.core.model.objects import format_time
-from gcd.core.model.refs import Owner
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Alone, Owner, is_polled
 from gcd.core.model.verdict import Verdict
 from gcd.ports.observer import Attributes, Observer
 from gcd.ports.writes import Write
@@ -40,6 +41,9 @@ QUEUE_SIZE = 16_384  # the SDK's 2,048 would lose spans in a burst of small casc
 # The kinds for which the semantic conventions have attributes.
 _CONVENTIONAL = kinds.WORKLOADS | {"Node", kinds.NAMESPACE, kinds.CLAIM, kinds.VOLUME}
 
+# A new verdict with one of these is not yet the start of anything.
+_UNEVENTFUL = (Reason.NOT_DUE, Reason.SYNCING)
+
 _span: ContextVar[Span] = ContextVar("span", default=INVALID_SPAN)
 
 Values = dict[str, str | int | float | bool]
@@ -53,6 +57,17 @@ class _Trace:
     waiting: tuple[int, Values] | None = None  # since when, and for what
 
 
+@dataclass(slots=True)
+class _Pass:
+    """It has a span only once `Traces._shown` has been called for it."""
+
+    owner: Owner
+    began: int
+    trace: _Trace | None = None
+    span: Span = INVALID_SPAN
+    reads: list[tuple[Attributes, int, int]] = field(default_factory=list)  # from before that
+
+
 class _Ids(RandomIdGenerator):
     """Lets a root take the id that the logs and the journal have."""
 
@@ -64,7 +79,11 @@ class _Ids(RandomIdGenerator):
 
 
 class Traces(Observer):
-    """It must come after `cascades` among the observers."""
+    """It must come after `cascades` among the observers.
+
+    A cascade that `is_routine` has no missing owner, and many of its passes find nothing to do.
+    Those leave no span.
+    """
 
     def __init__(
         self,
@@ -72,6 +91,7 @@ class Traces(Observer):
         resource: Resource,
         cascades: Cascades,
         verdicts_of: Callable[[Owner], Iterable[Verdict]],
+        is_routine: Callable[[Owner], bool],
     ) -> None:
         self._ids = _Ids()
         self.provider = TracerProvider(
@@ -82,23 +102,29 @@ class Traces(Observer):
         self._tracer = self.provider.get_tracer("gcd", __version__)
         self._cascades = cascades
         self._verdicts_of = verdicts_of
+        self._is_routine = is_routine
         self._traces: dict[Owner, _Trace] = {}
         self._open_roots: dict[Owner, float] = {}  # oldest first
-        self._current: ContextVar[_Trace | None] = ContextVar("trace", default=None)
+        self._current: ContextVar[_Pass | None] = ContextVar("pass", default=None)
 
     @contextmanager
     def cascade(self, owner: Owner) -> Iterator[None]:
-        trace = self._traces.get(owner) or self._begin(owner)
-        self._end_wait(trace)
-        trace.passes += 1
-        token = self._current.set(trace)
+        current = _Pass(owner, time.time_ns())
+        token, outer = self._current.set(current), _span.set(INVALID_SPAN)
         try:
-            with self._within(self._start("pass", trace.root, {"gcd.pass": trace.passes})):
-                yield
+            if not self._is_routine(owner):
+                self._shown(current)
+            yield
+        except Exception as error:
+            self._shown(current).set_status(StatusCode.ERROR, type(error).__name__)
+            raise
         finally:
             self._current.reset(token)
-        if waiting := _waiting_for(self._verdicts_of(owner)):
-            trace.waiting = time.time_ns(), waiting
+            _span.reset(outer)
+            current.span.end()
+            current.began = 0  # a watch that the pass started still has it as the current one
+        if current.trace and (waiting := _waiting_for(self._verdicts_of(owner))):
+            current.trace.waiting = time.time_ns(), waiting
 
     def cascade_ended(self, owner: Owner) -> None:
         if trace := self._traces.get(owner):
@@ -121,12 +147,18 @@ class Traces(Observer):
         self.end_old_roots(0)
 
     def step(self, name: str, attributes: Attributes) -> AbstractContextManager[None]:
-        return self._within(self._start(name, _span.get(), attributes))
+        current = self._current.get()
+        if name == "confirm" and current and current.trace is None:
+            return _timed(attributes, current.reads)
+        return self._within(self._start(name, self._parent(), attributes))
 
     @contextmanager
     def writing(self, write: Write) -> Iterator[None]:
         attributes = _of_verdict(write.verdict)
-        span = self._start(write.action.operation.value, _span.get(), attributes, SpanKind.CLIENT)
+        if write.action.delete_after:
+            attributes["gcd.delete_after"] = format_time(write.action.delete_after)
+        name = write.action.operation.value
+        span = self._start(name, self._parent(), attributes, SpanKind.CLIENT)
         with self._within(span):
             yield
             span.set_attribute("gcd.result", write.result)
@@ -137,13 +169,20 @@ class Traces(Observer):
 
     def retrying(self, call: str, attempt: int, error: str) -> None:
         # A watch that a pass started outlives it, and still has its span as the current one.
-        if (span := _span.get()).is_recording():
+        span, current = _span.get(), self._current.get()
+        span = current.span if current and span is INVALID_SPAN else span
+        if span.is_recording():
             span.add_event(
                 "retry", {"gcd.call": str(call), "gcd.attempt": attempt, "gcd.error": error}
             )
 
     def judged(self, verdicts: Sequence[Verdict]) -> None:
-        span, trace = _span.get(), self._current.get()
+        current = self._current.get()
+        if current is None:
+            return
+        if any(v.outcome != "keep" and v.reason not in _UNEVENTFUL for v in verdicts):
+            self._shown(current)
+        span, trace = current.span, current.trace
         if trace is None or not span.is_recording():
             return
         dated = None if trace.dated else next((v for v in verdicts if v.orphaned_since), None)
@@ -151,20 +190,40 @@ class Traces(Observer):
             trace.dated = True
             target = trace.root if trace.root.is_recording() else span
             target.set_attribute("gcd.policy", dated.policy)
-            target.add_event("owner gone", timestamp=int(dated.orphaned_since * 1e9))
+            if dated.owner is not None:
+                target.add_event("owner gone", timestamp=int(dated.orphaned_since * 1e9))
         # What is written has a span of its own.
         for verdict in [v for v in verdicts if v.action is None][:MOST_VERDICT_EVENTS]:
             span.add_event(verdict.outcome, _of_verdict(verdict))
 
     def breaker_tripped(self, policy: str, why: str) -> None:
-        self._start("breaker tripped", _span.get(), {"gcd.policy": policy, "gcd.why": why}).end()
+        self._start("breaker tripped", self._parent(), {"gcd.policy": policy, "gcd.why": why}).end()
 
-    def _begin(self, owner: Owner) -> _Trace:
+    def _parent(self) -> Span:
+        span, current = _span.get(), self._current.get()
+        return self._shown(current) if current and span is INVALID_SPAN else span
+
+    def _shown(self, current: _Pass) -> Span:
+        """The span of a pass, which is started, as of the pass's own start, on the first call."""
+        if current.trace is None and current.began:
+            owner, began = current.owner, current.began
+            trace = current.trace = self._traces.get(owner) or self._begin(owner, began)
+            self._end_wait(trace, began)
+            trace.passes += 1
+            current.span = self._start("pass", trace.root, {"gcd.pass": trace.passes}, since=began)
+            for attributes, since, until in current.reads:
+                self._start("confirm", current.span, attributes, since=since).end(until)
+        return current.span
+
+    def _begin(self, owner: Owner, since: int) -> _Trace:
         if len(self._open_roots) >= MOST_OPEN_ROOTS:
             self._end_root(next(iter(self._open_roots)), finished=False)
         self._ids.chosen = int(self._cascades.open[owner].trace_id, 16)
-        attributes = _of_object(owner) | {"gcd.owner": str(owner)}
-        trace = self._traces[owner] = _Trace(self._start("cascade", INVALID_SPAN, attributes))
+        attributes = _of_object(owner)
+        if is_polled(owner) or not isinstance(owner, Alone):
+            attributes["gcd.owner"] = str(owner)
+        root = self._start("cascade", INVALID_SPAN, attributes, since=since)
+        trace = self._traces[owner] = _Trace(root)
         self._open_roots[owner] = time.monotonic()
         return trace
 
@@ -175,10 +234,10 @@ class Traces(Observer):
         trace.root.end()
         trace.root = NonRecordingSpan(trace.root.get_span_context())
 
-    def _end_wait(self, trace: _Trace) -> None:
+    def _end_wait(self, trace: _Trace, until: int | None = None) -> None:
         if trace.waiting is not None:
             (since, attributes), trace.waiting = trace.waiting, None
-            self._start("wait", trace.root, attributes, since=since).end()
+            self._start("wait", trace.root, attributes, since=since).end(until)
 
     def _start(
         self,
@@ -205,6 +264,13 @@ class Traces(Observer):
             span.end()
 
 
+@contextmanager
+def _timed(attributes: Attributes, record: list[tuple[Attributes, int, int]]) -> Iterator[None]:
+    since = time.time_ns()
+    yield
+    record.append((attributes, since, time.time_ns()))
+
+
 def _of_object(ref: Owner, uid: str = "") -> Values:
     kind, namespace, name, _ = ref.parts
     attributes: Values = {
@@ -227,6 +293,8 @@ def _of_verdict(verdict: Verdict) -> Values:
         "gcd.reason": verdict.reason.value,
         "gcd.message": verdict.message,
     }
+    if verdict.cause:
+        attributes["gcd.cause"] = verdict.cause.reason.value
     if verdict.blockers:
         attributes["gcd.blocker"] = str(verdict.blockers[0])
     if verdict.not_before:

@@ -76,6 +76,8 @@ def test_every_metric_and_label_that_they_name_is_served(api, namespace, unique,
     scene.config_map("kept", "nobody", annotations={"gcd/keep": "true"})
     disks = {"provider": "ebs", "region": "us-east-1", "clusterName": "prod"}
     policies = [scene.policy(), {"name": "disks", "mode": "report", "volumes": disks}]
+    timed = {"kind": "Secret", "namespaces": [namespace]}
+    policies += [{"name": "ttl", "objects": [timed], "expire": {"after": "9d"}, "warn": "1d"}]
     daemon = gcd.start({"policies": policies})
 
     def scrape():

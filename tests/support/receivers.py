@@ -1,6 +1,7 @@
 """Receivers on loopback: OTLP over HTTP and gRPC, and webhooks."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace_pb
 from prometheus_client.parser import text_string_to_metric_families
 
 TRACES, METRICS = "/v1/traces", "/v1/metrics"
+# What some chat service would make a mention, a link or markup of.
+LIVE_TEXT = re.compile(r"[<>@#~`]|\]\(|:/|[a-z]:\w|\w\\?[.\u3002]\w")
 
 
 @dataclass

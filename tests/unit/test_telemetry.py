@@ -11,7 +11,7 @@ from gcd.core.facts import World
 from gcd.core.index.owners import KindState
 from gcd.core.model.catalog import Catalog
 from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import Ref
+from gcd.core.model.refs import Alone, Ref
 from gcd.core.model.verdict import Action, Operation, Verdict
 from gcd.core.rules import Rules
 from gcd.daemon.observing import Observing
@@ -24,10 +24,12 @@ from gcd.sandbox.processes import reserved_port
 from gcd.telemetry import otlp, traces
 from gcd.telemetry.cascades import LONGEST_SILENCE, Cascades
 from gcd.telemetry.events import LONGEST_NOTE, Events
+from gcd.telemetry.messages import Sender, slack_bodies
 from gcd.telemetry.meters import Meters
 from gcd.telemetry.metrics import Sources, snapshot
-from gcd.telemetry.notices import Notice, Outbox
-from gcd.telemetry.notify import Notifier, slack_message
+from gcd.telemetry.notices import Notice
+from gcd.telemetry.notify import Notifier
+from gcd.telemetry.outbox import Outbox, Pace, no_results
 from tests.support.core import CATALOG
 from tests.support.receivers import Scrape, http_receiver
 
@@ -53,9 +55,15 @@ def write(observer, subject, operation=Operation.DELETE, result="done"):
         sent.result = result
 
 
-async def drain(outbox):
-    outbox.close()
-    await outbox.run()
+async def drain(events):
+    events.close()
+    await events.run()
+
+
+def following(*arguments):
+    cascades = Cascades(*arguments)
+    cascades.follow(World(Rules(config(), CATALOG)))
+    return cascades
 
 
 @pytest.mark.parametrize(
@@ -85,8 +93,14 @@ def test_a_bad_url_file_stops_the_start_only_if_gcd_enforces(tmp_path):
 
 class Traced:
     def __init__(self, waiting=()):
-        self.exporter, self.cascades = InMemorySpanExporter(), Cascades(lambda notice: None)
-        self.traces = traces.Traces(self.exporter, Resource({}), self.cascades, lambda _: waiting)
+        self.exporter, self.cascades = InMemorySpanExporter(), following(lambda notice: None)
+        self.traces = traces.Traces(
+            self.exporter,
+            Resource({}),
+            self.cascades,
+            lambda _: waiting,
+            lambda owner: isinstance(owner, Alone),
+        )
         self.observer = Observers(self.cascades, self.traces)
 
     def spans(self):
@@ -113,6 +127,29 @@ def test_a_blocked_cascade_is_exported_before_it_ends_and_stays_one_trace():
 
     with traced.observer.cascade(OWNER):
         assert traced.observer.trace_id() != trace_id
+
+
+def test_a_pass_that_finds_nothing_to_do_leaves_no_span_and_one_that_writes_has_them_all():
+    traced, lone = Traced(), Alone(Ref("Pod", "ns", "a"))
+    for news in ([], [verdict(outcome="wait", reason="not-due")], [verdict(outcome="keep")]):
+        with traced.observer.cascade(lone):
+            with traced.observer.step("confirm", {}):
+                pass
+            traced.observer.judged(news)
+        traced.observer.cascade_ended(lone)
+    assert traced.spans() == ()
+
+    with traced.observer.cascade(lone):
+        with traced.observer.step("confirm", {"gcd.reads": 2}):
+            pass
+        write(traced.observer, verdict(reason="expired"))
+    traced.observer.cascade_ended(lone)
+    confirm, delete, one_pass, root = spans = traced.spans()
+    assert [span.name for span in spans] == ["confirm", "delete", "pass", "cascade"]
+    assert confirm.parent.span_id == delete.parent.span_id == one_pass.context.span_id
+    assert root.start_time <= one_pass.start_time <= confirm.start_time <= delete.start_time
+    assert (confirm.attributes["gcd.reads"], root.attributes["gcd.passes"]) == (2, 1)
+    assert "gcd.owner" not in root.attributes
 
 
 def test_only_so_many_roots_stay_open(monkeypatch):
@@ -142,7 +179,7 @@ async def test_cascades_that_interleave_keep_their_own_traces():
 
 def test_a_blocked_cascade_announces_its_deletions_and_each_failure_once():
     notices, now = [], [1000.0]
-    cascades = Cascades(notices.append, lambda: now[0])
+    cascades = following(notices.append, lambda: now[0])
     for name in "abc":
         with cascades.cascade(OWNER):
             write(cascades, verdict(name, orphaned_since=970.0))
@@ -165,7 +202,7 @@ async def test_an_outbox_paces_folds_and_puts_a_trip_first():
         sent.append(notice)
         return "sent"
 
-    outbox = Outbox(send, burst=3, interval=3600, capacity=10)
+    outbox = Outbox(send, Pace(3, 3600), capacity=10, results=no_results())
     for _ in range(1000):
         outbox.put(Notice("cascade", "", deleted={"Pod": 2}))
     outbox.put(Notice("breaker-tripped", ""))
@@ -190,20 +227,23 @@ async def test_an_event_is_cut_to_size_and_needs_leave_when_it_is_sent():
     events = Events(Cluster(), World(Rules(config(), Catalog())), lambda: leading[0])
     events.announce(Notice("held", "\x1b" + "é" * 900))
     events.announce(Notice("held", "after the Lease was lost"))
-    await drain(events.outbox)
+    await drain(events)
     [event] = created
     assert event["note"].startswith("\\x1bé")
     assert len(event["note"].encode()) == LONGEST_NOTE
 
     turned_off = Events(Cluster(), World(Rules(config(events=False), Catalog())), lambda: True)
     turned_off.announce(Notice("held", ""))
-    await drain(turned_off.outbox)
+    await drain(turned_off)
     assert len(created) == 1
 
 
 def test_text_from_the_cluster_stays_text_in_slack():
-    message = slack_message(Notice("cascade", "<!channel> <a|b> &\n*x*"), "<prod>", "gcd")
-    assert message["text"] == r"gcd in &lt;prod&gt;: &lt;!channel&gt; &lt;a|b&gt; &amp;\n*x*"
+    [message] = slack_bodies(Notice("cascade", "<!channel> <a|b> &\n*x*"), Sender("<prod>", "gcd"))
+    assert (
+        message["text"]
+        == "gcd in &lt;prod&gt;: &lt;!channel&gt; &lt;a\xa6b&gt; &amp;\\n\u2217x\u2217"
+    )
     assert message["mrkdwn"] is False
 
 
@@ -216,7 +256,7 @@ async def test_a_failing_receiver_is_named_by_its_place_and_stops_no_other():
         notifier = Notifier(lambda: settings, lambda: "prod", problems.__setitem__)
         notifier.announce(Notice("cascade", "gone"))
         notifier.announce(Notice("held", "only an Event"))
-        await drain(notifier.outbox)
+        await notifier.flush()
     assert len(good.requests) == len(bad.requests) == 1
     first, second, third = problems["notify"].split("; ")
     assert first == "notify[0]: it answered 404"
