@@ -1,6 +1,6 @@
 """Taking a survey for a command, and telling the user what it could not see."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 from gcd.cli.errors import CommandError
@@ -10,6 +10,7 @@ from gcd.cloud.providers import PROVIDERS
 from gcd.core.model.catalog import Catalog
 from gcd.core.rules import Rules
 from gcd.engine.survey import Survey, nothing_readable
+from gcd.inspect.suggestions import OPT_IN
 from gcd.kube.cluster import KubeCluster
 from gcd.policy.loader import preset_config
 from gcd.policy.preset_files import preset_names
@@ -33,16 +34,26 @@ class _Problems(Observer):
 
 @asynccontextmanager
 async def surveyed(
-    config: Config | None, cluster: KubeCluster, home: str | None = None
+    config: Config | None,
+    cluster: KubeCluster,
+    home: str | None = None,
+    *,
+    suggest: Callable[[Survey], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Survey]:
-    """With no config, the survey uses every preset that fits the cluster."""
+    """With no config, the survey uses the presets that fit the cluster and are not opt-in.
+
+    Given `suggest`, it begins with the opt-in ones too, and that call must take them out again.
+    """
+    presets = [name for name in preset_names() if suggest or name not in OPT_IN]
     problems, errors = _Problems(), console(stderr=True)
-    chosen = config or _fitting_presets(await retrying(cluster.discover))
+    chosen = config or _fitting_presets(presets, await retrying(cluster.discover))
     chosen = await located(chosen, cluster, home)
     survey = Survey(chosen, cluster, await cluster.clock(), PROVIDERS, problems)
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())
+            if suggest and not config:
+                await suggest(survey)
         if why := nothing_readable(survey.world):
             raise CommandError(why)
         # A preset may well name a kind that this cluster lacks.
@@ -58,8 +69,8 @@ async def surveyed(
         yield survey
 
 
-def _fitting_presets(catalog: Catalog) -> Config:
-    config = preset_config(preset_names()).as_report()
+def _fitting_presets(names: list[str], catalog: Catalog) -> Config:
+    config = preset_config(names).as_report()
     rules = Rules(config, catalog)
     fitting = [
         policy

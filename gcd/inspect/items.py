@@ -1,11 +1,17 @@
 """Verdicts as `plan -o json` and the status page give them."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from gcd.core.facts import World
+from gcd.core.model import kinds
 from gcd.core.model.objects import format_time
-from gcd.core.model.refs import Owner
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.verdict import Verdict
+from gcd.inspect.timeline import OWNERLESS, Timeline, Timelines, is_early
+from gcd.policy.schema import Config
 
 
 def ref_item(ref: Owner) -> dict[str, str]:
@@ -39,3 +45,56 @@ def in_order(verdicts: Iterable[Verdict]) -> list[Verdict]:
     return sorted(
         verdicts, key=lambda v: (v.policy, v.owner.parts if v.owner else (), v.stage, v.subject)
     )
+
+
+def _is_news(verdict: Verdict) -> bool:
+    """An object that no policy covers has a verdict if it bears another config's stamps."""
+    held_by_gcd = verdict.subject.kind in (*kinds.QUEUES, kinds.VOLUME)
+    return verdict.reason is not Reason.NO_POLICY or held_by_gcd
+
+
+@dataclass
+class Listing:
+    """Some of a survey's verdicts, with what it takes to show them once the survey is over."""
+
+    verdicts: list[Verdict]
+    timelines: dict[Ref, Timeline]
+    config: Config
+    now: float  # by the API server's clock
+
+    @classmethod
+    def of(cls, verdicts: Iterable[Verdict], world: World, now: float) -> Self:
+        listing, timelines = cls([], {}, world.rules.config, now), Timelines(world)
+        for verdict in in_order(filter(_is_news, verdicts)):
+            timeline = timelines.of(verdict)
+            if verdict.outcome == "collect" and timeline.cause in OWNERLESS:
+                timeline = replace(timeline, goes_at=now)
+            listing.verdicts.append(verdict)
+            listing.timelines[verdict.subject] = timeline
+        return listing
+
+    def revise(self, forecast: Iterable[Verdict], world: World) -> None:
+        """Take a forecast's verdicts. Its clock has run on, so the times stay those of today."""
+        earlier, timelines = {v.subject: v.policy for v in self.verdicts}, Timelines(world)
+        self.verdicts = in_order({v.subject: v for v in forecast if _is_news(v)}.values())
+        for verdict in self.verdicts:
+            if earlier.get(verdict.subject) != verdict.policy:
+                self.timelines[verdict.subject] = Timeline(timelines.cause(verdict))
+            elif verdict.outcome != "collect" and not verdict.not_before:
+                timeline = self.timelines[verdict.subject]
+                self.timelines[verdict.subject] = replace(timeline, goes_at=None)
+
+    def items(self) -> list[dict[str, Any]]:
+        return [verdict_item(v) | self.timelines[v.subject].document() for v in self.verdicts]
+
+    def early(self) -> set[Ref]:
+        """The objects that are merely not due yet."""
+        return {
+            v.subject for v in self.verdicts if is_early(v, self.timelines[v.subject], self.now)
+        }
+
+    def namespaces_of(self, verdict: Verdict) -> set[str]:
+        """The one that an object is, or is in, and those of its owner and of its data's claim."""
+        subject, claim = verdict.subject, self.timelines[verdict.subject].claim
+        own = subject.name if subject.kind == kinds.NAMESPACE else subject.namespace
+        return {own, *(each.namespace for each in (verdict.owner, claim) if each)}

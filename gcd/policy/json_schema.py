@@ -32,6 +32,9 @@ def json_schema() -> dict[str, Any]:
     keys = sections["Policy"]["properties"]
     keys["objects"] = keys["dependents"]
     sections["PresetEntry"] = _preset_entry(sections)
+    sections["Expire"]["anyOf"] = [{"required": ["after"]}, {"required": ["at"]}]
+    sections["Expire"]["dependentRequired"] = {"groupBy": ["keepNewest"]}
+    sections["Policy"]["not"] = {"required": ["owner", "despite"]}
     sections["Policy"]["oneOf"] = [
         *(
             {"required": [objects, cause]}
@@ -51,6 +54,9 @@ def _preset_entry(sections: dict[str, Any]) -> dict[str, Any]:
     del keys["volumes"]
     for value in keys.values():
         value.pop("default", None)  # the preset has its own
+    for key, name in (("expire", "Expire"), ("unused", "Unused")):
+        # Its keys are merged into the preset's, so any of them may be left out.
+        keys[key] = {word: value for word, value in sections[name].items() if word != "required"}
     scope = {key: sections["Dependents"]["properties"][key] for key in SCOPE_KEYS}
     return {
         "description": "The policies of a shipped preset. Keys beside it override theirs.",

@@ -10,6 +10,8 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
+from gcd.inspect.suggestions import OPT_IN
+from gcd.inspect.ttl_marks import TOOLS
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names, preset_text
@@ -45,9 +47,70 @@ def test_validate_gives_each_policy_its_mode(tmp_path):
     assert [row.split()[:2] for row in rows] == [["arc", "enforce"], ["webhooks", "report"]]
 
 
+EVERY_CAUSE = """
+windows: [{cron: "0 9 * * 1-5", for: 8h, zone: Europe/Berlin}]
+notify:
+  - {format: slack, urlFile: slack-url}
+  - {name: team-a, format: apprise, urlFile: team-a-url}
+policies:
+  - name: previews
+    objects: [{kind: Namespace, selector: env=preview, contents: delete}]
+    expire: {after: 7d}
+    warn: 1d
+  - name: old-jobs
+    objects: [{kind: Job}]
+    expire: {after: 3d, from: finished, keepNewest: 5, groupBy: metadata.labels.app}
+    windows: []
+  - name: by-annotation
+    objects: [{kind: "*"}]
+    expire: {after: {annotation: example.com/ttl}, at: {annotation: example.com/expires}}
+  - name: stale-config
+    objects: [{kind: ConfigMap, namespaces: ["team-*"]}]
+    unused: {after: 30d}
+  - {preset: statefulset-claims, unused: {scaledDown: false}, keepData: 0, windows: []}
+  - {preset: finished-pods, expire: {keepNewest: 2}, despite: [controller]}
+  - {name: event, objects: [{kind: Job}], expire: {at: "2027-02-25"}}
+"""
+
+
+def test_validate_says_what_makes_garbage_and_what_comes_then(tmp_path):
+    (tmp_path / "gcd.yaml").write_text(EVERY_CAUSE)
+    items = json.loads(gcd("validate", str(tmp_path / "gcd.yaml"), "-o", "json").stdout)["items"]
+    assert [(item["cause"], item["when"]) for item in items] == [
+        ("expire", "it expires 7d after its creation"),
+        (
+            "expire",
+            "it expires 3d after it finishes; the newest 5 of each metadata.labels.app stay",
+        ),
+        ("expire", "it expires <example.com/ttl> after its creation, or at <example.com/expires>"),
+        ("unused", "nothing has referred to it for 30d"),
+        ("unused", "nothing has referred to it for 30d"),
+        ("expire", "it expires 7d after it finishes; the newest 2 stay; despite controller"),
+        ("expire", "it expires at 2027-02-25T00:00:00Z"),
+    ]
+    window = "window '0 9 * * 1-5' for 8h (Europe/Berlin)"
+    assert items[0]["then"] == f"grace 30s; warn 1d; {window}; keep data 7d"
+    assert items[1]["then"] == items[4]["then"] == "grace 30s"
+    assert {item["owner"] for item in items} == {""}
+
+
+def test_each_preset_with_no_mark_to_go_by_is_opt_in():
+    policies = {name: preset_config([name]).policies for name in preset_names()}
+    timed = {name for name, own in policies.items() if all(policy.is_timed for policy in own)}
+    assert timed == {*OPT_IN, *(tool.preset for tool in TOOLS)}
+    for tool in TOOLS:
+        [policy] = policies[tool.preset]
+        read = {
+            (x.label or x.annotation, "label" if x.label else "annotation")
+            for x in policy.expire.sources
+        }
+        assert read == {(key, carrier) for key in tool.keys for carrier in tool.carriers}
+        assert policy.expire.format == tool.format
+
+
 def test_validate_exits_2_with_one_line(tmp_path):
     path = tmp_path / "gcd.yaml"
-    path.write_text(EXAMPLE.read_text().replace("kind: ConfigMap", "kind: ConfigMapp"))
+    path.write_text(EXAMPLE.read_text().replace("kind: ConfigMap", "kind: ConfigMapp", 1))
     done = gcd("validate", str(path))
     assert (done.returncode, done.stdout) == (2, "")
     assert re.fullmatch(r"gcd: .*gcd\.yaml:\d+: .*did you mean ConfigMap\?.*\n", done.stderr)
@@ -68,6 +131,7 @@ def test_presets_lists_them_and_prints_one_that_loads():
 def shipped_configs():
     yield from ((path.name, path.read_text()) for path in sorted(EXAMPLE.parent.glob("*.yaml")))
     yield from ((name, preset_text(name)) for name in preset_names())
+    yield "every-cause", EVERY_CAUSE
     for page in PAGES:
         blocks = re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
         yield from ((f"{page.name}-{n}", block) for n, block in enumerate(blocks))
@@ -85,6 +149,12 @@ def test_shipped_and_documented_configs_load_and_fit_the_schema(text):
         "mode: loud",
         "polices: []",
         "policies: [{preset: heml}]",
+        "policies: [{name: p, objects: [{kind: Job}], expire: {from: finished}}]",
+        "policies: [{name: p, objects: [{kind: Job}], expire: {after: 1d, groupBy: kind}}]",
+        "policies: [{name: p, objects: [{kind: cm}], expire: {after: 1d}, unused: {after: 1d}}]",
+        "policies: [{name: p, objects: [{kind: cm}], owner: gcd-labels, despite: [owner]}]",
+        "policies: [{preset: hashed-config, unused: {for: 1d}}]",
+        "windows: [{cron: 0 9 * * *}]",
         "policies: [{preset: helm, grace: 30}]",
         "policies: [{name: p, dependents: [{kind: cm}]}]",
         "policies: [{name: p, dependents: [{kind: cm, where: null}], owner: gcd-labels}]",

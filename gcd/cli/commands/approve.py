@@ -12,11 +12,10 @@ from gcd.cli.options import ConfigPath, Context, HomeNamespace, Kubeconfig
 from gcd.cli.render.output import console
 from gcd.cli.session import require_config, run_async
 from gcd.core.model.text import plural
-from gcd.core.model.verdict import Verdict
-from gcd.inspect.items import in_order
 
 if TYPE_CHECKING:
     from gcd.core.model.state import State
+    from gcd.inspect.items import Listing
     from gcd.policy.schema import Config
 
 
@@ -38,16 +37,15 @@ def approve(
     if not config.enforces(policies[policy]):
         raise CommandError(f"policy {policy} is in report mode, so it deletes nothing")
 
-    from gcd.cli.render.disks import draw_disks, is_disk
-    from gcd.cli.render.verdicts import draw_verdicts
+    from gcd.cli.render.plans import draw_listing
     from gcd.repair.approve import approve_wave
 
-    wave, cutoff, tripped = run_async(_held(config, policy, namespace, kubeconfig, context))
+    listing, tripped = run_async(_held(config, policy, namespace, kubeconfig, context))
+    wave, cutoff = listing.verdicts, listing.now
     if not wave and not tripped:
         print(f"Policy {policy} holds nothing for approval.")
         return
-    draw_verdicts(console(), [verdict for verdict in wave if not is_disk(verdict)], cutoff)
-    draw_disks(console(), list(filter(is_disk, wave)), cutoff)
+    draw_listing(console(), listing)
     if any(verdict.outcome == "keep" for verdict in wave):
         print("Those shown as kept have a controller in this wave, and go after it.")
     if not yes and not _agrees(f"Let gcd delete {plural(len(wave), 'object')}?"):
@@ -71,8 +69,9 @@ async def _held(
     namespace: str | None,
     kubeconfig: str | None,
     context: str | None,
-) -> tuple[list[Verdict], float, bool]:
+) -> "tuple[Listing, bool]":
     from gcd.cli.surveying import surveyed
+    from gcd.inspect.items import Listing
     from gcd.kube.connect import connect
     from gcd.repair.approve import whole_wave
 
@@ -82,9 +81,9 @@ async def _held(
     ):
         if why := survey.engine.controls.unknown:
             raise CommandError(why)
-        wave = in_order(whole_wave(survey.world, policy))
+        wave = whole_wave(survey.world, policy)
         tripped = survey.engine.controls.stored.of(policy).trip is not None
-        return wave, survey.engine.runtime.now(), tripped
+        return Listing.of(wave, survey.world, survey.engine.runtime.now()), tripped
 
 
 async def _store(

@@ -12,9 +12,11 @@ from gcd.cli.session import require_config, run_async
 from gcd.core.model.reasons import Reason
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import Verdict
-from gcd.inspect.items import in_order, verdict_item
 
 if TYPE_CHECKING:
+    from gcd.engine.survey import Survey
+    from gcd.inspect.items import Listing
+    from gcd.inspect.suggestions import Suggestion
     from gcd.policy.schema import Config
 
 
@@ -23,65 +25,96 @@ def plan(
     after_grace: Annotated[
         bool, typer.Option("--after-grace", help="Show the verdicts once all waits are over.")
     ] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long tree.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long list.")] = False,
     namespace: Namespace = None,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show what would go, in which order, and why. With no config, use the presets that fit."""
+    """Show what would go, when, and why. With no config, use the presets that fit."""
     config = require_config(config_path) if config_path else None
-    verdicts, enforcing, now = run_async(_verdicts(config, kubeconfig, context, after_grace))
+    listing, suggestions = run_async(
+        _survey(config, namespace or "", kubeconfig, context, after_grace)
+    )
     if namespace:
-        verdicts = [
-            verdict
-            for verdict in verdicts
-            if namespace in (verdict.subject.namespace, verdict.owner and verdict.owner.namespace)
-        ]
+        listing.verdicts = [v for v in listing.verdicts if namespace in listing.namespaces_of(v)]
     keyless = config is not None and not config.journal.key_file
-    if keyless and any(map(_is_leaving_secret, verdicts)):
-        verdicts = [_unrestorable(v) if _is_leaving_secret(v) else v for v in verdicts]
+    if keyless and any(map(_is_leaving_secret, listing.verdicts)):
+        listing.verdicts = [
+            _unrestorable(v) if _is_leaving_secret(v) else v for v in listing.verdicts
+        ]
         warn("journal.keyFile is not set, so a deleted Secret can't be restored")
 
     if output is Format.TABLE:
-        from gcd.cli.render.disks import draw_disks, is_disk
-        from gcd.cli.render.verdicts import draw_verdicts, tally
-
-        out = console()
-        draw_verdicts(out, [v for v in verdicts if not is_disk(v)], now, everything=everything)
-        draw_disks(out, list(filter(is_disk, verdicts)), now, everything=everything)
-        out.print(tally(verdicts) or _nothing(namespace))
-        if any(
-            v.reason is Reason.GRACE and v.policy in enforcing and not is_disk(v) for v in verdicts
-        ):
-            out.print("A running gcd that saw the owner waits only `grace`, so may delete sooner.")
-        if reported := sorted({v.policy for v in verdicts if v.policy} - enforcing):
-            out.print(f"In report mode, so `gcd run` would not act on: {', '.join(reported)}")
+        _draw(listing, suggestions, namespace, everything)
     else:
-        print_document({"items": [verdict_item(verdict) for verdict in verdicts]}, output)
-    if exit_code and any(verdict.outcome != "keep" for verdict in verdicts):
+        more = {} if config else {"suggestions": [each.document() for each in suggestions]}
+        print_document({"items": listing.items(), **more}, output)
+    early = listing.early()
+    if exit_code and any(v.outcome != "keep" and v.subject not in early for v in listing.verdicts):
         raise typer.Exit(FINDINGS)
 
 
-async def _verdicts(
-    config: "Config | None", kubeconfig: str | None, context: str | None, after_grace: bool
-) -> tuple[list[Verdict], set[str], float]:
+async def _survey(
+    config: "Config | None",
+    namespace: str,
+    kubeconfig: str | None,
+    context: str | None,
+    after_grace: bool,
+) -> "tuple[Listing, list[Suggestion]]":
     from gcd.cli.surveying import surveyed
+    from gcd.inspect.items import Listing
+    from gcd.inspect.suggestions import take_suggestions
     from gcd.kube.connect import connect
 
-    async with connect(kubeconfig, context) as cluster, surveyed(config, cluster) as survey:
-        waves = await survey.forecast() if after_grace else []
-        verdicts = {verdict.subject: verdict for verdict in survey.world.board}
-        verdicts |= {verdict.subject: verdict for wave in waves for verdict in wave}
-        used = survey.world.rules.config
-        enforcing = {policy.name for policy in used.policies if used.enforces(policy)}
-        return in_order(verdicts.values()), enforcing, (await cluster.clock())()
+    suggestions: list[Suggestion] = []
+
+    async def suggest(survey: "Survey") -> None:
+        suggestions.extend(await take_suggestions(survey, namespace))
+
+    async with (
+        connect(kubeconfig, context) as cluster,
+        surveyed(config, cluster, suggest=suggest) as survey,
+    ):
+        world = survey.world
+        listing = Listing.of(world.board, world, survey.engine.runtime.now())
+        if after_grace:
+            waves = await survey.forecast()
+            listing.revise([*world.board, *(v for wave in waves for v in wave)], world)
+        return listing, suggestions
 
 
-def _nothing(namespace: str | None) -> str:
+def _draw(
+    listing: "Listing", suggestions: "list[Suggestion]", namespace: str | None, everything: bool
+) -> None:
+    from gcd.cli.render.plans import draw_listing, draw_suggestions
+    from gcd.cli.render.verdicts import tally
+
+    out, verdicts, config = console(), listing.verdicts, listing.config
+    enforcing = {policy.name for policy in config.policies if config.enforces(policy)}
+    draw_listing(out, listing, everything=everything)
+    out.print(tally(verdicts, listing.early()) or _nothing(namespace, config))
+    graced = {
+        listing.timelines[v.subject].cause
+        for v in verdicts
+        if v.reason is Reason.GRACE and v.policy in enforcing
+    }
+    if "owner" in graced:
+        out.print("A running gcd that saw the owner waits only `grace`, so may delete sooner.")
+    if reported := sorted({v.policy for v in verdicts if v.policy} - enforcing):
+        out.print(f"In report mode, so `gcd run` would not act on: {', '.join(reported)}")
+    draw_suggestions(out, suggestions)
+
+
+def _nothing(namespace: str | None, config: "Config") -> str:
     where = f" in the namespace {printable(namespace)}" if namespace else ""
-    return f"Nothing to collect{where}: no dependent has lost its owner."
+    facts = ["no dependent has lost its owner"] * (
+        not config.policies or not all(policy.is_timed for policy in config.policies)
+    )
+    facts += ["no TTL is running"] * any(policy.expire for policy in config.policies)
+    facts += ["nothing is unused"] * any(policy.unused for policy in config.policies)
+    return f"Nothing to collect{where}: {', and '.join(facts)}."
 
 
 def _is_leaving_secret(verdict: Verdict) -> bool:
@@ -89,5 +122,6 @@ def _is_leaving_secret(verdict: Verdict) -> bool:
 
 
 def _unrestorable(verdict: Verdict) -> Verdict:
-    message = f"{verdict.message}; it can't be restored"
+    said = verdict.reason is Reason.NOT_RESTORABLE
+    message = verdict.message if said else f"{verdict.message}; it can't be restored"
     return replace(verdict, message=message, details={"restorable": False})

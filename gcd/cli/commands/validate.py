@@ -10,6 +10,14 @@ from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import require_config
 from gcd.core.model.text import printable
 
+_COLUMNS = {
+    "policy": "POLICY",
+    "mode": "MODE",
+    "dependents": "OBJECTS",
+    "when": "GARBAGE WHEN",
+    "then": "THEN",
+}
+
 
 def validate(
     file: Annotated[Path | None, typer.Argument(help="The config, instead of -c.")] = None,
@@ -38,8 +46,8 @@ def validate(
     print(f"{printable(str(path))} is valid: {count}, {enforcing} enforcing")
     if items:
         table = Table(box=None, pad_edge=False)
-        for key in items[0]:
-            table.add_column(key.upper(), overflow="fold")
+        for heading in _COLUMNS.values():
+            table.add_column(heading, overflow="fold")
         for item in items:
-            table.add_row(*(printable(value) for value in item.values()))
+            table.add_row(*(printable(item[key]) for key in _COLUMNS))
         console().print(table)

@@ -1,13 +1,14 @@
 """Drawing verdicts: each owner with its dependents, as a tree."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
+from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import Verdict
 from gcd.policy.duration import format_duration
@@ -54,7 +55,8 @@ def draw_verdicts(
         )
 
 
-def tally(verdicts: Sequence[Verdict]) -> str:
-    counts: Counter[str] = Counter(verdict.outcome for verdict in verdicts)
-    words = {"collect": "to collect", "wait": "waiting", "hold": "held", "keep": "kept"}
+def tally(verdicts: Sequence[Verdict], early: Container[Ref] = ()) -> str:
+    counts: Counter[str] = Counter("early" if v.subject in early else v.outcome for v in verdicts)
+    words = {"collect": "to collect", "wait": "waiting", "hold": "held"}
+    words |= {"early": "not due yet", "keep": "kept"}
     return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if key in counts)
