@@ -13,8 +13,6 @@ from gcd.cli.render.output import console
 from gcd.policy.duration import parse_duration
 
 Timeout = Annotated[str, typer.Option(metavar="DURATION", help="How long to wait for each kind.")]
-# So that one set of flags does for every command.
-IgnoredConfig = Annotated[str | None, typer.Option("--config", "-c", hidden=True)]
 
 _NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 

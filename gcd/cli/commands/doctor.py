@@ -1,14 +1,15 @@
 """gcd doctor"""
 
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gcd.cli.errors import FINDINGS
-from gcd.cli.options import Context, ExitCode, Format, Kubeconfig, Namespace, Output
-from gcd.cli.render.output import console, print_document
-from gcd.cli.scanning import IgnoredConfig, Timeout, checked_namespace, progress, seconds
+from gcd.cli.options import ConfigPath, Context, ExitCode, Format, Kubeconfig, Namespace, Output
+from gcd.cli.render.output import console, print_document, warn
+from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import run_async
 from gcd.core.model.text import plural, printable
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
     from gcd.inspect.doctor.examination import Options
     from gcd.inspect.doctor.findings import Finding, Report, Skipped
+    from gcd.policy.schema import Config
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
@@ -38,7 +40,7 @@ def doctor(
     timeout: Timeout = "30s",
     kubeconfig: Kubeconfig = None,
     context: Context = None,
-    config: IgnoredConfig = None,
+    config_path: ConfigPath = None,
 ) -> None:
     """Find why garbage is piling up, each finding with its fix. Changes nothing."""
     from gcd.inspect.doctor.examination import Options
@@ -50,6 +52,7 @@ def doctor(
         stuck_after=seconds("--stuck-after", stuck_after),
         interval=seconds("--interval", interval),
         shell=Shell(kubeconfig, context),
+        config=_config_if_sound(config_path),
     )
     report = run_async(_examine(kubeconfig, context, options))
     if output is Format.TABLE:
@@ -58,6 +61,18 @@ def doctor(
         print_document(report.document(), output)
     if exit_code and report.findings:
         raise typer.Exit(FINDINGS)
+
+
+def _config_if_sound(path: Path | None) -> "Config | None":
+    """Only two checks look at it, so a bad one must not stop the rest."""
+    from gcd.policy.errors import ConfigError
+    from gcd.policy.loader import load_config
+
+    try:
+        return load_config(path) if path else None
+    except ConfigError as error:
+        warn(f"going on without the config: {str(error).splitlines()[0]}")
+        return None
 
 
 async def _examine(kubeconfig: str | None, context: str | None, options: "Options") -> "Report":

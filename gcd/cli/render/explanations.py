@@ -8,13 +8,23 @@ from rich.padding import Padding
 from rich.text import Text
 from rich.tree import Tree
 
+from gcd.cli.render.expiries import relative
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, time_left
-from gcd.core.model.objects import parse_time
+from gcd.core.model.objects import format_time, parse_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked
 from gcd.core.model.text import plural, printable
 from gcd.core.model.verdict import Verdict
-from gcd.inspect.explain.model import Aftermath, Blocker, Explanation, Fate, Relative, Step
+from gcd.inspect.explain.model import (
+    Aftermath,
+    Blocker,
+    Cover,
+    Explanation,
+    Fact,
+    Fate,
+    Relative,
+    Step,
+)
 from gcd.policy.duration import format_duration
 
 _STATES = {"present": "green", "absent": "red", "unknown": "magenta"}
@@ -34,6 +44,12 @@ def draw_explanation(
         mode = "" if explanation.enforced else ", in report mode"
         _indented(out, Text(f"policy {verdict.policy}{stage}{mode}", "dim"))
 
+    covers = explanation.covers
+    # One owner policy is all said by the line above and by the owners below.
+    if len(covers) > 1 or any(cover.cause != "owner" for cover in covers):
+        lines = [line for cover in covers for line in _cover(cover, now, alone=len(covers) == 1)]
+        _section(out, "Policies", lines, None)
+    _section(out, "Times", [_fact(fact, now) for fact in explanation.facts], None)
     if disk := explanation.disk:
         own = [] if disk is verdict else [_named(disk.subject), _verdict(disk, now)]
         _section(out, "Disk", [*own, *_disk_facts(disk)], None)
@@ -124,8 +140,22 @@ def _verdict(verdict: Verdict, now: float) -> Text:
     return _outcome(verdict) + Text(printable(verdict.message) + time_left(verdict, now))
 
 
-def _tie(relative: Relative) -> str:
-    return f"linked by policy {relative.policy}" if relative.policy else relative.via
+def _cover(cover: Cover, now: float, *, alone: bool) -> list[Text]:
+    mode = "" if cover.enforced else "in report mode"
+    own = [] if alone else [_labelled(cover.outcome) + Text(printable(cover.message))]
+    below = [*own, *(_fact(fact, now) for fact in cover.facts)]
+    return [_named(cover.policy, cover.when, mode), *(Text("  ") + line for line in below)]
+
+
+def _fact(fact: Fact, now: float) -> Text:
+    label = Text.assemble((f"{fact.name:<16}", "dim"))
+    if fact.time is None:
+        return label + Text(printable(fact.note))
+    return label + _named(f"{format_time(fact.time)} ({relative(fact.time, now)})", fact.note)
+
+
+def _tie(other: Relative) -> str:
+    return f"linked by policy {other.policy}" if other.policy else other.via
 
 
 def _owner(owner: Relative) -> Text:

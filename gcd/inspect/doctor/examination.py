@@ -16,6 +16,7 @@ from gcd.inspect.doctor.reader import Reader, decode
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
 from gcd.inspect.doctor.shell import Shell
+from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ class Options:
     stuck_after: float = 60.0  # how long Terminating or Released is normal
     interval: float = 2.0  # between two looks at a counter or an orphan
     shell: Shell = field(default_factory=Shell)
+    config: Config | None = None  # of the gcd that runs here, if it is known
 
 
 @dataclass
@@ -87,6 +89,10 @@ class Examination:
                 error = failure
         self.could_not(f"list {kind_id}", error, kind_id)
         return []
+
+    async def now(self) -> float:
+        """The API server's time, by which gcd's own marks count."""
+        return (await self.reader.call(self.reader.cluster.clock))()
 
     async def pause(self) -> None:
         await asyncio.sleep(self.options.interval)

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from gcd.core.model.catalog import Kind
-from gcd.core.model.keys import OPT_OUT_KEYS
+from gcd.core.model.keys import DATA_HOLD, KEEP_UNTIL, OPT_OUT_KEYS
 from gcd.core.model.objects import Body, Meta, Object, dig
 from gcd.inspect.link_labels import LINK_KEYS
+from gcd.inspect.ttl_marks import is_marked
 from gcd.kube.cluster import KubeCluster
 from gcd.kube.paths import object_path
 from gcd.policy.duration import format_duration
@@ -24,7 +25,7 @@ PAGE = 2000
 FULL_PAGE = 250
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
-_KEPT_ANNOTATIONS = frozenset({ARGO_TRACKING_ID, *LINK_KEYS, *OPT_OUT_KEYS})
+_KEPT_ANNOTATIONS = frozenset({ARGO_TRACKING_ID, DATA_HOLD, KEEP_UNTIL, *LINK_KEYS, *OPT_OUT_KEYS})
 
 
 class Reader:
@@ -121,7 +122,8 @@ def _slim(item: Object) -> Meta:
     """Annotations are most of the bytes, and the last applied one can hold a Secret's data."""
     meta = item.metadata
     if annotations := meta.annotations:
-        meta.annotations = {k: v for k, v in annotations.items() if k in _KEPT_ANNOTATIONS}
+        if not is_marked(meta):  # whether a policy covers a TTL may depend on any of them
+            meta.annotations = {k: v for k, v in annotations.items() if k in _KEPT_ANNOTATIONS}
         if LAST_APPLIED in annotations:
-            meta.annotations[LAST_APPLIED] = ""
+            meta.annotations = (meta.annotations or {}) | {LAST_APPLIED: ""}
     return meta

@@ -1,11 +1,17 @@
 """The next step that a verdict calls for, where nothing else is in the way."""
 
+from gcd.core.model import keys
 from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Verdict
+from gcd.engine.survey import Survey
 from gcd.inspect.doctor.shell import Shell
 from gcd.inspect.explain.model import Advice
+from gcd.inspect.timeline import Timeline, Timelines
+
+# Only time stands between these and their end.
+_COMING = (Reason.GRACE, Reason.NOT_DUE, Reason.WARNING_DUE, Reason.WARNED, Reason.OUTSIDE_WINDOW)
 
 
 def spelled(ref: Ref) -> str:
@@ -13,17 +19,40 @@ def spelled(ref: Ref) -> str:
     return "/".join(filter(None, (ref.kind, ref.namespace, ref.name)))
 
 
-def advice_for(verdict: Verdict, enforced: bool, shell: Shell) -> Advice:
-    reason = verdict.reason
-    if verdict.outcome == "collect" or reason is Reason.GRACE:
-        due = verdict.not_before
-        when = f" after {format_time(due)}, if nothing uses it then" if due else ""
-        if enforced:
-            return Advice(f"gcd run collects it{when}. If it stays, check that gcd is running.")
-        return Advice(
-            f"Policy {verdict.policy} only reports. With mode: enforce, gcd run collects it{when}."
-        )
+def is_enforced(verdict: Verdict, survey: Survey) -> bool:
+    rules = survey.world.rules
+    policy = rules.policies.get(verdict.policy)
+    return policy is not None and rules.config.enforces(policy)
+
+
+def advice_for(verdict: Verdict, survey: Survey, shell: Shell) -> Advice:
+    reason, timeline = verdict.reason, Timelines(survey.world).of(verdict)
+    if reason is Reason.DATA_KEPT and timeline.claim and timeline.due_at:
+        message = f"If the data is wanted, restore its claim before {format_time(timeline.due_at)}."
+        return Advice(message, shell.gcd("restore", spelled(timeline.root or timeline.claim)))
+    if verdict.outcome == "collect" or reason in _COMING:
+        return _coming(verdict, survey, shell, timeline)
+    if reason is Reason.OPTED_OUT and timeline.keep_until:
+        until = format_time(timeline.keep_until)
+        return Advice(f"It stays until {until}. Remove {keys.KEEP_UNTIL} if it should go sooner.")
     if not reason.command:
         return Advice(reason.remedy)
     policy = [verdict.policy] if reason.command == "approve" else []
     return Advice(reason.remedy, shell.gcd(reason.command, *policy))
+
+
+def _coming(verdict: Verdict, survey: Survey, shell: Shell, timeline: Timeline) -> Advice:
+    due = timeline.goes_at or verdict.not_before
+    when = f" after {format_time(due)}, if nothing uses it then" if due else ""
+    if not is_enforced(verdict, survey):
+        return Advice(
+            f"Policy {verdict.policy} only reports. With mode: enforce, gcd run collects it{when}."
+        )
+    message = f"gcd run collects it{when}. If it stays, check that gcd is running."
+    warned = timeline.cause == "owner" and verdict.reason is Reason.WARNED
+    if timeline.cause not in ("expire", "unused") and not warned:
+        return Advice(message)
+    # The time that is given counts from now, so it must reach past the object's own.
+    days = 7 + int(max((due or 0) - survey.began, 0) // 86400)
+    keep = shell.gcd("keep", spelled(verdict.subject), "--for", f"{days}d")
+    return Advice(f"{message} To keep it about a week longer:", keep)

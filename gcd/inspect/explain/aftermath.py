@@ -4,17 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from gcd.core import breaker
+from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
+from gcd.core.index.users import UnreadableError, UseTracer
 from gcd.core.model import keys, kinds
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
+from gcd.core.references.needs import Relation, Target
 from gcd.inspect.doctor.cascade import remove
 from gcd.inspect.doctor.owners import flaw
 from gcd.inspect.explain.inspection import USE_FINALIZERS, Inspection, Scanned
 from gcd.inspect.explain.model import Aftermath, Fate, Remover, Step
 from gcd.inspect.explain.relatives import FLAWS, owner_ref
+from gcd.policy.duration import format_duration
 
 _COLLECTOR: Remover = "built-in collector"
 
@@ -29,6 +33,11 @@ class Rehearsal:
         # The forecast takes old leaks too. These tell what follows from the subject.
         self._entries = {ref: e for kind in world.index.objects.values() for ref, e in kind.items()}
         self._waited_for = {verdict.subject: verdict.blockers for verdict in world.board}
+        inquiry = Inquiry(world, {}, inspection.now)
+        for entry in self._entries.values():
+            if entry.may_fall_unused and entry.ref not in self._waited_for:
+                self._waited_for[entry.ref] = _users(entry.ref, inquiry)
+        self._kept_data: list[Fate] = []
         self._tripped = {name for name in world.rules.policies if world.controls.of(name).trip}
         self._gone: dict[Ref, str] = {}
         self._uids: set[str] = set()
@@ -38,7 +47,7 @@ class Rehearsal:
     async def without(self, subject: Scanned) -> Aftermath:
         survey = self._inspection.survey
         self._take(subject.ref, subject.meta.uid)
-        self._cascade([subject.ref])
+        self._cascade({subject.ref: 0.0})
         supposed = 0
         unclaimed: list[list[Verdict]] = []
         while supposed < len(self._gone):
@@ -49,7 +58,10 @@ class Rehearsal:
             held = any(v.policy == name and self._follows(v) for v in self._world.board)
             if held and (trip := self._world.controls.of(name).trip):
                 self._result.trips[name] = trip.why
-        stays = {fate.ref: fate for fate in (*self._left_by_collector(), *self._left_by_gcd())}
+        stays = {
+            fate.ref: fate
+            for fate in (*self._left_by_collector(), *self._left_by_gcd(), *self._kept_data)
+        }
         self._result.stays = [*await self._stuck(), *(stays[ref] for ref in sorted(stays))]
         return self._result
 
@@ -59,8 +71,11 @@ class Rehearsal:
         entry = self._entries.get(ref)
         self._lost_owners.update(entry.names if entry else [ref])
 
-    def _cascade(self, deleted: Iterable[Ref]) -> None:
-        """Kubernetes' part, with a step for each generation and remover."""
+    def _cascade(self, deleted: Mapping[Ref, float]) -> None:
+        """Kubernetes' part, with a step for each generation and remover.
+
+        `deleted` has for each object how long gcd keeps the data of the claims that it frees.
+        """
         inspection, index = self._inspection, self._inspection.index
         steps: dict[tuple[int, Remover], list[Fate]] = defaultdict(list)
         for root in filter(None, map(index.get, deleted)):
@@ -70,12 +85,29 @@ class Rehearsal:
             for ref, entry in taken.items():
                 by, parent = _cause(inspection.objects[ref], entry, depths, by_uid)
                 depths[ref] = depths[parent] + 1
-                if ref not in self._gone:
-                    steps[depths[ref], by].append(_removed(inspection.objects[ref], by, parent))
+                if by == "volume controller" and (
+                    kept := self._data_kept(ref, parent, deleted[root.ref])
+                ):
+                    self._kept_data.append(kept)
+                elif ref not in self._gone:
+                    fate = _removed(inspection.objects[ref], by, parent, inspection.now)
+                    steps[depths[ref], by].append(fate)
                     self._take(ref, entry.uid)
             remove(index, {root.ref: root, **taken})
         for (_, by), fates in sorted(steps.items()):
             self._result.steps.append(Step(by, sorted(fates, key=lambda fate: fate.ref)))
+
+    def _data_kept(self, volume: Ref, claim: Ref, seconds: float) -> Fate | None:
+        entry, owners = (
+            self._entries.get(volume),
+            self._inspection.objects[claim].meta.owner_references,
+        )
+        if entry is not None and entry.data_hold:
+            seconds = entry.data_hold.seconds
+        elif any(each.controller and each.kind_id == kinds.POD for each in owners or ()):
+            return None  # a Pod's scratch space
+        message = f"gcd keeps the data of {claim} for {format_duration(seconds)}"
+        return Fate(volume, Reason.DATA_KEPT, message, "wait") if seconds else None
 
     def _why_spared(self, child: Scanned) -> Fate | None:
         """The words for a child that the cascade has left."""
@@ -94,15 +126,17 @@ class Rehearsal:
     def _follows(self, verdict: Verdict) -> bool:
         entry = self._entries.get(verdict.subject)
         owners = entry.linkage.owners if entry and entry.linkage else (verdict.owner,)
-        return not self._lost_owners.isdisjoint(owners)
+        return not self._lost_owners.isdisjoint(owners) or self._is_freed(verdict.subject)
+
+    def _is_freed(self, ref: Ref) -> bool:
+        return any(each in self._gone for each in self._waited_for.get(ref, ()))
 
     def _collect(self, wave: list[Verdict]) -> list[Verdict]:
         """gcd's part. Return the rest of the wave, which nothing so far accounts for."""
         groups: dict[tuple[int, str], list[Verdict]] = defaultdict(list)
         rest = []
         for verdict in wave:
-            freed = any(ref in self._gone for ref in self._waited_for.get(verdict.subject, ()))
-            if verdict.subject not in self._gone and (freed or self._follows(verdict)):
+            if verdict.subject not in self._gone and self._follows(verdict):
                 groups[verdict.stage, verdict.policy].append(verdict)
             elif verdict.subject not in self._gone:
                 rest.append(verdict)
@@ -110,14 +144,22 @@ class Rehearsal:
         for (stage, policy), group in sorted(groups.items()):
             group.sort(key=lambda verdict: verdict.subject)
             enforced = rules.config.enforces(rules.policies[policy])
-            fates = [Fate(v.subject, v.reason, v.message, v.outcome) for v in group]
+            fates = [Fate(v.subject, v.reason, self._worded(v), v.outcome) for v in group]
             self._result.steps.append(Step("gcd", fates, policy, stage, enforced))
             for verdict in group:
                 self._take(verdict.subject, verdict.uid)
             if enforced:
                 self._count(policy, len(group))
-        self._cascade(verdict.subject for group in groups.values() for verdict in group)
+        going = (verdict for group in groups.values() for verdict in group)
+        self._cascade({v.subject: rules.policies[v.policy].keeps_data_for for v in going})
         return rest
+
+    def _worded(self, verdict: Verdict) -> str:
+        """A forecast's own times are of a clock that has been moved on."""
+        unused = self._world.rules.policies[verdict.policy].unused
+        if unused is None or verdict.reason is not Reason.UNUSED:
+            return verdict.message
+        return f"once nothing has referred to it for {format_duration(unused.after)}"
 
     def _count(self, policy: str, coming: int) -> None:
         """The survey's breaker sees one wave at a time, but a real one adds them up."""
@@ -148,6 +190,10 @@ class Rehearsal:
                     left = [x.ref for o in entry.owners for x in index.find(o)]
                     message = f"owner {left[0]} is present" if left else "no owner is missing"
                     yield Fate(ref, Reason.OWNER_PRESENT, message, "keep")
+        for verdict in board:
+            ref = verdict.subject
+            if verdict.owner is None and ref not in self._gone and self._is_freed(ref):
+                yield Fate(ref, verdict.reason, verdict.message, verdict.outcome)
 
     async def _stuck(self) -> list[Fate]:
         """Deleted, but held by a finalizer for as long as what survives uses them."""
@@ -163,6 +209,16 @@ class Rehearsal:
             # Kubernetes protects a claim for Pods, not for their templates.
             if ref.kind != kinds.CLAIM or any(user.kind == kinds.POD for user in use.blockers)
         ]
+
+
+def _users(ref: Ref, inquiry: Inquiry) -> tuple[Ref, ...]:
+    """What keeps an object from counting as unused."""
+    tracer = UseTracer(inquiry)
+    try:
+        uses = [*tracer.of(ref), *tracer.by(Target.of(ref, Relation.BOUND))]
+        return *(use.user for use in uses), *tracer.accounts_of(ref)
+    except UnreadableError:
+        return ()
 
 
 def _cause(
@@ -182,10 +238,10 @@ def _cause(
     return next((by, parent) for by, parent in causes if parent and parent in depths)
 
 
-def _removed(follower: Scanned, by: Remover, parent: Ref) -> Fate:
+def _removed(follower: Scanned, by: Remover, parent: Ref, now: float) -> Fate:
     meta, inside = follower.meta, by != _COLLECTOR
     message = f"goes with {parent}" if inside else f"owner {parent} is gone"
-    if key := keys.opt_out(meta.labels or {}, meta.annotations or {}):
+    if key := keys.opt_out_at(now, meta.labels or {}, meta.annotations or {}):
         message += f"; Kubernetes ignores its opt-out ({key})"
     if meta.finalizers:
         message += f"; it waits for {', '.join(meta.finalizers)}"

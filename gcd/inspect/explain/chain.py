@@ -50,9 +50,7 @@ class Chain:
         return found
 
     def advice_for(self, verdict: Verdict) -> Advice:
-        rules = self._inspection.world.rules
-        policy = rules.policies.get(verdict.policy)
-        return advice_for(verdict, bool(policy and rules.config.enforces(policy)), self._shell)
+        return advice_for(verdict, self._inspection.survey, self._shell)
 
     def _controls(self, verdict: Verdict) -> list[Blocker]:
         advice = self.advice_for(verdict)

@@ -1,24 +1,33 @@
 """Putting one explanation together."""
 
 from gcd.core.disks.model import DISK
-from gcd.core.model import kinds
+from gcd.core.model import keys, kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Object
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Verdict
 from gcd.engine.survey import Survey
-from gcd.inspect.doctor.checks import impossible_owner, queue_cascade, released_volume
+from gcd.inspect.doctor.checks import (
+    data_hold,
+    impossible_owner,
+    queue_cascade,
+    released_volume,
+    ttl_mark,
+)
 from gcd.inspect.doctor.examination import Options
 from gcd.inspect.doctor.owners import flaw
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Progress
 from gcd.inspect.doctor.shell import Shell
-from gcd.inspect.explain.advice import advice_for
+from gcd.inspect.explain.advice import advice_for, is_enforced
 from gcd.inspect.explain.aftermath import Rehearsal
 from gcd.inspect.explain.chain import Chain, root_advice
 from gcd.inspect.explain.inspection import Inspection, Scanned
 from gcd.inspect.explain.model import Advice, Explanation
+from gcd.inspect.explain.policies import covers_of, facts_of
 from gcd.inspect.explain.relatives import dependents_of, owners_of
+from gcd.inspect.timeline import Timelines
+from gcd.inspect.ttl_marks import is_marked
 
 
 async def explain_object(
@@ -34,7 +43,8 @@ async def explain_object(
     subject = Scanned(kind, found.metadata)
     inspection = await Inspection.begin(survey, reader, options, subject, progress)
     entry = inspection.entry_of(kind, found)
-    verdict = inspection.verdict_of(kind, entry)
+    verdict = await inspection.verdict_of(kind, entry)
+    timeline = Timelines(survey.world).of(verdict)
     progress("Following its blockers")
     chain = Chain(inspection)
     blockers = await chain.blockers_of(entry.ref)
@@ -49,7 +59,7 @@ async def explain_object(
     explanation = Explanation(
         verdict,
         advice,
-        enforced=_is_enforced(survey, verdict),
+        enforced=is_enforced(verdict, survey),
         terminating_since=subject.meta.deletion_timestamp,
         owners=await owners_of(inspection, subject, entry),
         dependents=dependents_of(inspection, subject, entry),
@@ -57,6 +67,9 @@ async def explain_object(
         blockers=blockers,
         disk=disk,
         unseen=[reason for reason, _ in inspection.scan.gaps()],
+        timeline=timeline,
+        covers=await covers_of(inspection, entry, subject.meta, verdict),
+        facts=facts_of(inspection, entry, subject.meta, verdict, timeline),
     )
     if if_deleted:
         progress("Working out what would follow")
@@ -66,15 +79,9 @@ async def explain_object(
 
 
 def explain_disk(survey: Survey, verdict: Verdict, shell: Shell) -> Explanation:
-    enforced = _is_enforced(survey, verdict)
-    return Explanation(verdict, advice_for(verdict, enforced, shell), enforced, disk=verdict)
-
-
-def _is_enforced(survey: Survey, verdict: Verdict) -> bool:
-    rules = survey.world.rules
-    return verdict.policy in rules.policies and rules.config.enforces(
-        rules.policies[verdict.policy]
-    )
+    advice, enforced = advice_for(verdict, survey, shell), is_enforced(verdict, survey)
+    timeline = Timelines(survey.world).of(verdict)
+    return Explanation(verdict, advice, enforced, disk=verdict, timeline=timeline)
 
 
 def _disk_of(survey: Survey, subject: Scanned) -> Verdict | None:
@@ -88,17 +95,21 @@ def _disk_of(survey: Survey, subject: Scanned) -> Verdict | None:
 async def _kubernetes_advice(
     inspection: Inspection, subject: Scanned, verdict: Verdict
 ) -> Advice | None:
-    """gcd has no work here, but its ownerReferences or its phase may still need some."""
+    """gcd has no work here, but its ownerReferences, its phase or its marks may still need some."""
     if verdict.reason not in (Reason.NO_POLICY, Reason.OWNER_PRESENT):
         return None
     owners = inspection.owners.of(subject.meta)
     flaws = {flaw(subject.kind, subject.meta, owner) for owner in owners} - {None}
-    checks = [released_volume.run] if subject.kind.id == kinds.VOLUME else []
+    checks = [data_hold.run, released_volume.run] if subject.kind.id == kinds.VOLUME else []
+    checks += [ttl_mark.run] if is_marked(subject.meta) else []
     if verdict.reason is Reason.NO_POLICY and flaws:
         checks += [impossible_owner.run, queue_cascade.run]
     for check in checks:
         if finding := await inspection.diagnosis(check, subject):
             return Advice(finding.message, finding.fix)
+    if verdict.reason is Reason.NO_POLICY and subject.kind.id == kinds.VOLUME:
+        if keys.DATA_HOLD in (subject.meta.annotations or ()):
+            return Advice("Give the config of the gcd that keeps its data, with -c.")
     if verdict.reason is Reason.NO_POLICY and any(owner.state == "present" for owner in owners):
         return Advice("Nothing to do: the built-in collector deletes it once its owners are gone.")
     return None

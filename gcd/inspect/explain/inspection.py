@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+from gcd.core.contest import strongest
+from gcd.core.decide import rule_on
 from gcd.core.facts import Answer, Inquiry
 from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
@@ -60,6 +62,7 @@ class Inspection:
     ) -> None:
         self.survey = survey
         self.world = survey.world
+        self.now = survey.engine.runtime.now()
         self.shell = options.shell
         self.scan = scan
         self.owners = owners
@@ -71,7 +74,7 @@ class Inspection:
                 self.children[reference.uid].append(each)
         self.index = index_of(scan, owners)
         self._reader = reader
-        self._options = options
+        self._options = replace(options, config=survey.world.rules.config)
         self._findings: dict[Check, list[findings.Finding]] = {}
 
     @classmethod
@@ -110,20 +113,27 @@ class Inspection:
         return [each.reason for each in exam.results.skipped]
 
     def entry_of(self, kind: Kind, found: Object) -> Entry:
-        return Projector(self.world.rules, kind).entry(found, 0.0)
+        return Projector(self.world.rules, kind).entry(found, self.now)
 
-    def verdict_of(self, kind: Kind, entry: Entry) -> Verdict:
-        """The survey's. Its board leaves out what no policy covers, and what has its owner."""
+    def judged(self, entry: Entry) -> Entry | None:
+        """The object as the survey listed it, unless that was another of its name."""
+        found = self.world.index.get(entry.ref)
+        return found if found is not None and found.uid == entry.uid else None
+
+    async def verdict_of(self, kind: Kind, entry: Entry) -> Verdict:
+        """The survey's. Its board leaves out what no policy covers, and what is plainly wanted."""
         index, linkage = self.world.index, entry.linkage
         verdict = self.world.board.get(entry.ref)
         if verdict is not None and verdict.uid == entry.uid:
             return verdict
-        judged, state = index.get(entry.ref), index.kinds.get(kind.id)
-        if linkage is None:
+        judged, state = self.judged(entry), index.kinds.get(kind.id)
+        if judged is not None and judged.terms:
+            return await self.ask(lambda inquiry: _verdict_under_terms(judged, inquiry))
+        if linkage is None and not entry.terms:
             finding = Finding(Reason.NO_POLICY, "no policy covers it")
         elif state is not None and state.status == "failing":
             finding = Finding(Reason.KIND_FAILING, f"{kind.id} can't be watched: {state.error}")
-        elif judged is None or judged.uid != entry.uid or judged.linkage is None:
+        elif judged is None or judged.linkage is None or linkage is None:
             finding = Finding(Reason.SYNCING, "it changed while the cluster was being read")
         else:
             present = [f"owner {owner} is present" for owner in linkage.owners if index.find(owner)]
@@ -190,3 +200,8 @@ class Inspection:
             findings.Report(),
             await read_minor_version(reader),
         )
+
+
+def _verdict_under_terms(entry: Entry, inquiry: Inquiry) -> Verdict:
+    view = strongest(entry, inquiry, rule_on)
+    return verdict_on(view, Ruling(rule_on(view, inquiry).finding), inquiry.world)

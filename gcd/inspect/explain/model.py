@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gcd.core.model.reasons import Outcome
+from gcd.core.model.objects import format_time
+from gcd.core.model.reasons import Outcome, Reason
 from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.needs import Usage
 from gcd.inspect.items import ref_item, verdict_item
+from gcd.inspect.timeline import Timeline
+from gcd.policy.summary import Cause
 
 Document = dict[str, Any]
 Presence = Literal["present", "absent", "unknown"]
@@ -40,6 +43,45 @@ class Relative:
         verdict = {"verdict": self.verdict.outcome} if self.verdict else {}
         tie = {"via": self.via, "policy": self.policy, "state": self.state, "note": self.note}
         return ref_item(self.ref) | tie | verdict
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One time or value that bears on when an object goes."""
+
+    name: str
+    note: str
+    time: float | None = None
+
+    def document(self) -> Document:
+        time = None if self.time is None else format_time(self.time)
+        return {"name": self.name, "time": time, "note": self.note}
+
+
+@dataclass(frozen=True)
+class Cover:
+    """A policy that covers an object, and the verdict that it would give by itself."""
+
+    policy: str
+    cause: Cause
+    enforced: bool
+    when: str
+    outcome: Outcome
+    reason: Reason
+    message: str
+    facts: list[Fact]
+
+    def document(self) -> Document:
+        return {
+            "policy": self.policy,
+            "cause": self.cause,
+            "enforced": self.enforced,
+            "when": self.when,
+            "verdict": self.outcome,
+            "reason": self.reason,
+            "message": self.message,
+            "facts": [fact.document() for fact in self.facts],
+        }
 
 
 @dataclass(frozen=True)
@@ -135,10 +177,16 @@ class Explanation:
     disk: Verdict | None = None
     aftermath: Aftermath | None = None
     unseen: list[str] = field(default_factory=list)
+    timeline: Timeline = field(default_factory=Timeline)
+    covers: list[Cover] = field(default_factory=list)
+    facts: list[Fact] = field(default_factory=list)
 
     def document(self) -> Document:
         return {
             **verdict_item(self.verdict),
+            **self.timeline.document(),
+            "policies": [cover.document() for cover in self.covers],
+            "facts": [fact.document() for fact in self.facts],
             "enforced": self.enforced,
             "terminatingSince": self.terminating_since,
             "owners": [owner.document() for owner in self.owners],

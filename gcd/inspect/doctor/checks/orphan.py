@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from gcd.core.index.cascade import fallout
 from gcd.core.model.catalog import Kind
-from gcd.core.model.keys import opt_out
+from gcd.core.model.keys import opt_out_at
 from gcd.core.model.kinds import in_wildcard
 from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref
@@ -45,14 +45,21 @@ async def run(exam: Examination) -> None:
 
     await for_each(suspects, look_again)
     index = index_of(exam.scan, exam.owners)
+    now = await exam.now()
     for kind, meta in left:
         entry = index.objects[kind.id][Ref(kind.id, meta.namespace, meta.name)]
         followed = bool(fallout(entry, index, exam.scan.catalog))
-        _report(exam, kind, meta, progressing=progressing, has_dependents=followed)
+        _report(exam, kind, meta, now, progressing=progressing, has_dependents=followed)
 
 
 def _report(
-    exam: Examination, kind: Kind, meta: Meta, *, progressing: bool, has_dependents: bool
+    exam: Examination,
+    kind: Kind,
+    meta: Meta,
+    now: float,
+    *,
+    progressing: bool,
+    has_dependents: bool,
 ) -> None:
     owners = exam.owners.of(meta)
     names = some([str(owner.ref) for owner in owners])
@@ -67,7 +74,7 @@ def _report(
             ", and the built-in collector has not deleted it: the collector is off or stalled "
             "(see any conversion finding), or its deletes are rejected."
         )
-    if kept_by := opt_out(meta.labels or {}, meta.annotations or {}):
+    if kept_by := opt_out_at(now, meta.labels or {}, meta.annotations or {}):
         message += (
             f" The collector ignores its {kept_by}; the fix keeps it, by removing the references."
         )

@@ -2,6 +2,7 @@
 
 from gcd.core.model.objects import dig
 from gcd.core.model.refs import Ref
+from gcd.inspect.doctor.checks.data_hold import is_held
 from gcd.inspect.doctor.examination import Examination, age
 from gcd.policy.duration import format_duration
 
@@ -11,7 +12,7 @@ async def run(exam: Examination) -> None:
         meta, spec, status = volume.metadata, dig(volume.body, "spec"), dig(volume.body, "status")
         phase = dig(status, "phase")
         claim = dig(spec, "claimRef") or {}
-        if phase not in ("Released", "Failed") or not claim.get("uid"):
+        if phase not in ("Released", "Failed") or not claim.get("uid") or is_held(volume):
             continue
         reclaim = dig(spec, "persistentVolumeReclaimPolicy")
         waited = age(dig(status, "lastPhaseTransitionTime"))
