@@ -9,7 +9,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import Ref
+from gcd.core.model.refs import Alone, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.daemon.status import history, selection, slices
 from gcd.daemon.status.app import status_app
@@ -28,8 +28,9 @@ def ref(name, kind="ConfigMap"):
 
 def verdict(name, outcome="wait", reason="in-use", owner=ACME, kind="ConfigMap", **more):
     message = more.pop("message", "why")
+    policy = more.pop("policy", "tenants")
     return Verdict(
-        ref(name, kind), "uid", "v1", "tenants", owner, outcome, Reason(reason), message, **more
+        ref(name, kind), "uid", "v1", policy, owner, outcome, Reason(reason), message, **more
     )
 
 
@@ -39,7 +40,8 @@ def names(page):
 
 @pytest.fixture
 def engine():
-    config = Config.model_validate({"instance": {"namespace": "default"}})
+    previews = {"name": "previews", "objects": [{"kind": "ConfigMap"}], "expire": {"after": "1d"}}
+    config = Config.model_validate({"instance": {"namespace": "default"}, "policies": [previews]})
     return Engine(config, None, clock=time.time, random=Random(0))
 
 
@@ -197,6 +199,20 @@ async def test_graphs_are_paged_by_owner_with_held_ones_first(get, board):
     graphs = [g for offset in (0, 10) for g in (await get("graph", offset=offset))["items"]]
     expected = [(f"o{n:02}", 2) for n in (11, *range(11))]
     assert [(graph["owner"]["name"], graph["blocked"]) for graph in graphs] == expected
+
+
+async def test_expired_objects_are_grouped_by_policy_and_reason_and_get_no_graph(get, board):
+    for n in Random(2).sample(range(5000), 5000):
+        state = ("wait", "in-use") if n < 7 else ("hold", "breaker-tripped")
+        own = verdict(f"c{n:04}", *state, owner=None, policy="previews")
+        board.record(Alone(own.subject), [own])
+    board.record(ACME, [verdict("owned")])
+    page = await get("graph")
+    assert (page["total"], page["items"][0]["ownerLabel"]) == (1, "Tenant/acme")
+    groups = [(g["reason"], g["blocked"], names(g)[0], len(g["items"])) for g in page["groups"]]
+    assert groups == [("breaker-tripped", 4993, "c0007", 5), ("in-use", 7, "c0000", 5)]
+    listed = await get("blocked", policy="previews")
+    assert (listed["total"], {item["cause"] for item in listed["items"]}) == (5000, {"expire"})
 
 
 async def test_disks_come_dearest_first_with_their_sums(get, board):

@@ -11,10 +11,11 @@ from aiohttp import web
 from gcd.core.model.objects import Body
 from gcd.core.model.text import printable
 from gcd.daemon.status.filters import BadQueryError, Filter, paging, parse_offset
-from gcd.daemon.status.graph import cascade_graph, row
+from gcd.daemon.status.graph import cascade_graph
 from gcd.daemon.status.guard import add_headers, host_check
 from gcd.daemon.status.history import History
 from gcd.daemon.status.overview import overview
+from gcd.daemon.status.rows import rows
 from gcd.daemon.status.selection import LISTS, Selections
 from gcd.engine.engine import Engine
 
@@ -33,17 +34,17 @@ def status_app(
 ) -> web.Application:
     """`server` is the API server's URL, and `address` our own. `problems` is read each time."""
     world = engine.world
-    selections, history = Selections(world.board), History(lambda: engine.journal)
+    selections, history = Selections(world), History(lambda: engine.journal)
 
     async def status(wanted: Filter, _: int) -> Body:
         async with selections.using(wanted) as selection:
             return overview(engine, server, problems, selection)
 
-    async def rows(name: str, wanted: Filter, offset: int) -> Body:
+    async def listed(name: str, wanted: Filter, offset: int) -> Body:
         async with selections.using(wanted) as selection:
             verdicts = await selection.in_order(name)
         page: Body = paging(len(verdicts), offset, ROWS)
-        page["items"] = [row(v, world) for v in verdicts[page["offset"] : page["offset"] + ROWS]]
+        page["items"] = rows(verdicts[page["offset"] : page["offset"] + ROWS], world)
         if name == "disks":
             page["sums"] = [
                 {"class": disk_class, "currency": currency, **sums}
@@ -56,12 +57,16 @@ def status_app(
             owners = range(len(await selection.cascade_starts()))
             page = paging(len(owners), offset, GRAPHS)
             cascades = [await selection.cascade(n) for n in owners[page["offset"] :][:GRAPHS]]
-        return page | {"items": [cascade_graph(cascade, world) for cascade in cascades]}
+        groups = [] if page["offset"] else selection.groups_in_order()
+        return page | {
+            "items": [cascade_graph(cascade, world) for cascade in cascades],
+            "groups": [group.document(world) for group in groups],
+        }
 
     async def close(_: web.Application) -> None:
         history.close()
 
-    views: dict[str, View] = {name: partial(rows, name) for name in LISTS}
+    views: dict[str, View] = {name: partial(listed, name) for name in LISTS}
     views |= {"status": status, "graph": graphs, "history": partial(history.page, size=ROWS)}
     app = web.Application(middlewares=[host_check(address)])
     app.on_response_prepare.append(add_headers)

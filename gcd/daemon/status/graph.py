@@ -9,22 +9,12 @@ from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.filters import label
 from gcd.daemon.status.folding import Folded
+from gcd.daemon.status.rows import rows
 from gcd.daemon.status.selection import list_of
-from gcd.inspect.items import ref_item, verdict_item
+from gcd.inspect.items import ref_item
 
 MOST_BLOCKERS = 4  # of each object
 MOST_NODES = 24
-
-
-def row(verdict: Verdict, world: World) -> Body:
-    """As in `plan -o json`, and what the page needs beside that."""
-    policy = world.rules.policies.get(verdict.policy)
-    return verdict_item(verdict) | {
-        "ownerLabel": label(verdict.owner),
-        "meaning": verdict.reason.meaning,
-        "remedy": verdict.reason.remedy,
-        "enforced": policy is not None and world.rules.config.enforces(policy),
-    }
 
 
 def cascade_graph(cascade: Folded, world: World) -> Body:
@@ -34,7 +24,7 @@ def cascade_graph(cascade: Folded, world: World) -> Body:
     for ref, known in found.items():
         blockers = known.blockers if known else ()
         waits_for = [places[blocker] for blocker in blockers if blocker in places]
-        node: dict[str, Any] = row(known, world) if known else ref_item(ref)
+        node: dict[str, Any] = rows([known], world)[0] if known else ref_item(ref)
         undrawn = len(blockers) - len(waits_for)
         nodes.append(
             node | {"alike": cascade.alike[ref], "waitsFor": waits_for, "moreBlockers": undrawn}

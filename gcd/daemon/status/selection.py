@@ -8,13 +8,15 @@ from contextlib import asynccontextmanager
 from itertools import chain
 
 from gcd.core.disks.model import DISK
-from gcd.core.index.board import Board
+from gcd.core.facts import World
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Owner
 from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.filters import Filter
 from gcd.daemon.status.folding import Folded, fold
+from gcd.daemon.status.groups import Group
 from gcd.daemon.status.slices import slices, sort_in_slices
+from gcd.inspect.timeline import OWNERLESS, Timelines
 
 LISTS = ("upcoming", "blocked", "kept", "disks")
 _UNDER_WAY = (Reason.IN_PROGRESS, "syncing", Reason.SNAPSHOT_PENDING, Reason.DISK_DELETING)
@@ -28,7 +30,7 @@ FORGET_AFTER = 60.0
 
 def list_of(verdict: Verdict) -> str:
     """A disk is under `disks` as well."""
-    if verdict.outcome == "keep":
+    if verdict.outcome == "keep" or (verdict.reason is Reason.DATA_KEPT and not verdict.not_before):
         return "kept"
     if verdict.outcome == "collect" or verdict.reason in _UNDER_WAY:
         return "upcoming"
@@ -37,14 +39,17 @@ def list_of(verdict: Verdict) -> str:
 
 
 class Selection:
-    def __init__(self, revision: int) -> None:
-        self.revision = revision
+    def __init__(self, world: World) -> None:
+        self.revision = world.board.revision
         self.made_at = time.monotonic()
         self.cost = 0.0
         self.lists: dict[str, list[Verdict]] = {name: [] for name in LISTS}
         self.by_policy: dict[str, Counter[str]] = defaultdict(Counter)
         # By class and currency: how many disks, their GiB and their monthly cost.
         self.disk_sums: dict[tuple[str, str], dict[str, float]] = {}
+        self._timelines = Timelines(world)
+        self._groups: dict[tuple[bool, str, str], Group] = defaultdict(Group)
+        self._in_graphs: list[Verdict] = []  # the blocked ones that are in no group
         self._held_owners: set[Owner | None] = set()
         self._sorted: set[str] = set()
         self._cascade_starts: list[int] | None = None
@@ -58,11 +63,16 @@ class Selection:
             self._held_owners.add(verdict.owner)
         if verdict.subject.kind == DISK:
             self._add_disk(verdict)
+        if name == "blocked" and self._is_ownerless(verdict):
+            self._groups[verdict.outcome != "hold", verdict.policy, verdict.reason].add(verdict)
+
+    def groups_in_order(self) -> list[Group]:
+        return [self._groups[key] for key in sorted(self._groups)]
 
     async def in_order(self, name: str) -> list[Verdict]:
         if name not in self._sorted:
             keys: dict[str, Callable[[Verdict], str]] = {
-                "upcoming": lambda v: f"{v.not_before or 0:014.0f}{_by_owner(v)}",
+                "upcoming": self._soonest_first,
                 "blocked": lambda v: f"{v.owner not in self._held_owners:d}{_by_owner(v)}",
                 "kept": _by_owner,
                 "disks": _dearest_first,
@@ -72,9 +82,14 @@ class Selection:
         return self.lists[name]
 
     async def cascade_starts(self) -> list[int]:
-        """Where each owner's verdicts begin in the `blocked` list."""
+        """Where each owner's verdicts begin among the blocked ones."""
         if self._cascade_starts is None:
-            blocked = await self.in_order("blocked")
+            self._in_graphs = blocked = [
+                verdict
+                async for some in slices(await self.in_order("blocked"))
+                for verdict in some
+                if not self._is_ownerless(verdict)
+            ]
             self._cascade_starts = [
                 n
                 async for some in slices(range(len(blocked)))
@@ -85,10 +100,17 @@ class Selection:
 
     async def cascade(self, position: int) -> Folded:
         if position not in self._folded:
-            starts, blocked = await self.cascade_starts(), self.lists["blocked"]
+            starts, blocked = await self.cascade_starts(), self._in_graphs
             end = starts[position + 1] if position + 1 < len(starts) else len(blocked)
             self._folded[position] = await fold(blocked[starts[position] : end])
         return self._folded[position]
+
+    def _is_ownerless(self, verdict: Verdict) -> bool:
+        return verdict.owner is None and self._timelines.cause(verdict) in OWNERLESS
+
+    def _soonest_first(self, verdict: Verdict) -> str:
+        time = self._timelines.goes_at(verdict) or verdict.not_before or 0
+        return f"{time:014.0f}{_by_owner(verdict)}"
 
     def _add_disk(self, verdict: Verdict) -> None:
         self.lists["disks"].append(verdict)
@@ -103,8 +125,9 @@ class Selection:
 class Selections:
     """Makes them on request, one at a time, and forgets them when nobody looks."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._board = world.board
         self._recent: dict[Filter, Selection] = {}
         self._lock = asyncio.Lock()
         self._forgetting: asyncio.TimerHandle | None = None
@@ -127,7 +150,7 @@ class Selections:
         return unchanged or time.monotonic() - selection.made_at < rest
 
     async def _select(self, wanted: Filter) -> Selection:
-        selection = Selection(self._board.revision)
+        selection = Selection(self._world)
         # Copied in one step, as the board changes between slices.
         verdicts = list(chain.from_iterable(map(dict.values, self._board.cascades.values())))
         async for some in slices(verdicts):

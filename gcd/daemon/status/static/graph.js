@@ -65,7 +65,7 @@ function box(node, position, { row, column }, graph) {
     h("div", null, objectName(node), node.alike > 0 && h("strong.alike", null, ` and ${number(node.alike)} more`)),
     node.message && h(arrowSaysIt ? "div.message.drawn" : "div.message", { title: `${node.reason}: ${node.remedy}` }, node.message),
     node.verdict === "wait" && node.notBefore && aside("next step ", countdown(node.notBefore)),
-    foreign && aside(`owner: ${node.ownerLabel || "none"}`),
+    foreign && aside(node.ownerLabel ? `owner: ${node.ownerLabel}` : `policy: ${node.policy}`),
     node.moreBlockers > 0 && aside(`${plural(node.moreBlockers, "more blocker")} not drawn`),
   );
 }

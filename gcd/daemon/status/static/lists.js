@@ -4,11 +4,11 @@ import { h } from "./dom.js";
 import { ago, countdown, duration, money, number, plural } from "./format.js";
 import { cascade } from "./graph.js";
 import { judges } from "./health.js";
-import { aside, command, empty, identity, noMatch, object, ownerLink, pager, table, tag, why } from "./parts.js";
+import { aside, cause, command, empty, identity, noMatch, object, pager, table, tag, why } from "./parts.js";
 import { href, place } from "./place.js";
 
 const OBJECT = ["Object", "wide", object];
-const OWNER = ["Owner", "text", ownerLink];
+const CAUSE = ["Cause", "text", cause];
 const POLICY = ["Policy", "tight", (item) => item.policy];
 const VERDICT = ["Verdict", "tight", (item) => tag(item.verdict)];
 const STAGE = ["Stage", "figure", (item) => item.stage || "–"];
@@ -16,7 +16,8 @@ const WHY = ["Why", "widest", why];
 const RESULTS = { done: "keep", gone: "plain", failed: "bad", unknown: "hold", pending: "wait" };
 
 function when(item, status) {
-  const time = item.notBefore ? countdown(item.notBefore) : item.verdict === "collect" ? "now" : "soon";
+  const soonest = item.goesAt ?? item.notBefore;
+  const time = soonest ? countdown(soonest) : item.verdict === "collect" ? "now" : "soon";
   const caveat = !item.enforced ? "report only" : status.pause && "once resumed";
   return [h("strong", null, time), caveat && h("span.dim", null, ` ${caveat}`)];
 }
@@ -31,15 +32,32 @@ function nothing(status, title, ...text) {
 const rows = (columns, page, noun = "objects") => [table(columns, page.items, identity), pager(page, noun)];
 
 export function upcoming(page, status) {
-  if (!page.total) return nothing(status, "Nothing is due", "An object shows here once its owner is gone.");
+  // A daemon gives no verdict to an object whose time is far off.
+  const later = status.policies.some((policy) => policy.cause === "expire") && [
+    " An object with a TTL shows from its warning or its expiry. To list every TTL: ",
+    command("gcd plan"),
+  ];
+  if (!page.total) return nothing(status, "Nothing is due", "An object shows here once its owner is gone, or nothing uses it.", later);
   return [
-    h("p.lead", null, "Soonest first. Each time is the earliest: gcd checks the owner, the order and the users again before it deletes."),
-    rows([["When", "tight", (item) => when(item, status)], VERDICT, OBJECT, OWNER, POLICY, STAGE, WHY], page),
+    h("p.lead", null, h("span", null, "Soonest first. Each time is the earliest: gcd checks the cause, the order and the users again before it deletes.", later)),
+    rows([["When", "tight", (item) => when(item, status)], VERDICT, OBJECT, CAUSE, POLICY, STAGE, WHY], page),
   ];
 }
 
+// Expired and unused objects have no owner to draw, so a few stand for each policy and reason.
+function group({ policy, verdict, reason, blocked, items }) {
+  const all = h("a", { href: href({ as: "list", policy, q: `${place().q} ${reason}`.trim() }) }, `${number(blocked)} blocked`);
+  const head = [tag(verdict), h("strong", null, policy), h("span.dim", null, items[0].meaning), all];
+  return h(
+    "section.group",
+    { "data-key": `${policy} ${verdict} ${reason}`, "aria-label": `${reason} in ${policy}` },
+    h("p.chosen", null, head),
+    table([OBJECT, CAUSE, WHY], items, identity),
+  );
+}
+
 export function blocked(page, status) {
-  if (!page.total) return nothing(status, "Nothing is blocked", "No object waits for another, or for a person.");
+  if (!page.total && !page.groups?.length) return nothing(status, "Nothing is blocked", "No object waits for another, or for a person.");
   const { as } = place();
   const choice = (text, value) => h("a.button", { href: href({ as: value }), "aria-current": as === value && "true" }, text);
   const lead = h(
@@ -48,13 +66,13 @@ export function blocked(page, status) {
     h("span", null, tag("hold"), " needs a person; ", tag("wait"), " goes on when its blocker does."),
     h("span.choices", null, choice("Graph", ""), choice("List", "list")),
   );
-  if (as) return [lead, rows([VERDICT, OBJECT, OWNER, POLICY, STAGE, WHY], page)];
-  return [lead, page.items.map(cascade), pager(page, "owners")];
+  if (as) return [lead, rows([VERDICT, OBJECT, CAUSE, POLICY, STAGE, WHY], page)];
+  return [lead, page.groups.map(group), page.items.map(cascade), pager(page, "owners")];
 }
 
 export function kept(page, status) {
-  if (!page.total) return nothing(status, "Nothing is kept back", "An object shows here if it stays although its owner is gone.");
-  return [h("p.lead", null, "These stay although their owner is not present."), rows([OBJECT, OWNER, POLICY, WHY], page)];
+  if (!page.total) return nothing(status, "Nothing is kept back", "An object shows here if it stays although its owner is gone, its time runs out or nothing uses it.");
+  return [h("p.lead", null, "These stay although their owner is not present, their time runs out or nothing refers to them."), rows([OBJECT, CAUSE, POLICY, WHY], page)];
 }
 
 function diskSum(title, sums) {
@@ -107,7 +125,7 @@ export function history(page) {
     ["Operation", "tight", (r) => r.operation],
     ["Result", "tight", (r) => [tag(r.result, RESULTS[r.result] ?? "plain"), r.restorable && h("span.dim", null, " restorable")]],
     OBJECT,
-    OWNER,
+    ["Owner", "text", cause],
     POLICY,
     ["Why", "widest", (r) => [why(r), aside(r.detail), r.traceId && aside(`trace ${r.traceId}`)]],
   ];

@@ -1,7 +1,7 @@
 // Pieces that several views share.
 
 import { h } from "./dom.js";
-import { number } from "./format.js";
+import { ago, countdown, duration, number, secondsUntil } from "./format.js";
 import { href, isFiltered } from "./place.js";
 
 export const tag = (text, tone = text) => h("span.tag", { "data-tone": tone }, text);
@@ -20,9 +20,13 @@ export function objectName(item) {
 
 export const object = (item) => [h("span.kind", null, item.kind), " ", objectName(item)];
 
-export function ownerLink({ ownerLabel }) {
-  if (!ownerLabel) return "–";
-  return h("a.name", { href: href({ owner: ownerLabel }), title: "Only this owner" }, ownerLabel);
+// The owner that is gone, or else the time or the disuse that the verdict is about.
+export function cause({ ownerLabel, cause, expiresAt, unusedSince, claim }) {
+  if (ownerLabel) return h("a.name", { href: href({ owner: ownerLabel }), title: "Only this owner" }, ownerLabel);
+  if (claim) return ["data of ", h("span.name", null, claim)];
+  if (expiresAt) return secondsUntil(expiresAt) >= 1 ? ["expires ", countdown(expiresAt)] : ["expired ", ago(expiresAt)];
+  if (unusedSince) return ["unused for ", h("time", { datetime: unusedSince, title: unusedSince }, duration(-secondsUntil(unusedSince)))];
+  return { expire: "expiry", unused: "disuse" }[cause] ?? "–";
 }
 
 export function why(item) {
