@@ -10,7 +10,7 @@ imagePullSecrets: []
 # More than one needs journal.s3.
 replicas: 1
 
-# `gcd rbac -c FILE -o values` prints config, rbac.clusterRules, rbac.rules and admission.linkKeys.
+# `gcd rbac -c FILE -o values` prints config, rbac.clusterRules, rbac.rules and admission's keys.
 # The config is text, without the keys http and journal, which the chart adds.
 config: |
   version: 1
@@ -74,6 +74,11 @@ journal:
     prefix: gcd/
     region: ""
 
+notify:
+  # A Secret whose keys become files beside the config, so `urlFile: slack-url` reads its key
+  # slack-url. `format: apprise` needs an image with the extra kube-gcd[notify].
+  existingSecret: ""
+
 # On the Pod's loopback, for `kubectl port-forward`.
 statusPage: true
 
@@ -84,8 +89,14 @@ responders: []
 # Stops someone who may only edit labels or annotations from having gcd delete an object.
 admission:
   enabled: false
-  linkKeys: []  # beside gcd/owner-*
-  keepKeys:  # each keeps an object from gcd
+  linkKeys:  # beside gcd/owner-*; any edit of these is guarded
+    - k8s-ttl-controller.twin.sh/refreshed-at
+  ttlKeys:  # beside gcd/ttl and gcd/expires
+    - cleanup.kyverno.io/ttl
+    - janitor/expires
+    - janitor/ttl
+    - k8s-ttl-controller.twin.sh/ttl
+  keepKeys:  # each keeps an object from gcd, as gcd/keep-until does
     - gcd/keep
     - argocd.argoproj.io/sync-options
     - aws.cluster.x-k8s.io/external-resource-gc

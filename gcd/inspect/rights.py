@@ -11,9 +11,11 @@ from gcd.core.model.catalog import Kind
 from gcd.core.model.rbac import READ, WATCH, RbacRule, grouped_rules, rbac_rule
 from gcd.core.reading.links import plain_links, sources
 from gcd.core.rules import Rules
+from gcd.policy.expiry import places
 from gcd.policy.known_kinds import KNOWN_KINDS
 from gcd.policy.schema import Config, Policy
 from gcd.policy.selector import parse_selector
+from gcd.policy.summary import may_free_claims
 
 COLLECT = ("get", "patch", "delete")  # a body for the journal, a mark, and the deletion
 # The chart grants these with any values, so that an upgrade with old ones keeps collecting.
@@ -22,6 +24,24 @@ CHART_READS = frozenset(
     for kind in KNOWN_KINDS
     if (kind.built_in or kind.group == kinds.GATEWAY_GROUP) and kind.id not in kinds.EVENTS
 )
+_ARGO, _TEKTON = "argoproj.io", "tekton.dev"
+# The kinds that usually own a kind's objects. gcd asks the server whether such an owner is gone.
+_USUAL_OWNERS = {
+    kinds.JOB: [kinds.CRON_JOB],
+    kinds.POD: [
+        *(kinds.REPLICA_SET, kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB),
+        *("ReplicationController", f"Workflow.{_ARGO}", f"TaskRun.{_TEKTON}"),
+    ],
+    kinds.REPLICA_SET: [kinds.DEPLOYMENT],
+    kinds.CONTROLLER_REVISION: [kinds.STATEFUL_SET, kinds.DAEMON_SET],
+    kinds.CLAIM: [kinds.POD, kinds.STATEFUL_SET],
+    kinds.DEVICE_CLAIM: [kinds.POD],
+    kinds.ENDPOINTS: [kinds.SERVICE],
+    kinds.ENDPOINT_SLICE: [kinds.SERVICE],
+    kinds.SECRET: ["Certificate.cert-manager.io"],
+    f"Workflow.{_ARGO}": [f"CronWorkflow.{_ARGO}"],
+    f"TaskRun.{_TEKTON}": [f"PipelineRun.{_TEKTON}"],
+}
 
 
 class Rights:
@@ -50,6 +70,8 @@ class Rights:
                 self._for_disks(policy)
             else:
                 self._for_unnamed_kinds(policy)
+                self._for_time(policy)
+                self._for_kept_data(policy)
         if rules.writes and self._config.events:
             self._verbs["events.k8s.io", "events"].add("create")
 
@@ -101,6 +123,22 @@ class Rights:
         if reasons:
             self.open_ended[policy.name] = "; ".join(reasons)
 
+    def _for_time(self, policy: Policy) -> None:
+        """What is confirmed by name before a verdict of `collect`, so in report mode too."""
+        covered = self._rules.dependent_kinds(policy.name) if policy.is_timed else []
+        if policy.expire and policy.expire.keep_newest:
+            self._allow(covered, ["get"])
+        if policy.unused and any(kind in kinds.BINDINGS for kind in covered):
+            self._allow([kinds.SERVICE_ACCOUNT], ["get"])
+        if not {"owner", "controller"} <= set(policy.despite):
+            self._allow((each for kind in covered for each in _USUAL_OWNERS.get(kind, ())), ["get"])
+
+    def _for_kept_data(self, policy: Policy) -> None:
+        keeps = policy.keeps_data_for and self._config.enforces(policy)
+        if keeps and any(map(may_free_claims, self._rules.dependent_kinds(policy.name))):
+            self._allow([kinds.CLAIM], ["get"])
+            self._allow([kinds.VOLUME], ["get", "patch"])
+
     def _for_disks(self, policy: Policy) -> None:
         self._allow([kinds.VOLUME], READ)
         self._allow([kinds.CLAIM, kinds.ATTACHMENT], WATCH)
@@ -111,11 +149,15 @@ class Rights:
 def link_keys(config: Config) -> list[str]:
     """The labels and annotations that decide whether an object is a dependent, and whose.
 
-    An owner or a controller that is found by its labels seems gone once they change.
+    An owner or a controller that is found by its labels seems gone once they change. Taking off
+    a time to count from, or a TTL that has a default, may bring an expiry forward.
     """
     found: set[str | None] = set()
     for policy in config.policies:
         found.update(source.label or source.annotation for source in sources(policy))
+        for source in policy.expire.sources if policy.expire else ():
+            if source.default or (policy.expire and source is policy.expire.start):
+                found.add(source.label or source.annotation)
         for link in plain_links(policy):
             found.update(link.match_labels or ())
         for finalizer in policy.finalizers:
@@ -123,3 +165,10 @@ def link_keys(config: Config) -> list[str]:
         for entry in policy.dependents:
             found.update(requirement.key for requirement in parse_selector(entry.selector))
     return sorted(filter(None, found))
+
+
+def ttl_keys(config: Config) -> list[str]:
+    """The labels and annotations that say when an object expires."""
+    expiries = [policy.expire for policy in config.policies if policy.expire]
+    read = (source for each in expiries for source in (*places(each.after), *places(each.at)))
+    return sorted(filter(None, {source.label or source.annotation for source in read}))

@@ -105,7 +105,14 @@ def test_the_default_install_only_reads_and_its_key_lasts(api, release):
     assert bool(refused) == bool(daemon.logs("not checked"))
 
     key = release.get("Secret", "gcd-journal-key")["data"]
-    release.install("--set", "replicas=2,journal.s3.bucket=journal")
+    unused = "config=policies: [{preset: hashed-config}]"
+    notes = release.install(
+        "--set",
+        "replicas=2,journal.s3.bucket=journal,notify.existingSecret=urls",
+        "--set-literal",
+        unused,
+    )
+    assert "--any-kind" in notes.stdout
     assert release.get("PodDisruptionBudget", "gcd", "policy/v1")
     release.helm("uninstall", "gcd")
     assert release.get("PersistentVolumeClaim", "gcd-journal")

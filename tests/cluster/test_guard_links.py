@@ -5,13 +5,21 @@ import json
 import pytest
 
 from gcd.core.model.keys import APP_NAME, QUEUE_HOLD, VELERO_RESTORE
+from gcd.core.model.stamps import PROOFS
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.deploying import CHART, documents, helm, wait_allowed
 
 LINKED = {"gcd/owner-kind": "Secret", "gcd/owner-name": "app", "gcd/owner-namespace": "home"}
 HELM_KEEP = "helm.sh/resource-policy"
-MARKED = {"gcd/orphaned-since": "2026-01-01T00:00:00Z"}
+EARLY, LATE = "2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z"
+MARKED = {"gcd/orphaned-since": EARLY}
+REFRESHED = "k8s-ttl-controller.twin.sh/refreshed-at"
+
+
+def annotation(key, was, now, *, guarded):
+    before = {"annotations": {key: was}} if was else {}
+    return before, {"annotations": {key: now}}, key if guarded else None
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +28,13 @@ def guarded(plane, api, unique):
     namespace = unique("guarded")
     home = api.create(bodies.namespace(namespace))
     selector = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
-    values = {"enabled": True, "linkKeys": ["example.com/tenant"], "namespaceSelector": selector}
+    values = {
+        "enabled": True,
+        "linkKeys": ["example.com/tenant", REFRESHED],
+        "namespaceSelector": selector,
+    }
     flags = ("-s", "templates/admission.yaml", "--set-json", f"admission={json.dumps(values)}")
-    policy = documents(helm("template", "gcd", CHART, "-n", namespace, *flags).stdout)
+    policy = documents(helm("template", "gcd", CHART, "-n", f"{namespace}-home", *flags).stdout)
     for who, verbs in (("editor", ["patch"]), ("deleter", ["patch", "delete"])):
         rule = bodies.rule([""], ["configmaps", "namespaces", "pods/status"], verbs)
         role = api.create(bodies.role(who, namespace, rules=[rule]))
@@ -64,6 +76,24 @@ def guarded(plane, api, unique):
         ({}, {"annotations": {"note": "hello"}}, None),
         ({"labels": LINKED}, {"labels": {"gcd/keep": "true"}}, None),
         ({"annotations": MARKED}, {"annotations": None}, None),
+        ({}, {"labels": {"gcd/ttl": "1s"}}, "gcd/ttl"),
+        ({}, {"labels": {"cleanup.kyverno.io/ttl": "1s"}}, "cleanup.kyverno.io/ttl"),
+        annotation("janitor/ttl", "7d", "1s", guarded=True),
+        annotation("janitor/ttl", "7d", None, guarded=False),
+        annotation("janitor/ttl", "Forever", None, guarded=True),
+        annotation("gcd/expires", LATE, EARLY, guarded=True),
+        annotation("gcd/expires", EARLY, LATE, guarded=False),
+        annotation(REFRESHED, EARLY, None, guarded=True),
+        annotation(REFRESHED, EARLY, LATE, guarded=False),
+        annotation("gcd/keep-until", None, EARLY, guarded=False),
+        annotation("gcd/keep-until", EARLY, LATE, guarded=False),
+        annotation("gcd/keep-until", LATE, EARLY, guarded=True),
+        annotation("gcd/keep-until", EARLY, "2026-01-01T01:00:00+12:00", guarded=True),
+        annotation("gcd/keep-until", LATE, None, guarded=True),
+        annotation("gcd/unused-since", LATE, EARLY, guarded=True),
+        annotation("gcd/delete-after", LATE, EARLY, guarded=True),
+        annotation("gcd/delete-after", LATE, None, guarded=False),
+        *(annotation(key, None, "v1:gcd:a:b:1", guarded=True) for key in PROOFS),
     ],
 )
 def test_a_change_that_could_delete_needs_that_right(api, unique, guarded, before, change, key):
@@ -86,7 +116,7 @@ def test_a_status_and_a_namespace_are_guarded_too(api, guarded):
 
 
 def test_a_cluster_scoped_object_is_guarded(api, unique, guarded):
-    _, patch = guarded
+    home, patch = guarded
     volume = api.create(bodies.pv(unique()))
     for who, verbs in (("editor", ["patch"]), ("deleter", ["patch", "delete"])):
         rule = bodies.rule([""], ["persistentvolumes"], verbs)
@@ -95,4 +125,15 @@ def test_a_cluster_scoped_object_is_guarded(api, unique, guarded):
         wait_allowed(api, who, "patch", "persistentvolumes")
     assert patch("editor", volume, {"labels": LINKED}).status == 403
     assert patch("deleter", volume, {"labels": LINKED}).status == 200
+
+    hold = {"annotations": {"gcd/data-hold": "{}"}}
+    assert patch("editor", volume, hold).status == 403
+    # gcd may not delete a volume. It is known by its right to its own state.
+    own = api.create(bodies.namespace(f"{home['metadata']['name']}-home"))["metadata"]["name"]
+    role = api.create(
+        bodies.role("state", own, rules=[bodies.rule([""], ["configmaps"], ["patch"])])
+    )
+    api.create(bodies.binding("state", role, "editor"))
+    wait_until(lambda: patch("editor", volume, hold).status == 200, what="the right to hold data")
+    assert patch("editor", volume, hold | {"labels": LINKED}).status == 403
     api.delete(volume)

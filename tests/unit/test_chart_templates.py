@@ -1,12 +1,15 @@
 import json
 import os
+import re
 import subprocess
 
 import pytest
 
 from gcd import __version__
 from gcd.core.model import keys
-from gcd.policy.loader import parse_config
+from gcd.inspect.ttl_marks import GCD, TTL_KEYS
+from gcd.policy.loader import parse_config, preset_config
+from gcd.policy.preset_files import preset_names
 from gcd.sandbox import binaries
 from tests.support.deploying import CHART, ROOT, documents, helm
 
@@ -72,6 +75,33 @@ def test_every_opt_out_is_guarded_by_default():
     assert {*keys.OPT_OUT_KEYS, keys.VELERO_RESTORE} <= set(values["admission"]["keepKeys"])
 
 
+def test_every_tools_ttl_is_guarded_by_default():
+    (values,) = documents((CHART / "values.yaml").read_text())
+    guarded = {*GCD.keys, *values["admission"]["ttlKeys"], *values["admission"]["linkKeys"]}
+    assert guarded == TTL_KEYS.keys()
+
+
+def test_values_from_before_the_newer_keys_still_render():
+    objects = rendered(notify=None, admission={"enabled": True, "ttlKeys": None})
+    assert "gcd/ttl" in json.dumps(objects["ValidatingAdmissionPolicy", "gcd.home.guard-links"])
+
+
+def test_a_receivers_url_is_a_file_beside_the_config():
+    config = "notify: [{name: a, format: apprise, urlFile: a-url}]"
+    objects = rendered(config=config, notify={"existingSecret": "urls"})
+    volume = objects["Deployment", "gcd"]["spec"]["template"]["spec"]["volumes"][0]
+    sources = [{"configMap": {"name": "gcd-config"}}, {"secret": {"name": "urls"}}]
+    assert (volume["name"], volume["projected"]["sources"]) == ("config", sources)
+
+
+def test_the_notes_know_the_presets_that_look_for_unused_objects():
+    listed = re.search(
+        r"\$presets := list (.*) -}}", (CHART / "templates/_helpers.tpl").read_text()
+    )
+    unused = [n for n in preset_names() if any(p.unused for p in preset_config([n]).policies)]
+    assert sorted(listed[1].replace('"', "").split()) == unused
+
+
 def test_only_a_key_that_needs_a_restart_rolls_the_pod():
     def pod(config):
         return rendered(config=config)["Deployment", "gcd"]["spec"]["template"]
@@ -92,6 +122,7 @@ def test_only_a_key_that_needs_a_restart_rolls_the_pod():
         ({"config": "instance: {namespace: other}"}, "remove instance.namespace"),
         ({"config": '{"mode": "report"}'}, "block style"),
         ({"config": "mode: [report"}, "config is not YAML"),
+        ({"config": "notify: [{urlFile: slack-url}]"}, "set notify.existingSecret"),
         ({"replicaCount": 2}, "replicaCount"),
     ],
 )

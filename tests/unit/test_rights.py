@@ -6,7 +6,7 @@ import pytest
 from gcd.core.references.table import BUILT_IN_USERS
 from gcd.core.rules import Rules
 from gcd.inspect.offline import offline_catalog, spellings
-from gcd.inspect.rights import CHART_READS, Rights, link_keys
+from gcd.inspect.rights import CHART_READS, Rights, link_keys, ttl_keys
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names
@@ -140,6 +140,61 @@ def test_a_namespace_needs_the_outside_users_of_its_contents():
     use = {"user": "IngressClass", "kind": "Secret", "name": "spec.parameters.name"}
     use["namespace"] = "spec.parameters.namespace"
     assert verbs(caches("a", "Namespace", uses=[use]))["ingressclasses"] == WATCH
+
+
+def timed(kind, **more):
+    cause = {} if "unused" in more else {"expire": {"after": "1d"}}
+    return {"name": "timed", "objects": [{"kind": kind}], **cause, **more}
+
+
+def beyond_watching(policy, mode):
+    """The verbs that a policy adds to what any config needs."""
+    base, granted = verbs(caches("a", "Ingress", mode=mode)), verbs(policy | {"mode": mode})
+    return {
+        plural: " ".join(sorted(own - WATCH))
+        for plural, own in granted.items()
+        if own - base.get(plural, set())
+    }
+
+
+COLLECTS = "delete get patch"
+KEEPS_DATA = {"persistentvolumeclaims": "get", "persistentvolumes": "get patch"}
+
+
+@pytest.mark.parametrize(
+    ("policy", "mode", "expected"),
+    [
+        (timed("ConfigMap"), "report", {}),
+        (timed("ConfigMap"), "enforce", {"configmaps": COLLECTS}),
+        (timed("cm", expire={"after": "1d", "keepNewest": 1}), "report", {"configmaps": "get"}),
+        (timed("Job"), "report", {"cronjobs": "get"}),
+        (timed("Job", despite=["owner", "controller"]), "report", {}),
+        (timed("RoleBinding", unused={"after": "1d"}), "report", {"serviceaccounts": "get"}),
+        (timed("Namespace"), "report", {}),
+        (timed("Namespace"), "enforce", {"namespaces": COLLECTS, **KEEPS_DATA}),
+        (timed("Namespace", keepData=0), "enforce", {"namespaces": COLLECTS}),
+        (timed("Widget.example.com"), "enforce", {"widgets": COLLECTS, **KEEPS_DATA}),
+        (caches("a", "sts", keepData="1d"), "enforce", {"statefulsets": COLLECTS, **KEEPS_DATA}),
+    ],
+)
+def test_a_cause_adds_only_what_it_asks_the_server(policy, mode, expected):
+    assert beyond_watching(policy, mode) == expected
+
+
+def test_a_ttl_that_can_be_taken_off_to_bring_an_expiry_forward_counts_as_a_link():
+    config = preset_config(["ttl-controller", "kyverno-ttl"])
+    assert link_keys(config) == ["k8s-ttl-controller.twin.sh/refreshed-at"]
+    assert ttl_keys(config) == ["cleanup.kyverno.io/ttl", "k8s-ttl-controller.twin.sh/ttl"]
+    policy = timed("Job", expire={"after": {"label": "ttl", "default": "1h"}})
+    assert link_keys(parse_config(json.dumps({"policies": [policy]}))) == ["ttl"]
+
+
+def test_unused_is_told_that_it_needs_every_kind(offline_gcd):
+    settings = {"policies": [{"preset": "dangling-bindings"}]}
+    told = offline_gcd.run("rbac", settings).stderr
+    assert "one kind that gcd can't read holds every object" in told
+    assert "a restart begins its wait again" in told
+    assert "holds every object" not in offline_gcd.run("rbac", settings, "--any-kind").stderr
 
 
 def test_the_command_marks_a_guess_and_reads_what_it_is_told_to(offline_gcd):

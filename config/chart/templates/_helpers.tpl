@@ -47,6 +47,28 @@ into another value, and gcd would look for the wrong owner.
 {{ include "gcd.sections" . }}
 {{- end }}
 
+{{/* An upgrade with --reuse-values has no notify section. */}}
+{{- define "gcd.notifySecret" -}}
+{{- (.Values.notify | default dict).existingSecret | default "" -}}
+{{- end }}
+
+{{/* Not empty if some policy looks for unused objects while gcd may not read every kind. */}}
+{{- define "gcd.unusedMayBeHeld" -}}
+{{- $unused := false -}}
+{{- $presets := list "hashed-config" "statefulset-claims" "dangling-bindings" "cert-manager" -}}
+{{- range (fromYaml .Values.config).policies -}}
+  {{- if kindIs "map" . -}}
+    {{- $unused = or $unused (hasKey . "unused") (has .preset $presets) -}}
+  {{- end -}}
+{{- end -}}
+{{- range concat .Values.rbac.clusterRules .Values.rbac.extraClusterRules -}}
+  {{- if and (has "*" (.apiGroups | default list)) (has "*" (.resources | default list)) -}}
+    {{- $unused = false -}}
+  {{- end -}}
+{{- end -}}
+{{- if and $unused .Values.rbac.create }}true{{ end -}}
+{{- end }}
+
 {{- define "gcd.check" -}}
 {{- $config := fromYaml .Values.config -}}
 {{- $s3 := .Values.journal.s3.bucket -}}
@@ -63,6 +85,15 @@ into another value, and gcd would look for the wrong owner.
 {{- end -}}
 {{- if ne (toString (dig "instance" "namespace" .Release.Namespace $config)) .Release.Namespace -}}
   {{- fail "remove instance.namespace from config, or install into that namespace" -}}
+{{- end -}}
+{{- if not (or (include "gcd.notifySecret" .) .Values.volumeMounts) -}}
+  {{- range $config.notify -}}
+    {{- if and (kindIs "map" .) .urlFile -}}
+      {{- if not (isAbs (toString .urlFile)) -}}
+        {{- fail (printf "the Pod would lack the urlFile %v: set notify.existingSecret to a Secret with that key" .urlFile) -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- if and (gt (int .Values.replicas) 1) (not $s3) -}}
   {{- fail "several replicas need one journal that all can reach: set journal.s3.bucket" -}}

@@ -18,13 +18,17 @@ spec:
     - name: links
       expression: |-
         {{ concat $own .Values.admission.linkKeys | uniq | toJson }}
+    - name: ttls
+      expression: |-
+        {{ concat (list "gcd/ttl" "gcd/expires") (.Values.admission.ttlKeys | default list) | uniq | toJson }}
     - name: marks
       expression: |-
         ["gcd/orphaned-since", "gcd/orphaned-proof", "gcd/was-serving", "gcd/queue-hold",
-         "gcd/deleting-disk"]
+         "gcd/deleting-disk", "gcd/unused-since", "gcd/unused-proof", "gcd/due-proof",
+         "gcd/delete-after", "gcd/warning-proof", "gcd/data-hold"]
     - name: keeps
       expression: |-
-        {{ toJson .Values.admission.keepKeys }}
+        {{ append .Values.admission.keepKeys "gcd/keep-until" | uniq | toJson }}
     - name: edits
       expression: |-
         [
@@ -34,18 +38,34 @@ spec:
            "is": object.metadata.?annotations.orValue({})}
         ]
     # Removing a link counts too: without its namespace, a link names another owner.
-    - name: guarded
+    # Removing a TTL counts if it said never, as a policy's own TTL may then apply.
+    - name: changed
       expression: |-
         variables.links.filter(key, variables.edits.exists(edit, edit.was[?key] != edit.is[?key]))
-        + variables.marks.filter(key, variables.edits.exists(edit,
+        + (variables.marks + variables.ttls).filter(key, variables.edits.exists(edit,
             key in edit.is && edit.was[?key] != edit.is[?key]))
+        + variables.ttls.filter(key, variables.edits.exists(edit,
+            key in edit.was && !(key in edit.is)
+            && edit.was[key].matches("(?i)^ *(never|forever|0+[smhdw]) *$")))
         + variables.keeps.filter(key, variables.edits.exists(edit,
             key in edit.was && edit.was[?key] != edit.is[?key]))
         + ["app.kubernetes.io/name"].filter(key, variables.edits.exists(edit,
             edit.was[?key] == optional.of("gcd") && edit.was[?key] != edit.is[?key]))
+    # Moving a time later only postpones a deletion. Times of this one form sort as text.
+    - name: guarded
+      expression: |-
+        variables.changed.filter(key, !variables.edits.all(edit,
+          edit.was[?key] == edit.is[?key] || (
+            key in edit.was && key in edit.is && edit.was[key] < edit.is[key]
+            && [edit.was[key], edit.is[key]].all(time,
+              time.matches("^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$")))))
   validations:
+    # gcd sets gcd/data-hold on volumes that it may not delete. Its right to its state shows it.
     - expression: |-
         size(variables.guarded) == 0 ||
+        (variables.guarded == ["gcd/data-hold"] &&
+          authorizer.group("").resource("configmaps").namespace({{ quote .Release.Namespace }})
+            .name({{ include "gcd.name" . | quote }}).check("patch").allowed()) ||
         authorizer.group(request.resource.group).resource(request.resource.resource)
           .namespace(request.?namespace.orValue("")).name(request.name).check("delete").allowed()
       messageExpression: |-

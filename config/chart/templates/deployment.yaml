@@ -80,7 +80,15 @@ spec:
             {{- end }}
       volumes:
         - name: config
+          {{- with include "gcd.notifySecret" . }}
+          projected:
+            defaultMode: 288  # 0440
+            sources:
+              - configMap: {name: "{{ $name }}-config"}
+              - secret: {name: {{ quote . }}}
+          {{- else }}
           configMap: {name: "{{ $name }}-config"}
+          {{- end }}
         - name: key
           secret:
             secretName: {{ $journal.existingKeySecret | default (print $name "-journal-key") | quote }}

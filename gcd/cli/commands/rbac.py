@@ -20,6 +20,7 @@ from gcd.core.model.kinds import RBAC_GROUP
 from gcd.core.model.text import printable
 
 if TYPE_CHECKING:
+    from gcd.core.rules import Rules
     from gcd.inspect.rights import Rights
     from gcd.policy.schema import Config
 
@@ -47,7 +48,7 @@ def rbac(
     ] = None,
     also_read: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="A kind that controls some dependents. Repeatable."),
+        typer.Option(metavar="KIND", help="A kind that owns or controls some objects. Repeatable."),
     ] = None,
     any_kind: Annotated[
         bool, typer.Option("--any-kind", help="Grant list and watch on all kinds, future ones too.")
@@ -118,7 +119,31 @@ def _work_out(
     notes += [f"policy {name}: {why}, so {remedy}" for name, why in rights.open_ended.items()]
     if rights.reads_every_kind and not any_kind:
         notes.append(f"any custom resource may need a dependent, so {remedy}; or give --any-kind")
-    return rights, notes
+    return rights, notes + _caveats(Rules(config, catalog), any_kind)
+
+
+def _caveats(rules: "Rules", any_kind: bool) -> list[str]:
+    """Where these rights leave a policy with less than it seems to have."""
+    notes = []
+    for policy in rules.config.policies:
+        if policy.unused and not any_kind:
+            notes.append(
+                f"policy {policy.name}: under unused, one kind that gcd can't read holds every "
+                "object, as any CRD that these rules lack would; give --any-kind"
+            )
+        named = (rules.resolve(entry.kind) for entry in policy.dependents if entry.kind != "*")
+        annotates = rules.config.enforces(policy) and (policy.unused or policy.warn)
+        if annotates and any(kind and kind.group == RBAC_GROUP for kind in named):
+            effect = (
+                "it can't be warned, and so stays"
+                if policy.warn
+                else "a restart begins its wait again"
+            )
+            notes.append(
+                f"policy {policy.name}: Kubernetes refuses gcd's annotations on a role or binding "
+                f"that grants more than gcd has, so {effect}"
+            )
+    return notes
 
 
 def _manifests(rights: "Rights", name: str, home: str, user: str | None) -> list[dict[str, Any]]:
@@ -144,7 +169,7 @@ def _manifests(rights: "Rights", name: str, home: str, user: str | None) -> list
 
 
 def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
-    from gcd.inspect.rights import link_keys
+    from gcd.inspect.rights import link_keys, ttl_keys
 
     try:
         text = path.read_text("utf-8-sig") if path.is_file() else None
@@ -158,7 +183,7 @@ def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
             "clusterRules": rights.cluster_rules(beside_chart=True),
             "rules": rights.home_rules(),
         },
-        "admission": {"linkKeys": link_keys(config)},
+        "admission": {"linkKeys": link_keys(config), "ttlKeys": ttl_keys(config)},
     }
 
 
