@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import pytest
 
+from gcd.cli.commands.keep import keep
 from gcd.cli.commands.restore import restore as restore_in_process
 from gcd.cli.errors import CommandError
 from gcd.cli.options import Format
@@ -193,6 +194,7 @@ def test_a_kill_between_any_two_steps_neither_loses_data_nor_leaks_it(
     briefs = {step: disk(f"brief-{step}", "brief") for step in (*steps, "reclaim")}
     longs = {step: disk(f"long-{step}", "long") for step in steps}
     spared, rebound, halfway = (disk(name, "long") for name in ("spared", "rebound", "halfway"))
+    extended, given_up = (disk(name, "long") for name in ("extended", "given-up"))
     storage.wait_bound()
     stops = [*briefs.items(), *longs.items(), ("delete", spared), ("unretain", rebound)]
     rules = [hang(each, step) for step, each in [*stops, ("rebind", halfway)]]
@@ -204,6 +206,8 @@ def test_a_kill_between_any_two_steps_neither_loses_data_nor_leaks_it(
     try:
         storage.wait_kept(rebound)
         assert results(restore(gcd, f"pvc/{namespace}/rebound")) == {"rebound": "restored"}
+        storage.wait_kept(extended)
+        storage.wait_kept(given_up)
         for rule in rules:
             rule.wait_hit()
     finally:
@@ -212,12 +216,15 @@ def test_a_kill_between_any_two_steps_neither_loses_data_nor_leaks_it(
     assert storage.state(briefs["retain"]) == IN_USE and storage.state(briefs["reclaim"]) == KEPT
     assert storage.state(spared) == storage.state(rebound) == ("Bound", "Retain")
 
-    # While gcd is down, one claim is wanted after all, and the time of another's data ends.
+    # While gcd is down, people change their minds, and the time of some data ends.
     api.patch(spared.claim, {"metadata": {"annotations": {"gcd/keep": "true"}}})
     storage.backdate(spared, since=format_time(time.time() - 100))
     storage.backdate(halfway, until=PAST)
+    keep(f"pv/{name_of(extended.volume)}", duration="30d", kubeconfig=str(plane.kubeconfig))
+    storage.backdate(extended, until=PAST)
+    api.patch(given_up.volume, {"spec": {"persistentVolumeReclaimPolicy": "Delete"}})
     daemon = gcd.start()
-    for each in briefs.values():
+    for each in (*briefs.values(), given_up):
         storage.wait_free(each, DOOMED)
     assert all(LONG - 120 < storage.wait_kept(each) <= LONG + 2 for each in longs.values())
     for each in (spared, rebound):
@@ -228,7 +235,7 @@ def test_a_kill_between_any_two_steps_neither_loses_data_nor_leaks_it(
     assert results(restore(gcd, f"pvc/{namespace}/halfway")) == {"halfway": "restored"}
     storage.wait_bound(halfway)
     storage.wait_free(halfway, IN_USE)
-    assert storage.ever_doomed() == {name_of(each.claim) for each in briefs.values()}
+    assert storage.ever_doomed() == {name_of(each.claim) for each in (*briefs.values(), given_up)}
 
 
 @pytest.fixture
