@@ -274,6 +274,7 @@ def test_nothing_starts_on_an_empty_claim_unasked(api, storage, namespace, expir
     taken, shadowed = (storage.disk(name, namespace, "Retain") for name in ("taken", "shadowed"))
     operator = api.create(bodies.deployment("operator", namespace))
     controlled = {"owners": [bodies.owner_reference(operator, controller=True)]}
+    storage.disk("owned", namespace, "Retain", **controlled)
     users = [
         api.create(bodies.stateful_set("db", namespace, ["data"], **controlled)),
         api.create(bodies.pod("pod", namespace, spec=bodies.pod_spec(claims=["going"]))),
@@ -290,6 +291,7 @@ def test_nothing_starts_on_an_empty_claim_unasked(api, storage, namespace, expir
 
     said = undo("cm/root")
     assert said.pop("root").startswith("restored: kept until 2")
+    assert "without its ownerReference" in said.pop("owned")
     assert all(line.startswith("failed: ") for line in said.values()) and len(said) == 9
     assert all("its data is gone" in said[name] for name in ("data-db-0", "going"))
     assert f"{namespace}/other" in said["taken"] and "another claim" in said["shadowed"]
@@ -299,7 +301,11 @@ def test_nothing_starts_on_an_empty_claim_unasked(api, storage, namespace, expir
     api.delete(shadowed.claim)
     api.wait_gone(shadowed.claim)
     said = undo("cm/root", empty_claims=True)
-    assert said.pop("root").startswith("present")
+    assert all(said.pop(name).startswith("present") for name in ("root", "owned"))
+    owners = api.get("v1", "PersistentVolumeClaim", "owned", namespace)["metadata"][
+        "ownerReferences"
+    ]
+    assert [owner["uid"] for owner in owners] == [api.get(operator)["metadata"]["uid"]]
     assert all(line.startswith("restored") for line in said.values())
     for disk in (gone, going, taken):
         assert "without its data" in said[name_of(disk.claim)]

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import msgspec
 
-from gcd.core.model import kinds
+from gcd.core.model import keys, kinds
 from gcd.core.model.objects import Body, Object, dig, format_time
 from gcd.core.model.refs import Ref
 from gcd.ports.cluster import ClusterError
@@ -22,8 +22,8 @@ from gcd.ports.journal import Record
 from gcd.repair.restore.claim_data import Data, Fate, data_of
 from gcd.repair.restore.drafts import REBOUND_AT
 from gcd.repair.restore.names import is_scratch, is_timed
-from gcd.repair.restore.objects import deleted, restore_object
-from gcd.repair.restore.restoration import Restoration, Restored
+from gcd.repair.restore.objects import awaited_controller, deleted, restore_object
+from gcd.repair.restore.restoration import Adoption, Restoration, Restored
 from gcd.repair.restore.retries import retrying
 
 BOUND_TIMEOUT = 10.0
@@ -52,10 +52,19 @@ async def restore_claim(run: Restoration, record: Record) -> Restored:
 
     if successor:  # an earlier run made it, and admission may have changed it since
         run.new_uids[record.uid] = successor.metadata.uid
-        done = Restored("present", "it already exists")
+        done = Restored("present", "it already exists", _adoption(run, record, successor))
     elif (done := await restore_object(run, record)).result == "failed":
         return done
     return await _with_data(run, record, data, done)
+
+
+def _adoption(run: Restoration, record: Record, claim: Object) -> Adoption | None:
+    """An earlier run may have ended before it could give the claim its owner."""
+    reference = awaited_controller(run, record)
+    if reference is None or claim.metadata.owner_references or run.dry_run:
+        return None
+    kept = (claim.metadata.annotations or {}).get(keys.KEEP) == keys.UNTIL_OWNER
+    return Adoption(run.catalog.kinds[kinds.CLAIM], claim, reference, kept)
 
 
 async def _find_data(run: Restoration, original: Body, successor: Object | None) -> Data:
@@ -101,7 +110,7 @@ async def _with_data(run: Restoration, record: Record, data: Data, done: Restore
             data = await retrying()(_point_volume_at_claim, run, record)
         except ClusterError as error:
             data = Data(Fate.UNKNOWN, f"{data.story} can't be patched: {error}")
-        done = Restored("restored") if done.result == "present" else done
+        done = replace(done, result="restored", message="") if done.result == "present" else done
         if data.fate is Fate.WAITING and not await _binds(run, record):
             return done.noting(f"{data.story} has its data, and Kubernetes has yet to bind them")
     elif data.fate is Fate.KEPT and done.result == "present":

@@ -47,7 +47,7 @@ async def restore_object(run: Restoration, record: Record) -> Restored:
     if live and not blank:
         return _beside_live(run, record, original, live)
 
-    awaited = _awaited_controller(run, record)
+    awaited = awaited_controller(run, record)
     made, kept = await _draft(run, record, without_reference(original, awaited))
     if kept and not awaited:
         made.notes.insert(0, f"kept until {record.owner or 'its owner'} is back")
@@ -81,7 +81,7 @@ async def adopt(run: Restoration, adoption: Adoption) -> None:
     await run.cluster.patch(adoption.kind, own.namespace, own.name, {"metadata": metadata})
 
 
-def _awaited_controller(run: Restoration, record: Record) -> Body | None:
+def awaited_controller(run: Restoration, record: Record) -> Body | None:
     """Its reference to a controller that this run restores later."""
     if reference := deleted(record).precedes:
         kind = kind_id(reference["apiVersion"], reference["kind"])
