@@ -8,7 +8,7 @@ import typer
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import Context, Kubeconfig, Namespace
 from gcd.cli.render.output import warn
-from gcd.cli.scanning import IgnoredConfig, checked_namespace, seconds
+from gcd.cli.scanning import checked_namespace, seconds
 from gcd.cli.session import parse_target, run_async
 from gcd.core.model import keys
 from gcd.core.model.objects import format_time
@@ -39,7 +39,8 @@ def keep(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
     namespace: Namespace = None,
-    config: IgnoredConfig = None,
+    # Ignored, so that one set of flags does for every command.
+    config: Annotated[str | None, typer.Option("--config", "-c", hidden=True)] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
