@@ -1,28 +1,37 @@
 """The clouds that a policy can name. A cloud's library is imported only when it is opened."""
 
+from collections.abc import Callable
 from importlib import import_module
 
 from gcd.cloud.aws import ebs_shapes
 from gcd.cloud.threads import off_loop
 from gcd.core.disks.storage import DiskReader
+from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import Cloud, CloudError, Provider
 
 
-def _provider(disks_in: DiskReader, module: str, adapter: str) -> Provider:
-    def open_now(region: str | None) -> Cloud:
-        cloud: Cloud = getattr(import_module(module), adapter)(region)
+def _provider(reader: Callable[[Volumes], DiskReader], adapter: str, extra: str = "") -> Provider:
+    def open_now(settings: Volumes) -> Cloud:
+        module, _, name = adapter.rpartition(".")
+        try:
+            cloud: Cloud = getattr(import_module(module), name)(settings)
+        except ImportError as error:
+            fix = f"install kube-gcd[{extra}]" if extra else "install gcd again"
+            raise CloudError(
+                f"provider {settings.provider} needs {error.name}: {fix}", "denied"
+            ) from None
         return cloud
 
-    return Provider(disks_in, lambda region: off_loop(lambda: open_now(region)))
+    return Provider(reader, lambda settings: off_loop(lambda: open_now(settings)))
 
 
 PROVIDERS = {
-    "ebs": _provider(ebs_shapes.disks_in, "gcd.cloud.aws.ebs", "Ebs"),
+    "ebs": _provider(ebs_shapes.disk_reader, "gcd.cloud.aws.ebs.Ebs"),
 }
 
 
-async def open_cloud(provider: str, region: str | None) -> Cloud:
+async def open_cloud(settings: Volumes) -> Cloud:
     """Raises CloudError."""
-    if provider not in PROVIDERS:
-        raise CloudError(f"this gcd has no provider {provider}", "rejected")
-    return await PROVIDERS[provider].open(region)
+    if settings.provider not in PROVIDERS:
+        raise CloudError(f"this gcd has no provider {settings.provider}", "rejected")
+    return await PROVIDERS[settings.provider].open(settings)

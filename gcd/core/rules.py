@@ -45,14 +45,14 @@ class Rules:
             (
                 Rule(policy, entry, config.enforces(policy))
                 for policy in config.policies
-                for entry in policy.dependents
+                for entry in [_VOLUMES] * policy.hands_back_volumes or policy.dependents
             ),
             # An object is charged to its first rule's policy, so the strictest comes first.
             key=lambda rule: (not rule.enforces, _most_deletes(config, rule.policy)),
         )
         self.writes = config.writes
         self.clouds = {
-            p.name: (p.volumes.provider, p.volumes.region) for p in config.policies if p.volumes
+            p.name: p.volumes.place for p in config.policies if p.volumes and p.volumes.is_cloud
         }
         self.storage_kinds = kinds.STORAGE if self.clouds else ()
         self.follows_references = any(p.owner == "ownerReferences" for p in config.policies)
@@ -61,7 +61,7 @@ class Rules:
             for policy in config.policies
             for source in (*sources(policy), *(policy.expire.sources if policy.expire else ()))
         )
-        self.has_terms = any(policy.is_timed for policy in config.policies)
+        self.has_terms = any(policy.has_terms for policy in config.policies)
         # These three have only the policies that set them.
         self.warnings = {p.name: p.warn for p in config.policies if p.warn}
         self.windows = {p.name: own for p in config.policies if (own := config.windows_of(p))}

@@ -16,17 +16,17 @@ from gcd.ports.writes import Write
 
 async def send(source: CloudSource, disk: str, write: Write, now: Clock) -> None:
     cloud, operation, own = source.cloud, write.action.operation, write.action.tags or {}
-    name = write.verdict.subject.name
+    name, uid = write.verdict.subject.name, write.action.disk_uid
     assert cloud is not None
     calls: dict[Operation, Callable[[], Awaitable[Snapshot | None]]] = {
-        Operation.TAG: partial(cloud.tag_disk, disk, own),
-        Operation.SNAPSHOT: partial(cloud.create_snapshot, disk, own),
-        Operation.DELETE_DISK: partial(cloud.delete_disk, disk),
+        Operation.TAG: partial(cloud.tag_disk, disk, own, uid),
+        Operation.SNAPSHOT: partial(cloud.create_snapshot, disk, own, uid),
+        Operation.DELETE_DISK: partial(cloud.delete_disk, disk, uid),
         Operation.DELETE_SNAPSHOT: partial(cloud.delete_snapshot, name),
     }
     source.calls.limiter.charge()  # a write counts twice
     snapshot = await source.calls.send(operation.value, calls[operation])
-    written = source.inventory.wrote(disk, now())
+    written = source.inventory.wrote(disk, now(), uid)
     if snapshot is not None:
         # Only a list may say that it is completed.
         written.snapshots[snapshot.id] = replace(snapshot, disk=disk, tags=own, state="pending")

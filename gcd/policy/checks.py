@@ -9,6 +9,7 @@ from gcd.policy.known_kinds import known_kind, near_miss
 from gcd.policy.links import OwnerLink, Source
 from gcd.policy.schema import Config, Controller, Dependents, Journal, Policy, Use
 from gcd.policy.selector import is_label_value
+from gcd.policy.volumes import Volumes
 from gcd.policy.windows import Window
 
 # Left out, each of these means "all" or a looser default. Blank, it is more likely a slip.
@@ -27,6 +28,7 @@ NEVER_BLANK: dict[type[Section], tuple[str, ...]] = {
     ),
     Expire: ("after", "at", "from", "format", "keepNewest", "groupBy"),
     Window: ("zone",),
+    Volumes: ("endpoint", "tokenFile", "snapshotResourceGroup"),
     Config: ("windows",),
     OwnerLink: ("namespace", "uid", "each"),
     Source: ("pattern",),

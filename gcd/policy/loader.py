@@ -105,4 +105,12 @@ def _with_paths_under(config: Config, folder: Path) -> Config:
     journal = config.journal
     journal = journal.model_copy(update=placed(path=journal.path, key_file=journal.key_file))
     notify = [each.model_copy(update=placed(url_file=each.url_file)) for each in config.notify]
-    return config.model_copy(update={"journal": journal, "notify": notify})
+    policies = [
+        each.model_copy(
+            update={"volumes": own.model_copy(update=placed(token_file=own.token_file))}
+        )
+        if (own := each.volumes) and own.token_file
+        else each
+        for each in config.policies
+    ]
+    return config.model_copy(update={"journal": journal, "notify": notify, "policies": policies})

@@ -205,6 +205,15 @@ class Policy(Section):
         return self.expire is not None or self.unused is not None
 
     @property
+    def hands_back_volumes(self) -> bool:
+        return self.volumes is not None and not self.volumes.is_cloud
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether what it covers falls due at a time that the object itself shows."""
+        return self.is_timed or self.hands_back_volumes
+
+    @property
     def keeps_data_for(self) -> float:
         if self.keep_data is not None:
             return self.keep_data

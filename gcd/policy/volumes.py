@@ -1,12 +1,25 @@
 """The `volumes` section: which cloud disks to collect."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from gcd.policy.fields import Duration, Section
 
 DiskClass = Literal["released", "retained", "stray"]
+
+
+ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]{1,90}$")]
+
+# For each provider: the keys that it needs, and the others that say where its disks are.
+_NEEDED = {"gce": ("project",), "azure": ("subscription", "resource_groups"), "csi": ("drivers",)}
+_OPTIONAL = {
+    "ebs": ("region",),
+    "gce": ("endpoint", "token_file"),
+    "azure": ("snapshot_resource_group", "endpoint", "token_file"),
+}
+_PLACING = sorted({key for keys in (*_NEEDED.values(), *_OPTIONAL.values()) for key in keys})
 
 
 class Price(Section):
@@ -20,9 +33,27 @@ class Price(Section):
 
 
 class Volumes(Section):
-    provider: Literal["ebs"] = "ebs"
+    provider: Literal["ebs", "gce", "azure", "csi"] = "ebs"
     region: str | None = Field(None, pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")
     """By default the one that the provider's own settings give."""
+    project: str | None = Field(
+        None, pattern=r"^([a-z0-9.-]{1,253}:)?[a-z][-a-z0-9]{4,28}[a-z0-9]$"
+    )
+    """For gce: the id of the cluster's own project."""
+    subscription: str | None = Field(
+        None, pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+    )
+    """For azure."""
+    resource_groups: list[ResourceGroup] | None = Field(None, min_length=1)
+    """For azure: the groups that hold the cluster's disks."""
+    snapshot_resource_group: ResourceGroup | None = None
+    """For azure: where snapshots go. By default the disk's group, which AKS deletes one day."""
+    endpoint: str | None = Field(None, pattern=r"^https?://[^\s@]+$")
+    """For gce and azure: in place of the cloud's own address."""
+    token_file: str | None = None
+    """For gce and azure: a file with a bearer token, in place of the library's own credentials."""
+    drivers: list[str] | None = Field(None, min_length=1)
+    """For csi: the drivers whose volumes may be handed back."""
     cluster_name: str | None = Field(None, min_length=1, max_length=128)
     """As in the kubernetes.io/cluster/<name> tag."""
     collect: dict[DiskClass, Duration] = Field(default_factory=dict)
@@ -37,3 +68,34 @@ class Volumes(Section):
     """By type of disk, such as gp3."""
     currency: str = Field("USD", pattern=r"^[A-Z]{3}$")
     """Of `prices`. With any other than USD, the built-in prices are not used."""
+
+    @model_validator(mode="after")
+    def _fits_its_provider(self) -> Self:
+        needed = _NEEDED.get(self.provider, ())
+        if missing := [key for key in needed if getattr(self, key) is None]:
+            raise ValueError(f"provider {self.provider} needs {to_camel(missing[0])}")
+        own = {*needed, *_OPTIONAL.get(self.provider, ())}
+        strays = self.model_fields_set & set(_PLACING) - own
+        if not self.is_cloud:
+            strays = self.model_fields_set - {"provider", "drivers", "collect"}
+            if self.collect.keys() - {"retained"}:
+                raise ValueError("provider csi collects only retained: its driver does the rest")
+        if strays:
+            raise ValueError(f"{to_camel(min(strays))} is not for provider {self.provider}")
+        return self
+
+    @property
+    def is_cloud(self) -> bool:
+        """Whether gcd calls a cloud for it. `csi` works on PersistentVolumes alone."""
+        return self.provider != "csi"
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """All that says which cloud is called, and how."""
+        return self.provider, *(getattr(self, key) for key in _PLACING)
+
+    @property
+    def whereabouts(self) -> dict[str, object]:
+        """The keys that the journal keeps, so that `restore` finds the same disks."""
+        keys = {"project", "subscription", "resource_groups", "snapshot_resource_group"}
+        return self.model_dump(include=keys, exclude_none=True, by_alias=True)

@@ -31,9 +31,12 @@ class Cloud(Protocol):
 
     A list gives one page and the next one's token, which is empty at the end. It leaves out
     what it doesn't find, and `disks=None` means all of them.
+
+    Where names are reused, a write is given the `uid` that was judged, and is `rejected` unless the
+    disk still has it. Tags are in gcd's own spelling, and an empty value is as good as no tag.
     """
 
-    region: str
+    region: str  # or its project or groups, in one word; two policies can't share one
     most_ids: int  # in one list call
 
     def volume_spec(self, disk: Disk, earlier: Body) -> Body:
@@ -53,12 +56,12 @@ class Cloud(Protocol):
     ) -> tuple[list[Snapshot], str]:
         """This account's snapshots that have a tag with this key."""
 
-    async def tag_disk(self, disk: str, tags: Mapping[str, str]) -> None: ...
+    async def tag_disk(self, disk: str, tags: Mapping[str, str], uid: str = "") -> None: ...
 
-    async def create_snapshot(self, disk: str, tags: Mapping[str, str]) -> Snapshot:
+    async def create_snapshot(self, disk: str, tags: Mapping[str, str], uid: str = "") -> Snapshot:
         """It has its tags from the start."""
 
-    async def delete_disk(self, disk: str) -> None: ...
+    async def delete_disk(self, disk: str, uid: str = "") -> None: ...
 
     async def delete_snapshot(self, snapshot: str) -> None: ...
 
@@ -70,5 +73,5 @@ class Cloud(Protocol):
 class Provider:
     """One sort of cloud."""
 
-    disks_in: DiskReader
-    open: Callable[[str | None], Awaitable[Cloud]]  # given a region, or None for its default
+    disk_reader: Callable[[Volumes], DiskReader]
+    open: Callable[[Volumes], Awaitable[Cloud]]

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from gcd.cloud.aws.ebs import Ebs
+from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import CloudError
 from gcd.repair.restore.disks import restore_disk
 from tests.support.disk_table import ID
@@ -47,7 +48,7 @@ def test_any_odd_answer_is_a_cloud_error(ec2):
         (403, "<Response><Error>Blocked by the proxy</Error></Response>"),
         (400, "<Response><Errors><Error><Code>A</Code></Error><Error/></Errors></Response>"),
     ]
-    cloud = Ebs("eu-west-1")
+    cloud = Ebs(Volumes(region="eu-west-1"))
     for answer in odd:
         ec2.answers = [answer]
         with pytest.raises(CloudError, match="ec2:DescribeVolumes"):
@@ -55,7 +56,7 @@ def test_any_odd_answer_is_a_cloud_error(ec2):
 
 
 def test_a_call_stays_within_ec2s_200_filter_values(ec2):
-    cloud = Ebs("eu-west-1")
+    cloud = Ebs(Volumes(region="eu-west-1"))
     ec2.answers = [(200, "<Response><snapshotSet/></Response>")]
     disks = [f"vol-{n:017x}" for n in range(cloud.most_ids)]
     asyncio.run(cloud.list_snapshots("gcd/snapshot", disks, ""))
@@ -70,4 +71,6 @@ def test_restore_finds_a_living_disk_behind_an_empty_page(ec2):
     body = {"provider": "ebs", "region": "eu-west-1", "cluster": "here", "snapshot": None}
     body |= {"volumeName": "pv", "claim": "", "persistentVolume": None}
     body["disk"] = {"id": ID, "state": "available", "created": 0, "gib": 1}
-    assert "never deleted" in str(asyncio.run(restore_disk(None, SimpleNamespace(body=body))))
+    assert "never deleted" in str(
+        asyncio.run(restore_disk(SimpleNamespace(clouds=()), SimpleNamespace(body=body)))
+    )

@@ -85,7 +85,7 @@ async def _restore(
     empty_claims: bool,
     output: Format,
 ) -> list[dict[str, Any]]:
-    from gcd.cli.journals.journal_source import ask
+    from gcd.cli.journals.journal_source import ask, read_config
     from gcd.journal.queries import Query
     from gcd.kube.connect import connect
     from gcd.repair.restore.records import restore_all
@@ -98,8 +98,9 @@ async def _restore(
             earlier = plural(found.left_out, "more object")
             warn(f"{earlier} went in earlier cascades of this owner; --since includes them")
         now = (await cluster.clock())()
+        clouds = [x.volumes for x in read_config(source.config).policies if x.volumes]
         restoring = restore_all(
-            cluster, found.records, now, dry_run=dry_run, empty_claims=empty_claims
+            cluster, found.records, now, dry_run=dry_run, empty_claims=empty_claims, clouds=clouds
         )
         async for record, done in restoring:
             if output is Format.TABLE:

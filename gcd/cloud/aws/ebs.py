@@ -39,12 +39,12 @@ _CAUSES: dict[str, Cause] = {
 class Ebs:
     most_ids = 190  # EC2 takes 200 values in all of a call's filters
 
-    def __init__(self, region: str | None) -> None:
+    def __init__(self, settings: Volumes) -> None:
         """Blocks."""
         self._prices = Prices.load("aws/ebs_prices.json")
         self._client: Any = None
         with _explaining("DescribeVolumes"):
-            self.region: str = region or boto3.Session().region_name
+            self.region: str = settings.region or boto3.Session().region_name
         if not self.region:
             raise CloudError("no AWS region: set volumes.region, or AWS_DEFAULT_REGION", "denied")
 
@@ -70,10 +70,10 @@ class Ebs:
         page = _page({"tag-key": [tag], "volume-id": disks}, token)
         return await self._call("DescribeSnapshots", _snapshots, OwnerIds=["self"], **page)
 
-    async def tag_disk(self, disk: str, tags: Mapping[str, str]) -> None:
+    async def tag_disk(self, disk: str, tags: Mapping[str, str], uid: str = "") -> None:
         await self._call("CreateTags", bool, Resources=[disk], Tags=_pairs(tags))
 
-    async def create_snapshot(self, disk: str, tags: Mapping[str, str]) -> Snapshot:
+    async def create_snapshot(self, disk: str, tags: Mapping[str, str], uid: str = "") -> Snapshot:
         return await self._call(
             "CreateSnapshot",
             ebs_shapes.snapshot_of,
@@ -82,7 +82,7 @@ class Ebs:
             TagSpecifications=[{"ResourceType": "snapshot", "Tags": _pairs(tags)}],
         )
 
-    async def delete_disk(self, disk: str) -> None:
+    async def delete_disk(self, disk: str, uid: str = "") -> None:
         await self._call("DeleteVolume", bool, VolumeId=disk)
 
     async def delete_snapshot(self, snapshot: str) -> None:

@@ -1,13 +1,16 @@
 """How EC2's answers, its tags and EBS PersistentVolumes translate to gcd's terms."""
 
 import re
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 import msgspec
 
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
+from gcd.core.disks.storage import DiskReader
 from gcd.core.model.objects import Body, dig
+from gcd.policy.volumes import Volumes
 
 DRIVERS = ("ebs.csi.aws.com", "ebs.csi.eks.amazonaws.com")
 
@@ -26,7 +29,11 @@ _DISK_STATES: dict[str, DiskState] = {
 _SNAPSHOT_STATES: dict[str, SnapshotState] = {"completed": "completed", "pending": "pending"}
 
 
-def disks_in(spec: Body) -> tuple[str, tuple[str, ...]]:
+def disk_reader(settings: Volumes) -> DiskReader:
+    return disks_in
+
+
+def disks_in(spec: Body, labels: Mapping[str, str]) -> tuple[str, tuple[str, ...]]:
     handle = dig(spec, "awsElasticBlockStore", "volumeID")
     if dig(spec, "csi", "driver") in DRIVERS:
         handle = dig(spec, "csi", "volumeHandle")

@@ -10,6 +10,7 @@ from gcd.core.causes import (
     snapshot_spent,
     unused,
     volume_left,
+    volume_retained,
 )
 from gcd.core.disks.case import reread
 from gcd.core.disks.inventory import DiskEntry
@@ -27,6 +28,7 @@ CAUSES: list[Cause] = [
     data_expired.nominate,
     expired.nominate,
     unused.nominate,
+    volume_retained.nominate,
     owner_gone.nominate,
     disk_leaked.nominate,
     volume_left.nominate,

@@ -84,7 +84,12 @@ class Case:
         assert self.disk is not None and self.history is not None
         memory, volume, history = self.memory, self.volume, self.history
         record, now = history.record, self.now
-        basis = (self.id, record.volume, record.reclaim, volume.release if volume else "")
+        basis = (
+            self.disk.identity,
+            record.volume,
+            record.reclaim,
+            volume.release if volume else "",
+        )
 
         def name(since: float) -> str:
             return digest(basis, [str(math.ceil(since))])
@@ -113,7 +118,9 @@ class Case:
     def action(self, operation: Operation, rests_on: object = None, **fields: Any) -> Action:
         """A write that holds only while the volume, and what it `rests_on`, stay as they are."""
         volume = self.volume and (self.volume.uid, self.volume.version)
-        return Action(operation, basis=(operation, volume, fields.get("tags"), rests_on), **fields)
+        uid = self.disk.uid if self.disk else ""
+        basis = operation, uid, volume, fields.get("tags"), rests_on
+        return Action(operation, basis=basis, disk_uid=uid, **fields)
 
     def details(self) -> dict[str, Any]:
         """For `plan -o json` and the status page."""

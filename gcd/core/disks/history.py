@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gcd.core.disks import tags
 from gcd.core.disks.inventory import Memory, Site
-from gcd.core.disks.model import Disk
+from gcd.core.disks.model import Disk, anywhere
 from gcd.core.disks.storage import Volume
 from gcd.core.disks.tags import Record, Unreadable
 from gcd.core.model import keys
@@ -17,12 +17,18 @@ from gcd.policy.volumes import DiskClass
 PROVISIONING = 600.0
 
 
+def is_namesake(disk: Disk, volume: Volume) -> bool:
+    """Whether a disk is younger than a volume that names it, and so may hold other data."""
+    return bool(disk.uid) and disk.created > volume.created + CLOCK_SKEW
+
+
 class History:
     def __init__(self, disk: Disk, volumes: list[Volume], memory: Memory, site: Site) -> None:
         self._disk, self._cluster = disk, site.cluster
         self.present = [volume for volume in volumes if volume.disk == disk.id]
         uids = {volume.uid for volume in self.present}
-        self.departed = [each for each in memory.departed if each.volume.uid not in uids]
+        departed = (each for each in memory.departed if not is_namesake(disk, each.volume))
+        self.departed = [each for each in departed if each.volume.uid not in uids]
         self._known = [*self.present, *(each.volume for each in self.departed)]
         strangers = [volume for volume in volumes if volume.disk != disk.id]
         self.keepers = [volume for volume in (*self._known, *strangers) if volume.keep]
@@ -35,17 +41,19 @@ class History:
         self.tagged = stored is not None
         self.unreadable = isinstance(stored, Unreadable)
         self.copied_from = None
-        if isinstance(stored, Record) and stored.disk != disk.id:
+        if isinstance(stored, Record) and stored.disk != disk.identity:
             self.copied_from = stored.disk
-        self.stored = stored if isinstance(stored, Record) and stored.disk == disk.id else None
+        self.stored = (
+            stored if isinstance(stored, Record) and stored.disk == disk.identity else None
+        )
 
         latest = self.present or self._known
         if latest:
             reclaim = "Delete" if all(v.reclaim == "Delete" for v in latest) else "Retain"
             witnessed = not self.present and all(each.witnessed for each in self.departed)
-            self.record = Record(disk.id, latest[-1].uid, reclaim, witnessed)
+            self.record = Record(disk.identity, latest[-1].uid, reclaim, witnessed)
         else:
-            self.record = replace(self.stored, wait="") if self.stored else Record(disk.id)
+            self.record = replace(self.stored, wait="") if self.stored else Record(disk.identity)
         # Another replica may have seen what this one missed in a gap of its watch.
         seen_going = {each.volume.uid for each in self.departed if self.record.witnessed}
         missed = None if self.present else self.stored
@@ -87,10 +95,14 @@ class History:
         disk = self._disk
         names = {self.volume_name, disk.made_for_volume, *(v.ref.name for v in self._known)}
         claims = {self.claim, disk.made_for_claim, *(v.claim for v in self._known)}
-        found = [("disk", disk.id), *(("volume", name) for name in names)]
+        found = [
+            ("disk", disk.id),
+            ("disk", anywhere(disk.id)),
+            *(("volume", name) for name in names),
+        ]
         found += [("unbound-claim", claim[: tags.LONGEST_VALUE]) for claim in claims]
         found += [("claim-uid", volume.claim_uid) for volume in self.present]
-        return tuple(Topic(*key) for key in found if key[1])
+        return tuple(Topic(*key) for key in dict.fromkeys(found) if key[1])
 
     @property
     def writable(self) -> bool:

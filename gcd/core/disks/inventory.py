@@ -56,6 +56,7 @@ class Memory(msgspec.Struct, frozen=True):
 class Written:
     """gcd's own recent writes, which the cloud's reads may not show yet."""
 
+    uid: str = ""  # of the disk that they were made to
     until: float = 0.0
     tags: dict[str, str] = field(default_factory=dict)
     deleted: bool = False
@@ -146,7 +147,7 @@ class Inventory:
 
     def disk(self, name: str) -> Disk | None:
         disk, written = self._disks.get(name), self._recent(name)
-        if disk is None or written is None:
+        if disk is None or written is None or written.uid != disk.uid:
             return disk
         own = dict(written.tags)
         # Never hide an opt-out that somebody else has just set.
@@ -199,9 +200,11 @@ class Inventory:
         if isinstance(pointer, Volume):
             self._saw_go(Departure(pointer, witnessed, now))
 
-    def wrote(self, disk: str, now: float) -> Written:
+    def wrote(self, disk: str, now: float, uid: str = "") -> Written:
         """The place to note a write that has just been made."""
         written = self._written[disk] = self._recent(disk) or Written()
+        if uid and uid != written.uid:
+            written.uid, written.tags, written.deleted = uid, {}, False
         written.until = now + SETTLING
         return written
 

@@ -1,6 +1,6 @@
 """What gcd reads of a cloud's disks and snapshots."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -15,6 +15,8 @@ SnapshotState = Literal["pending", "completed", "failed"]
 
 
 class Disk(msgspec.Struct, frozen=True, rename="camel"):
+    """Where a cloud's names are reused, its id is NAME@PLACE, and `uid` tells namesakes apart."""
+
     id: str
     state: DiskState
     created: float
@@ -32,6 +34,12 @@ class Disk(msgspec.Struct, frozen=True, rename="camel"):
     manager: str = ""  # something other than a PersistentVolume that it belongs to
     made_for_volume: str = ""
     made_for_claim: str = ""  # namespace/name
+    uid: str = ""
+    settings: dict[str, Any] = {}  # whatever else its provider needs to make it again
+
+    @property
+    def identity(self) -> str:
+        return self.uid or self.id
 
 
 class Snapshot(msgspec.Struct, frozen=True, rename="camel"):
@@ -55,3 +63,9 @@ class Remains(msgspec.Struct, frozen=True, rename="camel"):
     persistent_volume: Body | None
     api_version: Literal["gcd/v1"] = "gcd/v1"
     kind: Literal["Disk"] = "Disk"
+    where: dict[str, Any] = {}  # the policy's keys for its project, or subscription and groups
+
+
+def anywhere(disk: str) -> str:
+    """How a volume mentions a disk whose place it doesn't give: NAME@. It keeps all namesakes."""
+    return "".join(disk.partition("@")[:2])

@@ -1,17 +1,19 @@
 """The cluster's side: PersistentVolumes, claims and attachments, found by what they point at."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
 
 from gcd.core.disks import tags
+from gcd.core.disks.model import anywhere
 from gcd.core.model import keys, kinds
 from gcd.core.model.marks import digest
 from gcd.core.model.objects import Body, Object, dig, parse_time
 from gcd.core.model.refs import Ref, Topic
 
-# Given a PersistentVolume's spec: the disk that it stands for, if any, and all that it mentions.
-DiskReader = Callable[[Body], tuple[str, tuple[str, ...]]]
+# Given a PersistentVolume's spec and labels: the disk that it stands for, if any, and all that it
+# mentions.
+DiskReader = Callable[[Body, Mapping[str, str]], tuple[str, tuple[str, ...]]]
 
 
 class Pointer(msgspec.Struct, frozen=True):
@@ -69,7 +71,10 @@ class Storage:
         return pointer
 
     def volumes_of(self, disk: str) -> list[Volume]:
-        found = self._by_key.get(Topic("disk", disk), {}).values()
+        keys = (Topic("disk", name) for name in {disk, anywhere(disk)})
+        found = {
+            ref: each for key in keys for ref, each in self._by_key.get(key, {}).items()
+        }.values()
         return sorted((each for each in found if isinstance(each, Volume)), key=lambda v: v.ref)
 
     def users(self, wanted: Iterable[Topic]) -> list[Ref]:
@@ -82,7 +87,7 @@ class Storage:
 
 
 def disks_among(keys: Iterable[Topic]) -> list[str]:
-    return [str(key.name) for key in keys if key.about == "disk"]
+    return [str(key.name) for key in keys if key.about == "disk" and str(key.name)[-1] != "@"]
 
 
 def project(kind: str, obj: Object, read_disks: DiskReader, *, whole: bool = False) -> Pointer:
@@ -91,7 +96,7 @@ def project(kind: str, obj: Object, read_disks: DiskReader, *, whole: bool = Fal
     if kind == kinds.VOLUME:
         return _volume(ref, obj, read_disks, whole)
     if kind == kinds.ATTACHMENT:
-        _, inline = read_disks(dig(spec, "source", "inlineVolumeSpec") or {})
+        _, inline = read_disks(dig(spec, "source", "inlineVolumeSpec") or {}, {})
         found = [("volume", dig(spec, "source", "persistentVolumeName"))]
         found += [("disk", disk) for disk in inline]
     else:
@@ -105,7 +110,7 @@ def project(kind: str, obj: Object, read_disks: DiskReader, *, whole: bool = Fal
 
 def _volume(ref: Ref, obj: Object, read_disks: DiskReader, whole: bool) -> Volume:
     meta, spec, status = obj.metadata, dig(obj.body, "spec") or {}, dig(obj.body, "status") or {}
-    disk, mentioned = read_disks(spec)
+    disk, mentioned = read_disks(spec, meta.labels or {})
     claim, annotations = spec.get("claimRef") or {}, meta.annotations or {}
     # Without the claim's UID, somebody has freed the volume, and its phase is about to follow.
     released = status.get("phase") in ("Released", "Failed") and bool(claim.get("uid"))

@@ -62,7 +62,7 @@ def record_tag(record: Record, cluster: str) -> dict[str, str]:
 
 def made_here_tag(disk: Disk, cluster: str) -> dict[str, str]:
     """It holds for this disk alone, and only while its cluster tags stay as they are."""
-    return {MADE_HERE: _format(cluster=cluster, disk=disk.id, name=digest(disk.clusters))}
+    return {MADE_HERE: _format(cluster=cluster, disk=disk.identity, name=digest(disk.clusters))}
 
 
 def other_clusters(tags: Mapping[str, str], cluster: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from gcd.core.disks import tags
 from gcd.core.disks.case import disk_case
+from gcd.core.disks.history import is_namesake
 from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.reasons import Reason
@@ -25,6 +26,9 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     if others:
         message = f"it has the tag of cluster {others[0]}; if that is this one, set clusterName"
         return Finding(Reason.CLUSTER_UNNAMED, message)
+    if older := [volume.ref for volume in history.present if is_namesake(disk, volume)]:
+        message = f"it is younger than {older[0]}, which may mean an earlier disk of this name"
+        return Finding(Reason.DISK_REPLACED, message, (older[0],))
     if history.unreadable:
         message = f"its tag {tags.RECORD}{site.cluster} can't be understood"
         return Finding(Reason.TAG_UNREADABLE, message)

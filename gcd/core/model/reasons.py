@@ -35,6 +35,8 @@ class Reason(StrEnum):
     DATA_EXPIRED = "data-expired", "collect", "A deleted claim's volume is past `keepData`", _RUNS
     DISK_RELEASED = "disk-released", "collect", "A disk's PV is released, with Delete", _RUNS
     DISK_RETAINED = "disk-retained", "collect", "A disk's PV is released, with Retain", _RUNS
+    VOLUME_RETAINED = ("volume-retained", "collect",
+        "A PV is released, with Retain, and goes back to its CSI driver", _RUNS)
     DISK_STRAY = "disk-stray", "collect", "A disk has this cluster's tag, and never had a PV", _RUNS
     DISK_DELETED = "disk-deleted", "collect", "gcd deleted a disk, and its PV is left", _RUNS
     SNAPSHOT_EXPIRED = "snapshot-expired", "collect", "A snapshot is past `keepSnapshots`", _RUNS
@@ -134,8 +136,10 @@ class Reason(StrEnum):
         "If the disk is really gone, delete the PersistentVolume.")
     CLUSTER_UNNAMED = ("cluster-unnamed", "hold", "A disk's cluster tag may be another cluster's",
         "Set clusterName in its policy.")
-    SEVERAL_VOLUMES = ("several-volumes", "hold", "A disk has two released PVs",
+    SEVERAL_VOLUMES = ("several-volumes", "hold", "Two PVs name one disk",
         "Delete the one that is stale.")
+    DISK_REPLACED = ("disk-replaced", "hold", "A disk is younger than the PV that names it",
+        "Delete the PersistentVolume if it is stale, or the disk if it is garbage.")
     TAG_COPIED = ("tag-copied", "hold", "A disk has gcd's tag of another, as backup tools leave it",
         "Remove the tag. A PV that uses the disk clears it too.")
     TAG_UNREADABLE = ("tag-unreadable", "hold", "A disk's tag of gcd's can't be understood",
@@ -171,6 +175,8 @@ class Reason(StrEnum):
     OTHER_CLUSTER = "other-cluster", "keep", "A disk has another cluster's tag", _NOT_OURS
     DISK_SHARED = "disk-shared", "keep", "A disk's cluster tag doesn't say `owned`", _NOT_OURS
     NO_PROOF = "no-proof", "keep", "Nothing proves that a disk is this cluster's", _NOT_OURS
+    NOT_PROVISIONED = ("not-provisioned", "keep", "A PV was not made by its CSI driver",
+        "Nothing to do: its storage may be somebody else's.")
     DISK_MANAGED = ("disk-managed", "keep", "A disk is etcd's or a CloudFormation stack's",
         "Nothing to do: it goes with that.")
     VOLUME_OWNED = ("volume-owned", "keep", "A disk's PV has a link or a cluster-scoped controller",

@@ -75,6 +75,7 @@ class Action(msgspec.Struct, frozen=True, gc=False):
     protective: bool = False  # it only keeps something safe, so a pause lets it through
     along: tuple[tuple[Ref, str], ...] = ()  # what Kubernetes then deletes, with the UID of each
     tags: dict[str, str] | None = None  # for a disk, or for its new snapshot
+    disk_uid: str = ""  # of the disk that was judged, where a cloud's names are reused
     on: tuple[Ref, str, str] | None = None  # a PV, with its UID and resourceVersion
     body: Body | None = None  # for the journal, where it needn't be read from the API server
     sequel: bool = False  # it finishes a deletion that the breaker has counted already

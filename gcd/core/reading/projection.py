@@ -80,12 +80,12 @@ class Projector:
                 LinkReader(rule.policy, self._resolve, self._unserved),
             )
             for rule in interest.rules
-            if not rule.policy.is_timed
+            if not rule.policy.has_terms
         ]
         self._term_readers = [
             (parse_selector(rule.entry.selector), TermReader(rule))
             for rule in interest.rules
-            if rule.policy.is_timed
+            if rule.policy.has_terms
         ]
         self._controllers = interest.controllers
         self._shapes = sorted(rules.shapes.get(kind.id, set()) | rules.shapes.get(ANY_KIND, set()))

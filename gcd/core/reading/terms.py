@@ -1,4 +1,4 @@
-"""Reading an object's TTL, its start and its group, under an `expire` or `unused` rule."""
+"""Reading an object's TTL, its start and its group, under an `expire`, `unused` or `csi` rule."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -15,6 +15,7 @@ from gcd.core.model.verdict import Finding
 from gcd.core.reading.api_read import reader_of
 from gcd.core.reading.finishing import finished_at
 from gcd.core.reading.links import LinkError, Subject, value_of
+from gcd.core.reading.released import retained
 from gcd.core.reading.ttl_formats import SPELLINGS, Lifetime
 from gcd.policy.duration import NEVER
 from gcd.policy.expiry import Expire, places
@@ -56,7 +57,12 @@ class TermReader:
     ) -> Term | None:
         """None for an object that has no TTL. `fault` is the caller's own objection, if any."""
         expire, lifetime, start, group = self.rule.policy.expire, Lifetime(), None, ""
-        if expire is None:
+        if volumes := self.rule.policy.volumes:
+            if (released := retained(obj, volumes)) is None:
+                return None
+            lifetime, start = Lifetime(volumes.collect.get("retained", NEVER)), released.since
+            fault = fault or released.fault
+        elif expire is None:
             if reader := reader_of(ref, obj, self.rule.entry.namespaces or []):
                 message = f"{reader} may read it, which no reference would show"
                 fault = fault or Finding(Reason.READ_THROUGH_API, message)
@@ -70,7 +76,7 @@ class TermReader:
             except _UnreadableError as error:
                 fault = fault or Finding(Reason.MALFORMED_EXPIRY, str(error))
         plain = self._share((stage, fault), lambda: Term(self._linkage(stage, fault)))
-        if fault or expire is None:
+        if fault or self.rule.policy.unused:
             return plain
         term = Term(plain.linkage, *lifetime, start, group)
         one_of_many = lifetime.at == NEVER and start in (None, NEVER)

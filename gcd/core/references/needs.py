@@ -22,6 +22,7 @@ class Relation(StrEnum):
     TEMPLATE = "template"  # a Secret whose namespace and name fit the templates in `detail`
     SUBJECT = "subject"  # a binding is needed while the ServiceAccount in `detail` is
     BOUND = "bound"  # a ServiceAccount that a binding names, which only `unused` counts as a use
+    HANDLE = "handle"  # the storage behind a volume, which must not go while another names it
     RESERVED = "reserved"  # the object is needed while the object and UID in `detail` exist
     PARAMETER_KIND = "parameter-kind"  # an admission policy takes parameters of this kind
     PARAMETERS = "parameters"  # a binding gives its policy the parameters in `detail`

@@ -4,10 +4,12 @@ from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
+from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.core.steps import (
     delete,
     drain_queue,
+    hand_back,
     keep_data,
     mark,
     release_finalizer,
@@ -27,6 +29,8 @@ def next_step(candidate: Candidate, objection: Finding | None, inquiry: Inquiry)
         return Ruling(objection, candidate)
     if isinstance(entry, DiskEntry):
         return snapshot_then_delete.step(candidate, inquiry)
+    if candidate.cause.reason is Reason.VOLUME_RETAINED:
+        return hand_back.step(candidate)
     if entry.data_hold:
         return keep_data.step(candidate)
     if entry.terminating:

@@ -93,6 +93,7 @@ def _remains(case: Case, snapshot: Snapshot | None) -> Body:
     remains = Remains(
         *place, case.disk, snapshot, case.volume_name, case.claim, volume.body if volume else None
     )
+    remains = msgspec.structs.replace(remains, where=site.settings.whereabouts)
     return dict(msgspec.to_builtins(remains)) | {"metadata": {"name": case.id}}
 
 

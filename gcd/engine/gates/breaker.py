@@ -32,7 +32,7 @@ _OUTSIDE_A_WAVE = (
     *(Reason.VOLUME_TERMINATING, Reason.CLUSTER_UNNAMED, Reason.TAG_COPIED),
     *(Reason.TAG_UNREADABLE, Reason.SEVERAL_VOLUMES, Reason.NOT_DUE, Reason.WARNING_DUE),
     *(Reason.WARNED, Reason.MALFORMED_EXPIRY, Reason.MANAGED_BY_GITOPS, Reason.NOT_RESTORABLE),
-    *(Reason.ASKS_TO_ORPHAN, Reason.DATA_KEPT, Reason.DATA_ADRIFT),
+    *(Reason.ASKS_TO_ORPHAN, Reason.DATA_KEPT, Reason.DATA_ADRIFT, Reason.DISK_REPLACED),
 )
 
 
@@ -113,7 +113,7 @@ class BreakerGate(Gate):
         if why := self._overload(policy, settings):
             await self._trip(policy, why)
             return why
-        if self._world.rules.policies[policy].is_timed:
+        if self._world.rules.policies[policy].has_terms:
             # Each object that is woken and not yet judged may be one more of its wave.
             more = len(self.unjudged)
             return Refusal.STILL_COUNTING if self._overload(policy, settings, more=more) else ""

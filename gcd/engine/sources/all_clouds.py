@@ -49,7 +49,7 @@ class Clouds:
         rules = self._world.rules
         for name, source in list(self.sources.items()):
             earlier = source.inventory.site.settings
-            if rules.clouds.get(name) != (earlier.provider, earlier.region):
+            if rules.clouds.get(name) != earlier.place:
                 self._drop(name)
         for name, policy in rules.policies.items():
             if (settings := policy.volumes) and settings.provider in self._providers:
@@ -68,7 +68,7 @@ class Clouds:
     def _start(self, name: str, settings: Volumes, group: asyncio.TaskGroup) -> CloudSource:
         world, provider = self._world, self._providers[settings.provider]
         inventory = world.inventories[name] = Inventory(
-            name, settings, provider.disks_in, world.index
+            name, settings, provider.disk_reader(settings), world.index
         )
         opener = partial(self._open, provider, settings)
         source = self.sources[name] = CloudSource(
@@ -85,7 +85,7 @@ class Clouds:
 
     async def _open(self, provider: Provider, settings: Volumes) -> Cloud:
         async with self._opening:
-            cloud = await provider.open(settings.region)
+            cloud = await provider.open(settings)
         for name, site in ((name, each.inventory.site) for name, each in self.sources.items()):
             if (site.settings.provider, site.region) == (settings.provider, cloud.region):
                 raise CloudError(f"it is ignored: policy {name} has the same region", "rejected")

@@ -1,5 +1,6 @@
 """What a deleted disk comes back as."""
 
+import re
 from collections.abc import Sequence
 
 from gcd.core.disks import tags
@@ -30,7 +31,7 @@ def disk_tags(remains: Remains) -> dict[str, str]:
 
 def volume_names(remains: Remains) -> list[str]:
     """In order of preference: the old volume may still be terminating."""
-    fallback = f"restored-{remains.disk.id}"
+    fallback = "restored-" + re.sub("[^a-z0-9]+", "-", remains.disk.id.lower()).strip("-")
     return [remains.volume_name, fallback] if remains.volume_name else [fallback]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 import msgspec
+from pydantic import ValidationError
 
 from gcd.cloud.providers import open_cloud
 from gcd.core.disks import tags
@@ -14,6 +15,7 @@ from gcd.core.disks.model import Remains
 from gcd.core.model import kinds
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
+from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import Cloud, CloudError
 from gcd.ports.cluster import NotFoundError
 from gcd.ports.journal import Record
@@ -41,9 +43,21 @@ async def restore_disk(run: Restoration, record: Record) -> Restored:
     except msgspec.ValidationError as error:
         return Restored("failed", f"its record can't be understood: {error}")
     try:
-        return await _restore(run, remains, await open_cloud(remains.provider, remains.region))
+        return await _restore(run, remains, await open_cloud(_settings(remains, run)))
+    except ValidationError:
+        return Restored("failed", "its record does not say where the disk was")
     except CloudError as error:
         return Restored("failed", str(error))
+
+
+def _settings(remains: Remains, run: Restoration) -> Volumes:
+    """The record says where the disk was. Only the config may say where to send a token."""
+    region = {"region": remains.region} if remains.provider == "ebs" else {}
+    recorded = Volumes.model_validate({"provider": remains.provider, **region, **remains.where})
+    home = recorded.provider, recorded.project, recorded.subscription
+    own = next((x for x in run.clouds if (x.provider, x.project, x.subscription) == home), None)
+    reach = {"endpoint": own and own.endpoint, "token_file": own and own.token_file}
+    return recorded.model_copy(update=reach)
 
 
 async def _restore(run: Restoration, remains: Remains, cloud: Cloud) -> Restored:

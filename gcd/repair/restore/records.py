@@ -1,11 +1,12 @@
 """Undoing a set of deletions, one after another. A failure doesn't stop the rest."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from gcd.core.model import kinds
 from gcd.core.model.verdict import Operation
+from gcd.policy.volumes import Volumes
 from gcd.ports.cluster import Cluster, ClusterError
 from gcd.ports.journal import Record
 from gcd.repair.restore.claim_users import ClaimUsers
@@ -32,9 +33,15 @@ RESTORERS: dict[str, Callable[[Restoration, Record], Awaitable[Restored]]] = {
 
 
 async def restore_all(
-    cluster: Cluster, records: list[Record], now: float, *, dry_run: bool, empty_claims: bool
+    cluster: Cluster,
+    records: list[Record],
+    now: float,
+    *,
+    dry_run: bool,
+    empty_claims: bool,
+    clouds: Sequence[Volumes] = (),
 ) -> AsyncIterator[tuple[Record, Restored]]:
-    run = Restoration(cluster, await cluster.discover(), now, dry_run, empty_claims)
+    run = Restoration(cluster, await cluster.discover(), now, dry_run, empty_claims, clouds)
     run.coming = {record.subject: record.uid for record in records}
     originals = list(map(deleted, records))
     users = ClaimUsers(run, originals)

@@ -1,11 +1,13 @@
 """What the steps of one `restore` share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.objects import Body, Object
 from gcd.core.model.refs import Linked, Ref
+from gcd.policy.volumes import Volumes
 from gcd.ports.cluster import Cluster, NotFoundError
 
 
@@ -37,6 +39,7 @@ class Restoration:
     now: float  # when the run began, by the API server's clock
     dry_run: bool
     empty_claims: bool  # whether a claim may come back without its data
+    clouds: Sequence[Volumes] = ()  # the config's, which may say how to reach a disk's cloud
     binder_answers: bool = True  # until Kubernetes once fails to bind a volume in time
     coming: dict[Ref, str] = field(default_factory=dict)  # the old UIDs of those not yet tried
     made: set[Ref] = field(default_factory=set)

@@ -119,7 +119,7 @@ class MemoryCloud:
         async def opened(region):
             return self
 
-        return {"ebs": Provider(ebs_shapes.disks_in, opened)}
+        return {"ebs": Provider(lambda _: ebs_shapes.disks_in, opened)}
 
     def monthly_cost(self, disk, settings):
         return None
@@ -160,16 +160,16 @@ class FaultyCloud(MemoryCloud):
         self._process = process
         self._random = process.network
 
-    async def tag_disk(self, disk, tags):
+    async def tag_disk(self, disk, tags, uid):
         await self._write("tag", self._run.account.tag, disk, dict(tags))
 
-    async def create_snapshot(self, disk, tags):
+    async def create_snapshot(self, disk, tags, uid):
         def take(disk, tags):
             return self._run.account.snapshot(disk, tags, by_gcd=True)
 
         return _snapshot(await self._write("snapshot", take, disk, dict(tags)))
 
-    async def delete_disk(self, disk):
+    async def delete_disk(self, disk, uid):
         await self._write("delete-disk", self._run.account.delete_disk, disk)
 
     async def delete_snapshot(self, snapshot):
