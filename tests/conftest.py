@@ -11,13 +11,20 @@ from gcd.sandbox.aws import DUMMY_ACCOUNT, moto_server
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.kueue import Kueue
 from gcd.sandbox.processes import reserved_port
+from tests.support import loopback
 from tests.support.daemon import Gcd
 from tests.support.proxy import Proxy
 from tests.support.scene import Scene
 
 # Variables through which a test could reach the user's cluster, cloud, state or service manager.
-AMBIENT = ("AWS_", "GCD_", "KUBERNETES_", "OTEL_", "NOTIFY_SOCKET", "WATCHDOG_", "STATE_DIRECTORY")
+AMBIENT = (
+    *("AWS_", "AZURE_", "CLOUDSDK_", "GCE_", "GOOGLE_", "IDENTITY_", "MSI_"),
+    *("GCD_", "KUBERNETES_", "OTEL_", "NOTIFY_SOCKET", "WATCHDOG_", "STATE_DIRECTORY"),
+)
 SLOWEST = ("test_crashes.py", "test_demo.py")
+
+loopback.install()
+os.environ["NO_GCE_CHECK"] = "true"  # google-auth reads it on import, which collection may cause
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +37,7 @@ def isolated_environment(tmp_path_factory):
                 patch.delenv(name)
         settings = {
             **DUMMY_ACCOUNT,
+            **loopback.child_environment(),
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{closed_port}",  # until `moto` replaces it
             "KUBECONFIG": folder / "no-kubeconfig",
             "XDG_STATE_HOME": folder / "state",
