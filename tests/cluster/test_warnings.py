@@ -1,6 +1,7 @@
 """Warnings, and who hears of them, from a running gcd."""
 
 import json
+import shlex
 import signal
 from collections import Counter
 
@@ -100,7 +101,9 @@ def test_each_team_is_warned_of_its_own(api, scene, new_namespace, unique, gcd, 
 
     in_slack = "\n".join(message["text"] for message in receiver.messages("/slack"))
     through_apprise = "\n".join(message["message"] for message in receiver.messages("/b"))
-    assert command.replace(".", "'.'") in in_slack
+    [pasted] = [x.removeprefix("To keep it: ") for x in in_slack.splitlines() if f"-n {ours}" in x]
+    assert gcd.run(*shlex.split(pasted)[1:]).returncode == 0
+    assert "gcd/keep-until" in scene.annotations(site)
     assert f"gcd keep ConfigMap/last -n {theirs} --for 7d" in through_apprise
     assert not LIVE_TEXT.search(in_slack + through_apprise)
     assert theirs not in in_slack and ours not in through_apprise
