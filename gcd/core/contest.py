@@ -46,7 +46,8 @@ def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
 
 def _sighting(entry: Entry, ruled: list[tuple[Entry, Ruling]], inquiry: Inquiry) -> Sighting:
     earlier = inquiry.index.timetable.sightings.get(entry.ref, Sighting())
-    starts, found_due, unsure = [], {}, False
+    starts: list[float] = []
+    found_due, unsure = {}, False
     for view, ruling in ruled:
         term, candidate = view.term, ruling.candidate
         if term is None:
@@ -57,4 +58,6 @@ def _sighting(entry: Entry, ruled: list[tuple[Entry, Ruling]], inquiry: Inquiry)
                 starts.append(round(candidate.wait.due_at - term.policy.unused.after))
         elif ruling.finding.reason in UNSURE:
             found_due, unsure = earlier.found_due | found_due, True
+        elif term.policy.unused and term.rule.enforces:
+            starts.append(NEVER)  # they share one clock, which no other policy may run for this one
     return Sighting(max(starts, default=earlier.unused_since if unsure else NEVER), found_due)

@@ -34,7 +34,7 @@ def rule_on(entry: Entry, inquiry: Inquiry) -> Ruling:
     if held := objection(HOLDS, candidate, inquiry) or wait.remaining(candidate, inquiry):
         return Ruling(held, candidate)
     step = next_step(candidate, objection(BLOCKS, candidate, inquiry), inquiry)
-    return wait.within_windows(step, inquiry)
+    return wait.within_windows(entry, step, inquiry)
 
 
 def confirmed(entry: Entry, inquiry: Inquiry) -> Ruling:

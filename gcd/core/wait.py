@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from gcd.core.approvals import is_approved
 from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate, Ruling
+from gcd.core.model.entry import Entry
 from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
@@ -36,19 +37,19 @@ def is_warned(candidate: Candidate) -> bool:
     return stamp.basis == wait.basis and stamp.at >= wait.alive_at
 
 
-def within_windows(ruling: Ruling, inquiry: Inquiry) -> Ruling:
-    """Take a step away unless each of the candidate's policies has a window open."""
-    action, candidate, windows = ruling.action, ruling.candidate, inquiry.rules.windows
-    if not (windows and action and candidate) or (action.sequel and action.on):
+def within_windows(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
+    """Take a step away unless each of the object's policies has a window open."""
+    action, windows = ruling.action, inquiry.rules.windows
+    if not (windows and action) or (action.sequel and action.on):
         return ruling
-    names = [name for name in candidate.entry.policies if name in windows]
+    names = [name for name in entry.policies if name in windows]
     if not (spans := [current_or_next(windows[name], inquiry.now) for name in names]):
         return ruling
     if (opens := max(span.opens for span in spans)) <= inquiry.now:
         closes = min(action.valid_until, *(span.closes for span in spans))
         return replace(ruling, action=replace(action, valid_until=closes))
     inquiry.wake_at(opens)
-    message = f"{candidate.cause.message}; the next window opens at {format_time(opens)}"
+    message = f"{ruling.finding.message}; the next window opens at {format_time(opens)}"
     pending = ruling.finding.pending
     closed = Finding(Reason.OUTSIDE_WINDOW, message, not_before=opens, pending=pending)
     return replace(ruling, finding=closed, action=None)

@@ -20,6 +20,7 @@ MOST_REPEATS = 8
 FORGETTING = 120.0
 # So many of a cloud's passing troubles in a row are a failure.
 PASSING = 5
+_NOTES = (Operation.ANNOTATE, Operation.WARN)
 
 
 def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> None:
@@ -50,7 +51,7 @@ def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> 
     again = last and (last.operation, last.about) == (operation, about)
     count = last.count + 1 if last and again and now < last.retry_at + FORGETTING else 1
     # Each attempt at a delete is a journal record, which must not crowd out the others.
-    hopeless = operation is Operation.ANNOTATE or count > PATIENT_AFTER
+    hopeless = operation in _NOTES or count > PATIENT_AFTER
     delay = backoff(
         count, runtime.random, first=1, longest=PATIENT_BACKOFF if hopeless else LONGEST_BACKOFF
     )
@@ -75,5 +76,5 @@ def _error(write: Write, count: int, *, echoed: bool) -> str:
         return write.detail
     if write.result == "conflict" and not echoed and count > 2:
         return write.detail  # no new version explains it, so something else refuses
-    fight = write.result == "done" and write.action.operation is Operation.ANNOTATE
+    fight = write.result == "done" and write.action.operation in _NOTES
     return "something keeps undoing it" if fight and count > MOST_REPEATS else ""

@@ -134,12 +134,18 @@ def _expiry_faults(policy: Policy) -> Faults:
     for entry in policy.dependents:
         known = known_kind(entry.kind)
         if entry.kind == "*":
-            if for_all and expire.start == "created" and not _is_narrowed(entry):
+            if for_all and _starts_for_all(expire) and not _is_narrowed(entry):
                 cause = f"policy {policy.name} would take every object in the cluster"
                 yield "dependents", f"{cause}; name a kind, or add a selector, where or namespaces"
         elif expire.start == "finished" and known and known.id not in FINISHING:
             cause = f"gcd can't tell when a {known.name} has finished"
             yield "expire", f"{cause}; read the time from the object, with from: {{field: …}}"
+
+
+def _starts_for_all(expire: Expire) -> bool:
+    if isinstance(start := expire.start, Source):
+        return start.default is not None or "creationTimestamp" in (start.field or "")
+    return start == "created"
 
 
 def _disuse_faults(policy: Policy) -> Faults:

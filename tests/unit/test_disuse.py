@@ -48,7 +48,61 @@ def test_it_counts_from_when_gcd_first_saw_no_user_and_across_a_restart():
     table.restart()
     assert table.reasons() == table.reasons(10 * DAY - 1) == {"settings": "not-due"}
     table.after(2)
-    assert table.writes == [("annotate", "settings"), ("delete", "settings")]
+    assert "settings" in table.deleted
+
+
+@pytest.mark.parametrize(("days_away", "goes"), [(7, True), (8, False)])
+def test_a_long_time_with_no_gcd_enforcing_starts_it_again(days_away, goes):
+    table = TimedTable(policy())
+    table.create(settings())
+    table.settle()
+    for _ in range(28):
+        table.after(DAY + 1)
+    assert len(table.writes) == 10  # the stamp, and its renewal every third day
+    table.now += (days_away - 1) * DAY
+    table.restart()
+    table.settle()
+    assert bool(table.deleted) == goes
+
+
+def test_taking_the_stamp_off_starts_it_again():
+    table = TimedTable(policy())
+    old = table.create(settings())
+    table.settle()
+    table.after(29 * DAY)
+    table.annotate(old, {SINCE: None})
+    assert table.reasons() == table.reasons(29 * DAY) == {"settings": "not-due"}
+
+
+def test_no_other_policy_runs_the_clock_for_one_that_keeps_it():
+    table = TimedTable(policy(), policy(name="look", mode="report", despite=["gitops"]))
+    old = table.create(settings(annotations={"meta.helm.sh/release-name": "shop"}))
+    table.settle()
+    table.after(40 * DAY)
+    table.annotate(old, {"meta.helm.sh/release-name": None})
+    assert table.reasons() == table.reasons(29 * DAY) == {"settings": "not-due"}
+
+
+def test_a_child_is_a_use():
+    table = TimedTable(policy())
+    child = table.create(bodies.deployment("web", "shop", owners=[table.create(settings())]))
+    table.settle()
+    assert table.reasons(40 * DAY) == {"settings": "still-used"}
+    owners = child["metadata"]["ownerReferences"]
+    table.delete(child)
+    table.settle()
+    table.after(29 * DAY)
+    table.delete(table.create(bodies.deployment("web", "shop", owners=owners)))
+    assert table.reasons() == table.reasons(29 * DAY) == {"settings": "not-due"}
+
+
+@pytest.mark.parametrize("if_served", [False, True])
+def test_a_user_kind_that_is_not_served_may_be_a_slip(if_served):
+    use = {"user": "Tennant", "kind": "ConfigMap", "name": "spec.a", "ifServed": if_served}
+    table = TimedTable(policy(uses=[use]))
+    table.create(settings())
+    table.settle()
+    assert table.reasons(31 * DAY) == ({} if if_served else {"settings": "use-unknown"})
 
 
 @pytest.mark.parametrize("paused", [False, True])
@@ -70,7 +124,7 @@ def test_a_use_of_one_second_starts_it_again(user, judged_meanwhile, paused):
     table.world.controls = State()
     table.settle()
     table.restart()
-    assert table.reasons(30 * DAY - 5) == {"settings": "not-due"}
+    assert table.reasons() == table.reasons(30 * DAY - 5) == {"settings": "not-due"}
     table.after(10)
     assert "settings" in table.deleted
 
@@ -87,7 +141,7 @@ def test_a_stamp_counts_for_nothing_on_a_copy_or_after_a_time_uncovered():
     table.create(bodies.config_map("copy", "shop", annotations=stamps))
     assert table.reasons() == {"settings": "not-due", "copy": "not-due"}
     table.restart()
-    assert table.reasons(29 * DAY) == {"settings": "not-due", "copy": "not-due"}
+    assert table.reasons() == table.reasons(29 * DAY) == {"settings": "not-due", "copy": "not-due"}
 
 
 def test_any_kind_that_cannot_be_read_holds_it_unless_it_is_ignored():

@@ -1,11 +1,14 @@
 """The `expire` cause, and the guards that it brings."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from gcd.core.model.objects import format_time, parse_time
 from gcd.core.model.state import State, Trip
+from gcd.engine.attempts import note_attempt
+from gcd.ports.writes import Write
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, START, ref_of, tenant
 from tests.support.timed import DAY, HOUR, TimedTable
@@ -84,6 +87,9 @@ def test_the_earlier_of_after_and_at_counts():
         ({"ttl": "0"}, {}, "'0'"),
         ({"ttl": ""}, {}, "''"),
         ({"ttl": "1M"}, {}, "'1M'"),
+        ({"ttl": "6M 1d"}, {}, "'6M 1d'"),
+        ({"expires": "0001-01-01T00:00:00Z"}, {}, "0001-01-01"),
+        ({"expires": "1970-01-01T00:00:00Z"}, {}, "1970-01-01"),
         ({"ttl": "1s"}, {"ttl": "9d"}, "'9d' and ttl '1s' disagree"),
         ({"ttl": "1s", "expires": "2020-01-01T10:00"}, {}, "'2020-01-01T10:00'"),
         ({"ttl": "1s", "gcd/keep-until": "friday"}, {}, "'friday'"),
@@ -184,6 +190,14 @@ def test_a_namespace_stays_if_a_controller_would_put_its_contents_back(marks, go
     table.create(bodies.config_map("inner", "shop", **marks))
     assert table.reasons() == ({} if goes else {"shop": "managed-by-gitops"})
     assert bool(table.deleted) == goes
+
+
+def test_a_value_that_cannot_be_read_holds_its_namespace_too():
+    namespaces = policy({"kind": "Namespace", "contents": "delete"}, name="previews", grace="0s")
+    table = TimedTable(policy(), namespaces)
+    table.create(bodies.namespace("shop", labels={"ttl": "1h"}), age=DAY)
+    table.create(with_ttl("inner", "1y"))
+    assert table.reasons() == {"shop": "namespace-has-kept-contents", "inner": "malformed-expiry"}
 
 
 def test_a_policy_that_reports_never_borrows_the_right_of_one_that_enforces():
@@ -296,6 +310,24 @@ def test_an_orphan_is_warned_after_its_grace_and_again_if_its_owner_was_back():
     assert table.reasons(31) == table.reasons(HOUR) == {"cache": "warned"}
     table.after(10)
     assert "cache" in table.deleted
+
+
+def test_a_warning_that_something_keeps_taking_off_backs_off():
+    table = TimedTable(policy(warn="1d", grace="0s"))
+    cache = table.create(with_ttl("cache"), age=DAY)
+    runtime = SimpleNamespace(now=lambda: table.now, random=random.Random(1))
+    for _ in range(600):
+        if (verdict := table.judge()["cache"]).action:
+            entry, write = (
+                table.index.get(verdict.subject),
+                Write(verdict, verdict.action, result="done"),
+            )
+            table.settle()
+            note_attempt(entry, write, table.world, runtime)
+            table.annotate(cache, {"gcd/delete-after": None})
+        table.now += 1
+    assert len(table.writes) < 20
+    assert "something keeps undoing it" in verdict.message
 
 
 def test_two_policies_that_warn_give_one_warning():

@@ -148,3 +148,14 @@ def test_a_claim_waits_while_volumes_cannot_be_read():
     bound(table, **EXPIRED)
     table.unreadable.add("PersistentVolume")
     assert table.reasons() == {"data": "use-unknown"}
+
+
+def test_the_data_stays_while_another_volume_has_its_handle():
+    table = TimedTable(TTL)
+    _, volume = bound(table, **EXPIRED)
+    table.settle()
+    rescue = table.create(bodies.pv("rescue", "pv-data"))
+    assert table.reasons(8 * DAY) == {"pv-data": "several-volumes"}
+    table.delete(rescue)
+    table.settle()
+    assert reclaim(table, volume) == "Delete"

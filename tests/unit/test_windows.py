@@ -9,7 +9,7 @@ from cronsim import CronSim
 
 from gcd.policy.windows import Window, current_or_next
 from gcd.sandbox import bodies
-from tests.support.core import POLICY
+from tests.support.core import POLICY, tenant
 from tests.support.timed import DAY, HOUR, TimedTable, moment
 
 OFFICE = {"cron": "0 9 * * 1-5", "for": "8h", "zone": "Europe/Berlin"}
@@ -75,3 +75,18 @@ def test_a_queue_is_not_held_outside_the_window():
     table.create(queue)
     assert table.reasons() == {"gpu": "outside-window"}
     assert "spec" not in table.current(queue)
+
+
+def test_no_job_is_evicted_outside_the_window_from_a_queue_that_somebody_deleted():
+    table = TimedTable(POLICY | {"queues": {"evictAfter": "1m"}}, windows=[OFFICE])
+    table.now, kueue = moment("2027-03-27T12:00Z"), "kueue.x-k8s.io/v1beta2"
+    table.create(tenant("alive"))
+    queue = bodies.resource(kueue, "ClusterQueue", "gpu", labels={"tenant": "alive"})
+    queue["metadata"]["deletionTimestamp"] = "2027-03-27T11:00:00Z"
+    table.create(queue)
+    reserved = [{"type": "QuotaReserved", "status": "True"}]
+    status = {"admission": {"clusterQueue": "gpu"}, "conditions": reserved}
+    table.create(bodies.resource(kueue, "Workload", "job", "shop", status=status))
+    assert table.judge()["gpu"].action is None
+    table.now = moment("2027-03-29T07:00Z")
+    assert table.judge()["gpu"].action.operation == "evict-queue"

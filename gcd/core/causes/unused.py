@@ -5,6 +5,7 @@ import math
 from gcd.core.causes import term_wait
 from gcd.core.causes.orphan_wait import CLOCKS_DIFFER
 from gcd.core.facts import Inquiry
+from gcd.core.index import cascade
 from gcd.core.index.timetable import Sighting
 from gcd.core.index.users import UnreadableError, UseTracer, counts_for
 from gcd.core.model import kinds
@@ -15,11 +16,13 @@ from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CATALOG
 from gcd.core.model.verdict import Finding
-from gcd.core.references.needs import Relation, Target, Usage
+from gcd.core.references.needs import Relation, Target, Usage, children_of
 from gcd.policy.duration import NEVER
+from gcd.policy.moment import DAY
 
 # These groups serve figures and store no objects, so their failure hides no user.
 _STORE_NOTHING = "metrics.k8s.io"
+TRUSTED_RENEWALS = 2.5
 
 
 def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
@@ -52,6 +55,10 @@ def _uses(entry: Entry, inquiry: Inquiry) -> tuple[list[Usage], UseTracer]:
     uses = [each for each in tracer.of(ref) if counts_for(entry, each)]
     if not uses and tracer.met_a_selector and not inquiry.live:
         return _uses(entry, inquiry.on_server)  # the index keeps no labels to match it against
+    # Some objects are there only to own others, which would go with them.
+    tracer.keys[children_of(entry.uid)] = None
+    children = cascade.children(entry, inquiry.index)
+    uses += [Usage(child.ref, "metadata.ownerReferences[]") for child in children]
     if ref.kind == kinds.SERVICE_ACCOUNT:
         # An account with rights may be used from outside, with a token that was made on request.
         uses += tracer.by(Target.of(ref, Relation.BOUND))
@@ -71,6 +78,11 @@ def _blind_spot(entry: Entry, inquiry: Inquiry) -> Unknown | None:
     inquiry.wake_on(CATALOG)
     if stale := [x for x in inquiry.catalog.stale_groups if not x.endswith(_STORE_NOTHING)]:
         return Unknown(f"discovery is failing for {min(stale)}")
+    for use in (use for policy in rules.config.policies for use in policy.uses):
+        used, user = rules.resolve(use.kind), rules.resolve(use.user)
+        if used and used.id == entry.ref.kind and not (user and user.id in inquiry.catalog.kinds):
+            if not (use.if_served and not inquiry.catalog.candidates(use.user)):
+                return Unknown(inquiry.catalog.why_unresolved(use.user))
     behind = rules.watched.keys() - inquiry.index.ready - rules.ignored
     unknown = inquiry.in_index.unseen([*sorted(behind), *rules.users_of(entry.ref.kind).watched])
     if inquiry.live and entry.ref.kind == kinds.SERVICE_ACCOUNT:
@@ -89,7 +101,15 @@ def _known_since(entry: Entry, inquiry: Inquiry) -> float:
         return max(seen, stamped)
     # Nobody took the stamp off for a use while no policy covered the object.
     earliest = 0.0 if entry.inherited else entry.since - CLOCKS_DIFFER
-    return stamped if stamped and stamped >= earliest else inquiry.now
+    # Nor while no gcd was enforcing, which a stamp that was not renewed shows.
+    watched = stamp and inquiry.now < stamp.at + TRUSTED_RENEWALS * renewal_period(entry)
+    return stamped if stamped and watched and stamped >= earliest else inquiry.now
+
+
+def renewal_period(entry: Entry) -> float:
+    """How often gcd notes in the stamp that it is still watching."""
+    shortest = min(term.policy.unused.after for term in entry.terms if term.policy.unused)
+    return max(shortest / 10, DAY)
 
 
 def _unknown(unknown: Unknown) -> Finding:

@@ -17,6 +17,7 @@ from gcd.core.guards import (
     opt_out,
     owner,
     restorable,
+    same_handle,
     second_hand,
     serving,
     snapshot_proof,
@@ -55,6 +56,7 @@ BLOCKS: list[Guard] = [
     use.objection,
     second_hand.objection,
     claim_data.objection,
+    same_handle.objection,
     snapshot_proof.objection,
 ]
 

@@ -85,7 +85,7 @@ class SecondHand:
         if entry.ref.namespace in kinds.SYSTEM_NAMESPACES and not _names(root, entry.ref.namespace):
             why = why or "it is in a system namespace"
         why = why or (self._outside_controller(entry, doomed) if contained else "")
-        why = why or self._why_remade(entry, root, doomed)
+        why = why or _why_held(entry) or self._why_remade(entry, root, doomed)
         if not why and (use is None or use.reason not in USED):
             return use
         why = why or (use.message if use else "")
@@ -240,6 +240,13 @@ class SecondHand:
     def _follow(self, blocker: Ref) -> None:
         self._inquiry.follow(blocker)
         self._inquiry.wake_on(verdict_topic(blocker))
+
+
+def _why_held(entry: Entry) -> str:
+    """A TTL that can't be read may be meant to keep it. A controller's child only copied that."""
+    faults = (term.fault for term in entry.terms if term.fault and term.fault.outcome == "hold")
+    copied = any(reference.controller for reference in entry.traits.references)
+    return "" if copied else next((f"it is held: {fault.message}" for fault in faults), "")
 
 
 def _names(root: Entry, namespace: str) -> bool:

@@ -14,7 +14,7 @@ from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import kinds
 from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link
 from gcd.core.model.refs import Alone, Linked, Owner, Ref, Selection, kind_topic
-from gcd.core.references.needs import Key, Relation, Target
+from gcd.core.references.needs import Key, Relation, Target, children_of
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -211,9 +211,9 @@ class Index:
             return
         if self.by_uid is not None:
             self.by_uid.pop(old.uid, None)
+        self._now = now
         if old.traits is not PLAIN:
             self._file_traits(old, None, now)
-        self._now = now
         if old.needs:
             self.graph.refile(ref, old.needs, ())
         if _is_timed(old):
@@ -344,12 +344,16 @@ class Index:
                 _discard(self._matching, owner, old.ref)
             for reference in old.traits.references:
                 _discard(self.children, reference.uid, old.ref)
+                if self.timetable.may_fall_unused:
+                    self._lost_a_user(children_of(reference.uid))
         if new is not None:
             for owner in new.traits.matches:
                 self._matching.setdefault(owner, {})[new.ref] = new
             for reference in new.traits.references:
                 if reference.uid != ANY_UID:
                     self.children.setdefault(reference.uid, {})[new.ref] = None
+                if self.timetable.may_fall_unused:
+                    self.wakeups.announce(children_of(reference.uid))
             self.controllers_seen.update(new.traits.controllers)
             if new.orphaning:
                 self.orphaning.update(dict.fromkeys(new.names, now))

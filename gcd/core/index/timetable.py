@@ -59,6 +59,8 @@ class Timetable:
                     del self.groups[group]
             if new is None or (new.uid, new.may_fall_unused) != (old.uid, old.may_fall_unused):
                 self.sightings.pop(old.ref, None)
+            elif _shows_disuse(old) and not _shows_disuse(new):
+                self.sightings[old.ref] = Sighting(NEVER)  # taking it off starts the time again
             elif new.terms != old.terms and old.ref in self.sightings:
                 self.sightings[old.ref] = Sighting(self.sightings[old.ref].unused_since)
             if new is None:
@@ -136,6 +138,10 @@ def groups_of(entry: Entry) -> Iterator[tuple[Topic, Rank]]:
         if term.policy.expire and term.policy.expire.keep_newest:
             if not (term.fault or entry.terminating or term.start == NEVER):
                 yield group_of(entry.ref, term), rank_of(entry, term)
+
+
+def _shows_disuse(entry: Entry) -> bool:
+    return entry.traits.stamps.unused is not None and entry.traits.stamps.unused.shown is not None
 
 
 def _times_of(entry: Entry) -> tuple[float, float]:

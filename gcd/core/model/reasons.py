@@ -134,7 +134,7 @@ class Reason(StrEnum):
         "If the disk is really gone, delete the PersistentVolume.")
     CLUSTER_UNNAMED = ("cluster-unnamed", "hold", "A disk's cluster tag may be another cluster's",
         "Set clusterName in its policy.")
-    SEVERAL_VOLUMES = ("several-volumes", "hold", "A disk has two released PVs",
+    SEVERAL_VOLUMES = ("several-volumes", "hold", "Two PVs name one disk",
         "Delete the one that is stale.")
     TAG_COPIED = ("tag-copied", "hold", "A disk has gcd's tag of another, as backup tools leave it",
         "Remove the tag. A PV that uses the disk clears it too.")

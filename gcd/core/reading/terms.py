@@ -64,6 +64,8 @@ class TermReader:
             try:
                 if (found := _lifetime(expire, subject)) is None:
                     return None
+                if found.at <= 0:
+                    raise _UnreadableError("its time is 0001-01-01 or 1970-01-01, as if unset")
                 lifetime, start = found, _start(expire, ref, obj, subject)
                 group = _group(expire, subject)
                 fault = fault or _orphaning(expire, subject)

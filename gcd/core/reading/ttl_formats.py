@@ -53,9 +53,10 @@ def _read(parse: Callable[[str], float], text: str, expected: str, *, fits: bool
 def _own_ttl(text: str) -> Lifetime:
     if text.strip().lower() in ("never", "forever"):
         return Lifetime()
-    # A bare 0 means "never" to some tools and "at once" to others.
+    # A bare 0 means "never" to some tools and "at once" to others. An M may mean months.
+    plain = text.strip() != "0" and not re.search(r"[0-9] *M(?![sS])", text)
     expected = "a duration such as 30m, 12h or 7d, up to 3650d, or never"
-    return Lifetime(_read(parse_duration, text, expected, fits=text.strip() != "0"))
+    return Lifetime(_read(parse_duration, text, expected, fits=plain))
 
 
 def _own_moment(text: str) -> float:
@@ -73,9 +74,10 @@ def _janitor_ttl(text: str) -> Lifetime:
 
 
 def _janitor_moment(text: str) -> float:
+    fits = _fits(rf"{_DATE}(T\d\d:\d\d(:\d\dZ)?)?", text)
     text += "Z" * _fits(rf"{_DATE}T\d\d:\d\d", text)
     expected = "a time such as 2027-02-25T09:30:00Z, 2027-02-25T09:30 or 2027-02-25"
-    return _read(parse_moment, text, expected, fits=_fits(rf"{_DATE}(T\d\d:\d\d(:\d\d)?Z)?", text))
+    return _read(parse_moment, text, expected, fits=fits)
 
 
 @lru_cache(maxsize=256)

@@ -22,6 +22,8 @@ class Relation(StrEnum):
     TEMPLATE = "template"  # a Secret whose namespace and name fit the templates in `detail`
     SUBJECT = "subject"  # a binding is needed while the ServiceAccount in `detail` is
     BOUND = "bound"  # a ServiceAccount that a binding names, which only `unused` counts as a use
+    HANDLE = "handle"  # the storage behind a volume, which must not go while another names it
+    PARENT = "parent"  # the object with this UID, which ownerReferences name
     RESERVED = "reserved"  # the object is needed while the object and UID in `detail` exist
     PARAMETER_KIND = "parameter-kind"  # an admission policy takes parameters of this kind
     PARAMETERS = "parameters"  # a binding gives its policy the parameters in `detail`
@@ -44,6 +46,11 @@ class Target(msgspec.Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, ref: Ref, relation: Relation = Relation.NAMES) -> "Target":
         return cls(ref.kind, ref.namespace, ref.name, relation)
+
+
+def children_of(uid: str) -> Target:
+    """The key that changes as an object gains or loses a child."""
+    return Target("", "", uid, Relation.PARENT)
 
 
 # A mention is filed under a hash of its namespace and name, so that no text is kept.

@@ -32,6 +32,11 @@ _CSI_OPERATIONS = (
     "nodePublish",
     "nodeExpand",
 )
+_HANDLES = (
+    *(("csi", "volumeHandle"), ("awsElasticBlockStore", "volumeID"), ("cinder", "volumeID")),
+    *(("gcePersistentDisk", "pdName"), ("azureDisk", "diskURI"), ("vsphereVolume", "volumePath")),
+    *(("nfs", "path"), ("local", "path"), ("hostPath", "path")),
+)
 # CSI's keys in both spellings, and those of the in-tree drivers, such as adminSecretName.
 _SECRET_KEY = re.compile(r".*(secret-name|[sS]ecretName)")
 
@@ -64,6 +69,13 @@ def _beside_the_claim(kind: str, path: str, namespace_key: str) -> Field:
 def _reservation(claim: Any, place: Place) -> Iterator[Need]:
     ref = Ref(kinds.CLAIM, text(claim, "namespace"), text(claim, "name"))
     yield Need(Target.of(place.user, Relation.RESERVED), place.field, (ref, text(claim, "uid")))
+
+
+def _storage(spec: Any, place: Place) -> Iterator[Need]:
+    """A handle's last part, which a CSI volume shares with an in-tree one for the same disk."""
+    for path in _HANDLES:
+        if name := text(spec, *path).lower().rstrip("/").rpartition("/")[2]:
+            yield Need(Target(kinds.VOLUME, "", name, Relation.HANDLE), place.field)
 
 
 def _is_unbound(claim: Body) -> bool:
@@ -110,7 +122,8 @@ ROWS = (
         _CLASS_BY_ANNOTATION,
         Field("metadata.annotations", (kinds.SECRET,), _secrets_by_key),
     ),
-    Row(kinds.VOLUME, Field("spec.claimRef", (), _reservation)),
+    Row(kinds.VOLUME, Field("spec.claimRef", (), _reservation), Field("spec", (), _storage)),
+    Row(kinds.ATTACHMENT, Field("spec.source.inlineVolumeSpec", (), _storage)),
     Row(
         kinds.ATTACHMENT,
         *named(kinds.VOLUME, CLUSTER, "spec.source.persistentVolumeName"),

@@ -39,7 +39,7 @@ def with_bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     if isinstance(entry, DiskEntry):
         return tag.bookkeeping(entry, ruling, inquiry)
     if entry.traits.queue and entry.terminating:
-        ruling = within_windows(drain_queue.if_stuck(entry, ruling, inquiry), inquiry)
+        ruling = within_windows(entry, drain_queue.if_stuck(entry, ruling, inquiry), inquiry)
     if ruling.action:
         return ruling
     if entry.data_hold:

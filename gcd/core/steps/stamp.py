@@ -4,6 +4,7 @@ import math
 
 from msgspec.structs import replace
 
+from gcd.core.causes.unused import renewal_period
 from gcd.core.facts import Inquiry
 from gcd.core.model import keys
 from gcd.core.model.candidate import Candidate, Ruling
@@ -69,11 +70,16 @@ def upkeep(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Action | None:
 def _of_disuse(entry: Entry, inquiry: Inquiry) -> Changes:
     stamp, sighting = entry.traits.stamps.unused, inquiry.notes.sightings.get(entry.ref)
     since = sighting.unused_since if sighting and entry.may_fall_unused else NEVER
-    if not since or (stamp and (stamp.foreign or stamp.shown == since)):
+    if not since or (stamp and stamp.foreign):
         return {}
+    current = stamp is not None and stamp.shown == since
     if since < NEVER and any(each.policy.unused and each.rule.enforces for each in entry.terms):
-        return _written(keys.UNUSED_PROOF, Stamp(since, "", since), entry, inquiry)
-    return removed(keys.UNUSED_PROOF) if stamp else {}
+        if stamp and current and inquiry.now < (renew_at := stamp.at + renewal_period(entry)):
+            inquiry.wake_at(renew_at)
+            return {}
+        renewed = Stamp(math.ceil(inquiry.now), "", since)
+        return _written(keys.UNUSED_PROOF, renewed, entry, inquiry)
+    return removed(keys.UNUSED_PROOF) if stamp and not current else {}
 
 
 def _of_grace(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Changes:
