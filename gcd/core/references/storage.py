@@ -35,6 +35,7 @@ _CSI_OPERATIONS = (
 _HANDLES = (
     *(("csi", "volumeHandle"), ("awsElasticBlockStore", "volumeID"), ("cinder", "volumeID")),
     *(("gcePersistentDisk", "pdName"), ("azureDisk", "diskURI"), ("vsphereVolume", "volumePath")),
+    *(("nfs", "path"), ("local", "path"), ("hostPath", "path")),
 )
 # CSI's keys in both spellings, and those of the in-tree drivers, such as adminSecretName.
 _SECRET_KEY = re.compile(r".*(secret-name|[sS]ecretName)")
