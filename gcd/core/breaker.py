@@ -16,7 +16,13 @@ from gcd.policy.schema import Breaker
 FEWEST_MISSING_OWNERS = 10
 # What an approval counts.
 COUNTED = frozenset(
-    {Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT, Operation.RECLAIM}
+    {
+        Operation.DELETE,
+        Operation.DELETE_DISK,
+        Operation.DELETE_SNAPSHOT,
+        Operation.RECLAIM,
+        Operation.DELETE_BALANCER,
+    }
 )
 # These need nothing to be left of it: a finalizer's release may follow its last deletion.
 _UNCOUNTED = (Operation.RELEASE, Operation.HOLD, Operation.EVICT)

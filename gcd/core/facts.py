@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from gcd.core.disks.inventory import Inventory, Memory
+from gcd.core.balancers.inventory import BalancerInventory
+from gcd.core.disks.inventory import Inventory
 from gcd.core.disks.storage import Storage
 from gcd.core.index.board import Board
 from gcd.core.index.owners import Index
+from gcd.core.index.polled import Polled
 from gcd.core.index.timetable import Sighting
 from gcd.core.index.wakeups import Change
 from gcd.core.model.candidate import Cascade
 from gcd.core.model.catalog import Catalog
 from gcd.core.model.entry import Entry
-from gcd.core.model.queries import Current, Discovery, Lookup, Query, Selected, Unknown
+from gcd.core.model.queries import Current, Discovery, Lookup, Query, Reread, Selected, Unknown
 from gcd.core.model.rbac import missing_rule
 from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import CATALOG, Alone, Linked, Owner, Ref, Selection, kind_topic
+from gcd.core.model.refs import CATALOG, Alone, Linked, Owner, Ref, Selection, is_polled, kind_topic
 from gcd.core.model.state import State
 from gcd.core.model.verdict import Attempt
 from gcd.core.rules import Rules
@@ -37,6 +39,10 @@ class World:
     board: Board = field(default_factory=Board)
     controls: State = field(default_factory=State)
     attempts: dict[Ref, Attempt] = field(default_factory=dict)
+    balancers: dict[str, BalancerInventory] = field(default_factory=dict)  # by their policy
+
+    def polled(self, policy: str) -> Polled | None:
+        return self.inventories.get(policy) or self.balancers.get(policy)
 
     def members(self, owner: Owner) -> list[Entry]:
         """The entries of a cascade, or none if there is nothing to decide."""
@@ -45,7 +51,7 @@ class World:
             return [] if not node or self.index.is_quiet(owner) else list(node.members.values())
         if not owner.polled_by:
             return list(self.index.find(owner.subject)) if owner.subject in self.index.alone else []
-        inventory = self.inventories.get(owner.polled_by)
+        inventory = self.polled(owner.polled_by)
         return inventory.members(owner.subject, self.board.get(owner.subject)) if inventory else []
 
 
@@ -59,7 +65,7 @@ class Notes:
     retry: bool = False  # it rests on a fact whose change no watch is sure to show
     poll: Reason | None = None  # it waits for this to change in a cloud, which sends no events
     held_back: bool = False  # a write waits a moment, and not because of an error
-    memory: Memory | None = None  # what to remember of a disk from now on
+    memory: object = None  # what its inventory should remember of something in a cloud
     sightings: dict[Ref, Sighting] = field(default_factory=dict)  # and of objects with terms
 
 
@@ -167,6 +173,13 @@ class Inquiry:
                 self.notes.retry = True
                 return Unknown(self.catalog.why_unresolved(spelling))
         return None
+
+    def reread(self, *, whole: bool) -> str:
+        """Have the cascade's cloud read it again. Return why that failed, or nothing."""
+        key = self.cascade.owner
+        assert is_polled(key)
+        answer = self.ask(Reread(key, whole), ())
+        return answer.why if isinstance(answer, Unknown) else ""
 
     def fresh_catalog(self) -> Catalog | Unknown:
         return self.ask(Discovery(), self.catalog)

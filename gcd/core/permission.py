@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from gcd.core.approvals import is_approved
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
@@ -57,7 +57,7 @@ def _under_breakers(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
             behind = replace(ruling, finding=Finding(Reason.BEHIND_BREAKER, message), action=None)
             return behind if trip else ruling
         approved = is_approved(candidate or Candidate(entry, finding), inquiry, policy, action)
-        approved &= finding.pending or not isinstance(entry, DiskEntry)  # it may only need a tag
+        approved &= finding.pending or not isinstance(entry, PolledEntry)  # it may only need a tag
         ruling = replace(ruling, policy=policy, approved=approved)
         if trip and not approved:
             return _tripped(entry, ruling, trip, inquiry)
@@ -99,7 +99,9 @@ def _backing_off(entry: Entry, ruling: Ruling, action: Action, inquiry: Inquiry)
         finding.outcome == "collect" and operation is not Operation.UNHOLD
     ):
         # A disk may only have been refused while its breaker counted, and is still in the wave.
-        coming = operation not in DISRUPTIVE or (isinstance(entry, DiskEntry) and not attempt.error)
+        coming = operation not in DISRUPTIVE or (
+            isinstance(entry, PolledEntry) and not attempt.error
+        )
         finding = replace(finding, instead=None, pending=finding.pending and coming)
         if attempt.error:
             message = f"{operation} failed, and will be retried: {attempt.error}"
@@ -114,7 +116,9 @@ def _backing_off(entry: Entry, ruling: Ruling, action: Action, inquiry: Inquiry)
 
 def _in_force(entry: Entry, action: Action, inquiry: Inquiry) -> Attempt | None:
     """The earlier attempt that this write must still wait for."""
-    denial = entry.inventory.denied.get(action.operation) if isinstance(entry, DiskEntry) else None
+    denial = (
+        entry.inventory.denied.get(action.operation) if isinstance(entry, PolledEntry) else None
+    )
     if denial and inquiry.now < denial.retry_at:
         return denial
     last = inquiry.world.attempts.get(entry.ref)

@@ -1,8 +1,7 @@
 """What a decision leaves behind: a verdict for each member, and a note for a restart."""
 
-from gcd.core.disks.inventory import DiskEntry
-from gcd.core.disks.model import API_VERSION
 from gcd.core.facts import World
+from gcd.core.index.polled import API_VERSION, PolledEntry
 from gcd.core.model.candidate import Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.memos import MOST_MEMO_ITEMS, Member, Memo, memo_key, sightings
@@ -23,7 +22,7 @@ def verdict_on(entry: Entry, ruling: Ruling, world: World) -> Verdict:
     return Verdict(
         entry.ref,
         entry.uid,
-        API_VERSION if isinstance(entry, DiskEntry) else kind.api_version if kind else "",
+        API_VERSION if isinstance(entry, PolledEntry) else kind.api_version if kind else "",
         ruling.policy or entry.policy,
         owners[0] if owners else None,
         finding.outcome,

@@ -10,6 +10,7 @@ from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.entry import Linkage, Reading, Rule
 from gcd.core.model.refs import Linked, Ref, Selection
 from gcd.core.reading.links import match_selector, plain_links, sources
+from gcd.core.references import balancers
 from gcd.core.references.mentions import BUILT_IN_MENTIONERS, MENTIONABLE, may_mention
 from gcd.core.references.rows import ANY_KIND
 from gcd.core.references.table import BUILT_IN_USERS, Table, policy_row
@@ -51,10 +52,11 @@ class Rules:
             key=lambda rule: (not rule.enforces, _most_deletes(config, rule.policy)),
         )
         self.writes = config.writes
-        self.clouds = {
-            p.name: p.volumes.place for p in config.policies if p.volumes and p.volumes.is_cloud
-        }
-        self.storage_kinds = kinds.STORAGE if self.clouds else ()
+        self.clouds = {p.name: p.cloud.place for p in config.policies if p.cloud}
+        self.storage_kinds = (
+            kinds.STORAGE if any(p.cloud and p.volumes for p in config.policies) else ()
+        )
+        self.has_balancers = any(policy.load_balancers for policy in config.policies)
         self.follows_references = any(p.owner == "ownerReferences" for p in config.policies)
         self.link_keys = frozenset(
             source.label or source.annotation or ""
@@ -100,7 +102,7 @@ class Rules:
         self._build_table()
         self._users: dict[str, UserKinds] = {}
         # Any kind may hold a user or a child of a dependent, so then all are watched.
-        self.follows_users = bool(self._rules)
+        self.follows_users = bool(self._rules) or self.has_balancers
         watched = [*self.interests, *self.storage_kinds, kinds.CRD, kinds.API_SERVICE]
         stored = [kind for kind in catalog.kinds.values() if kind.id not in kinds.EVENTS]
         if self.follows_users:
@@ -166,6 +168,7 @@ class Rules:
     def needed_kinds(self) -> set[str]:
         """The kinds without which some policy's dependents are unknown or must wait."""
         needed = {*self.interests, *self.storage_kinds}
+        needed.update(self.watched.keys() & balancers.USER_KINDS if self.has_balancers else ())
         for name, interest in self.interests.items():
             if interest.rules:
                 needed.update(self.users_of(name).watched)
@@ -247,7 +250,7 @@ class Rules:
                 self.own_uses[user.id if user else use.user].append((use, used))
         own = self.own_uses.items()
         rows = (policy_row(use, user, used) for user, uses in own for use, used in uses)
-        self.table = Table(self.catalog, rows)
+        self.table = Table(self.catalog, (*rows, *balancers.ROWS * self.has_balancers))
 
 
 def _most_deletes(config: Config, policy: Policy) -> float:

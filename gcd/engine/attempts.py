@@ -1,7 +1,7 @@
 """Noting how a write went, and so when the same one may be tried again."""
 
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import World
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model.entry import Entry
 from gcd.core.model.verdict import Attempt, Operation
 from gcd.engine.runtime import Runtime
@@ -26,8 +26,8 @@ _NOTES = (Operation.ANNOTATE, Operation.WARN)
 def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> None:
     now, operation, result = runtime.now(), write.action.operation, write.result
     latest: Entry | None = entry
-    in_a_cloud = isinstance(entry, DiskEntry)
-    if isinstance(entry, DiskEntry):
+    in_a_cloud = isinstance(entry, PolledEntry)
+    if isinstance(entry, PolledEntry):
         denial = entry.inventory.denied.get(operation)
         if write.cause == "denied":
             count = denial.count + 1 if denial else 1
@@ -70,7 +70,9 @@ def forget_old_attempts(world: World, now: float) -> None:
 
 def _error(write: Write, count: int, *, echoed: bool) -> str:
     """What to report, or nothing while the trouble may pass."""
-    if write.cause in ("throttled", "unanswered", "missing") or isinstance(write.detail, Refusal):
+    if write.cause in ("throttled", "unanswered", "missing", "busy") or isinstance(
+        write.detail, Refusal
+    ):
         return write.detail if count >= PASSING else ""
     if write.result in ("failed", "unknown", "refused"):
         return write.detail

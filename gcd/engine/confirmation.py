@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, cast
 
 from gcd.core.decide import Decision, Need, decide
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Answer, World
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model import keys
 from gcd.core.model.entry import Entry
 from gcd.core.model.objects import dig
@@ -79,7 +79,7 @@ class Confirmation:
         self._expires = min(self._expires, oldest + OLDEST_FACT)
         if is_polled(self.owner):
             inventory, memory = (
-                self._world.inventories.get(self.owner.polled_by),
+                self._world.polled(self.owner.polled_by),
                 outcome.notes.memory,
             )
             if inventory and memory:
@@ -119,7 +119,7 @@ class Confirmation:
         index, verdict = self._world.index, write.verdict
         subject = cast(Ref, verdict.owner) if write.action.on else verdict.subject
         action, entry = self._actions.get(subject), self._batch[subject]
-        latest = entry if isinstance(entry, DiskEntry) else index.get(subject)
+        latest = entry if isinstance(entry, PolledEntry) else index.get(subject)
         if not _is_same(action, write.action) or self._runtime.now() > write.action.valid_until:
             return False
         if (

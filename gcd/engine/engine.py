@@ -1,7 +1,7 @@
 """The engine's parts, wired together and supervised."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from random import Random
 from typing import Any, Self
@@ -23,12 +23,11 @@ from gcd.engine.limiter import RateLimiter
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Clock, Runtime
 from gcd.engine.scheduler import Scheduler
-from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.all_clouds import Clouds, Providers
 from gcd.engine.sources.all_feeds import Feeds
 from gcd.engine.sources.discovery import Discoverer
 from gcd.engine.sources.proofs import Proofs
 from gcd.policy.schema import Config
-from gcd.ports.cloud import Provider
 from gcd.ports.cluster import Cluster, ClusterError
 from gcd.ports.journal import Journal
 from gcd.ports.observer import Observer
@@ -56,7 +55,7 @@ class Engine:
         observer: Observer | None = None,
         journal: Journal | None = None,
         is_leader: Callable[[], bool] = lambda: True,
-        providers: Mapping[str, Provider] | None = None,
+        providers: Providers | None = None,
     ) -> None:
         limiter = RateLimiter(config.limits.requests_per_second, clock)
         self.runtime = runtime = self.runtime_type(

@@ -55,8 +55,8 @@ class Reader:
         if isinstance(query, Current):
             return await self._proofs.prove(query.kind, not_before)
         if isinstance(query, Reread):
-            if source := self._clouds.of(query.disk):
-                return await source.reread(query.disk.subject.name, snapshots=query.snapshots)
+            if source := self._clouds.of(query.key):
+                return await source.reread(query.key.subject.name, whole=query.whole)
             return Unknown("its policy is gone"), self._runtime.now()
         if isinstance(query, Census):
             if (inventory := self._world.inventories.get(query.policy)) is None:

@@ -14,7 +14,6 @@ from gcd.core.model.entry import Entry
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Owner, Ref, is_polled
 from gcd.core.model.verdict import DESTRUCTIVE, IN_THE_CLOUD, Action, Verdict
-from gcd.engine import cloud_writes
 from gcd.engine.attempts import note_attempt
 from gcd.engine.bodies import BodyReader, Found, unrecordable
 from gcd.engine.concurrency import chunks, together
@@ -170,9 +169,7 @@ class Reconciler:
         write = Write(verdict, action, entry.version, action.body)
         if action.operation in IN_THE_CLOUD and is_polled(owner):
             source = self._clouds.sources[owner.polled_by]
-            write.call = partial(
-                cloud_writes.send, source, owner.subject.name, write, self._runtime.now
-            )
+            write.call = partial(source.send, owner.subject.name, write)
         return write
 
 

@@ -12,7 +12,6 @@ from gcd.core.model.memos import Memo
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Alone, Owner, is_polled, verdict_topic
 from gcd.core.model.verdict import Verdict
-from gcd.engine import cloud_writes
 from gcd.engine.attempts import LONGEST_BACKOFF
 from gcd.engine.concurrency import Slots
 from gcd.engine.confirmation import Confirmation
@@ -23,6 +22,7 @@ from gcd.engine.reader import Reader
 from gcd.engine.reconciler import Pass, Reconciler
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.cloud_calls import rank
 from gcd.engine.sources.proofs import Proofs
 from gcd.engine.sources.stream import REPLAY_SECONDS
 from gcd.engine.workqueue import WorkQueue
@@ -162,7 +162,7 @@ class Scheduler:
         self._schedule(key, Pass(decision, refusal=refusal))
         if acting is None or refusal:
             self._finish(key)
-        elif self._clouds.sources[key.polled_by].line.enter(key, cloud_writes.rank(acting)):
+        elif self._clouds.sources[key.polled_by].line.enter(key, rank(acting)):
             return True
         else:
             self.queue.done(key)

@@ -1,6 +1,6 @@
 """The engine, run without writes: what `plan`, `explain` and `approve` show."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from random import Random
 from typing import Any, cast
@@ -17,9 +17,9 @@ from gcd.core.references.workloads import maker_of
 from gcd.engine.controls import PretendedControls
 from gcd.engine.engine import Engine
 from gcd.engine.runtime import Clock, Runtime
+from gcd.engine.sources.all_clouds import Providers
 from gcd.policy.duration import NEVER
 from gcd.policy.schema import Config
-from gcd.ports.cloud import Provider
 from gcd.ports.cluster import Cluster, NotFoundError, Page
 from gcd.ports.observer import Observer
 
@@ -89,7 +89,7 @@ class Survey:
         config: Config,
         cluster: Cluster,
         clock: Clock,
-        providers: Mapping[str, Provider] | None = None,
+        providers: Providers | None = None,
         observer: Observer | None = None,
     ) -> None:
         self._cluster = _Without(cluster)

@@ -42,6 +42,7 @@ def json_schema() -> dict[str, Any]:
             for cause in ("owner", "expire", "unused")
         ),
         {"required": ["volumes"]},
+        {"required": ["loadBalancers"]},
     ]
     entries = [{"$ref": "#/$defs/Policy"}, {"$ref": "#/$defs/PresetEntry"}]
     schema["properties"]["policies"]["items"] = {"anyOf": entries}
@@ -51,7 +52,7 @@ def json_schema() -> dict[str, Any]:
 
 def _preset_entry(sections: dict[str, Any]) -> dict[str, Any]:
     keys = {key: dict(value) for key, value in sections["Policy"]["properties"].items()}
-    del keys["volumes"]
+    del keys["volumes"], keys["loadBalancers"]
     for value in keys.values():
         value.pop("default", None)  # the preset has its own
     for key, name in (("expire", "Expire"), ("unused", "Unused")):

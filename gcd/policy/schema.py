@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
+from gcd.policy.balancers import LoadBalancers
 from gcd.policy.expiry import Despite, Expire, Unused
 from gcd.policy.fields import (
     Address,
@@ -125,12 +126,12 @@ class UseSettings(Section):
 
 class Breaker(Section):
     max_deletes: int | None = Field(None, ge=0)
-    """500 by default, and 25 for a volumes policy."""
+    """500 by default, and 25 for a volumes or loadBalancers policy."""
     window: Duration = Field(600.0, gt=0)
     max_owners_percent: float = Field(50, ge=0, le=100)
 
 
-_BESIDE_VOLUMES = {"name", "description", "mode", "breaker", "volumes", "warn", "windows"}
+_BESIDE_A_CLOUD = {"name", "description", "mode", "breaker", "warn", "windows"}
 _ABOUT_OWNERS = {
     *("owner_kinds", "when", "on_replaced", "written_by", "when_serving"),
     *("unseen_grace", "finalizers"),
@@ -170,6 +171,7 @@ class Policy(Section):
     finalizers: list[Finalizer] = Field(default_factory=list)
     uses: list[Use] = Field(default_factory=list)
     volumes: Volumes | None = None
+    load_balancers: LoadBalancers | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -181,11 +183,11 @@ class Policy(Section):
     @model_validator(mode="after")
     def _has_one_job(self) -> Self:
         causes = [key for key in ("owner", "expire", "unused") if getattr(self, key) is not None]
-        if self.volumes is not None:
-            if self.model_fields_set - _BESIDE_VOLUMES:
-                raise ValueError(
-                    "beside volumes, a policy takes only name, mode and breaker, warn and windows"
-                )
+        if self.volumes or self.load_balancers:
+            own = "volumes" if self.volumes else "load_balancers"
+            if self.model_fields_set - _BESIDE_A_CLOUD - {own}:
+                takes = "a policy takes only name, mode and breaker, warn and windows"
+                raise ValueError(f"beside {to_camel(own)}, {takes}")
         elif len(causes) > 1:
             raise ValueError(f"a policy has one cause; give {' and '.join(causes)} one each")
         elif not self.dependents or not causes:
@@ -203,6 +205,11 @@ class Policy(Section):
     def is_timed(self) -> bool:
         """Whether its cause is `expire` or `unused`."""
         return self.expire is not None or self.unused is not None
+
+    @property
+    def cloud(self) -> Volumes | LoadBalancers | None:
+        """The section that has gcd poll a cloud."""
+        return self.volumes if self.volumes and self.volumes.is_cloud else self.load_balancers
 
     @property
     def hands_back_volumes(self) -> bool:
@@ -299,7 +306,8 @@ class Config(Section):
         for layer in (self.breaker, policy.breaker):
             if layer:
                 values.update(layer.model_dump(exclude_unset=True, exclude_none=True))
-        if policy.volumes and not (policy.breaker and policy.breaker.max_deletes is not None):
+        outside = policy.volumes or policy.load_balancers
+        if outside and not (policy.breaker and policy.breaker.max_deletes is not None):
             # A top-level limit is sized for objects, so it may only lower the one for disks.
             shared = self.breaker.max_deletes if self.breaker else None
             limit = DEFAULT_MAX_DISKS

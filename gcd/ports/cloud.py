@@ -14,6 +14,7 @@ Cause = Literal[
     "throttled",
     "unanswered",  # it may have taken effect
     "missing",  # no such disk or snapshot here, which may be the wrong region or account
+    "busy",  # something still uses it, as for a while after a load balancer's deletion
     "rejected",
 ]
 

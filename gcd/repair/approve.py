@@ -40,6 +40,7 @@ def approve(
     owners = frozenset(approved_as(verdict) for verdict in wave)
     waits = [policy.grace, policy.unseen_grace, policy.queues.evict_after or 0, policy.warn]
     waits += policy.volumes.collect.values() if policy.volumes else []
+    waits += [policy.load_balancers.after or 0] if policy.load_balancers else []
     expires = now + APPROVAL_LIFETIME + closed_for + sum(wait for wait in waits if wait != NEVER)
     named = owners if len(owners) <= MOST_NAMED_OWNERS else frozenset()
     approvals = [earlier for earlier in state.of(policy.name).approvals if earlier.expires > now]

@@ -97,8 +97,9 @@ def _keep(ref: Ref, world: World) -> Command:
 
 
 def _keep_disk(verdict: Verdict, delete_after: float, world: World) -> Command:
-    provider, region = world.rules.clouds.get(verdict.policy, ("", ""))
-    if provider != "ebs" or not region:
+    policy = world.rules.policies.get(verdict.policy)
+    volumes = policy.volumes if policy else None
+    if volumes is None or volumes.provider != "ebs" or not (region := volumes.region):
         return ()
     tag = f"Key={keys.KEEP_UNTIL},Value={format_time(delete_after + KEEP_DAYS * DAY)[:10]}"
     disk = ("--region", region, "--resources", verdict.subject.name)

@@ -59,7 +59,7 @@ def test_a_disk_stays_if_its_volume_opted_out_behind_a_stale_watch_cache(large):
 
     async def answer(query):
         proofs = SimpleNamespace(is_large=lambda kind: large, prove=replay_shows_nothing)
-        cloud = SimpleNamespace(reread=lambda disk, snapshots: replay_shows_nothing(disk, 0))
+        cloud = SimpleNamespace(reread=lambda disk, whole: replay_shows_nothing(disk, 0))
         clouds = SimpleNamespace(of=lambda key: cloud)
         reader = Reader(runtime_of(table, OneVolume(kept)), table.world, proofs, clouds, None)
         return (await reader.answer(query, 0))[0]

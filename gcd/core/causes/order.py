@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gcd.core.causes import (
+    balancer_left,
     data_expired,
     disk_leaked,
     expired,
@@ -12,9 +13,8 @@ from gcd.core.causes import (
     volume_left,
     volume_retained,
 )
-from gcd.core.disks.case import reread
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
@@ -33,6 +33,7 @@ CAUSES: list[Cause] = [
     disk_leaked.nominate,
     volume_left.nominate,
     snapshot_spent.nominate,
+    balancer_left.nominate,
 ]
 
 
@@ -47,9 +48,9 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding:
 
 def _out_of_date(entry: Entry, inquiry: Inquiry) -> Finding | None:
     """No cause may trust an entry whose source is not current."""
-    if isinstance(entry, DiskEntry):
-        why = entry.inventory.unknown or (inquiry.live and reread(inquiry, snapshots=True))
-        return Finding(Reason.DISK_UNKNOWN, why) if why else None
+    if isinstance(entry, PolledEntry):
+        why = entry.inventory.unknown or (inquiry.live and inquiry.reread(whole=True))
+        return Finding(entry.inventory.when_unknown, why) if why else None
     kind = entry.ref.kind
     if inquiry.index.has_synced(kind):
         return None

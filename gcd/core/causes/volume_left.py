@@ -6,9 +6,10 @@ The wrong region or account has no such disk either, so a missing disk alone rem
 from gcd.core.causes.disk_leaked import IN_ORDINARY_USE
 from gcd.core.disks import tags
 from gcd.core.disks.case import disk_case
-from gcd.core.disks.inventory import SETTLING, Site
+from gcd.core.disks.inventory import Site
 from gcd.core.disks.storage import Volume
 from gcd.core.facts import Inquiry
+from gcd.core.index.polled import SETTLING
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason

@@ -14,7 +14,7 @@ from gcd.core.model import keys
 from gcd.core.model.entry import Entry
 from gcd.core.model.marks import CLOCK_SKEW, digest
 from gcd.core.model.objects import parse_time
-from gcd.core.model.queries import Reread, Unknown
+from gcd.core.model.queries import Unknown
 from gcd.core.model.refs import Topic, is_polled
 from gcd.core.model.stamps import read_stamps
 from gcd.core.model.verdict import Action, Operation
@@ -120,7 +120,7 @@ class Case:
         volume = self.volume and (self.volume.uid, self.volume.version)
         uid = self.disk.uid if self.disk else ""
         basis = operation, uid, volume, fields.get("tags"), rests_on
-        return Action(operation, basis=basis, disk_uid=uid, **fields)
+        return Action(operation, basis=basis, cloud_uid=uid, **fields)
 
     def details(self) -> dict[str, Any]:
         """For `plan -o json` and the status page."""
@@ -147,11 +147,3 @@ def disk_case(entry: Entry, inquiry: Inquiry) -> Case | None:
     """The case of an entry that is a disk."""
     is_disk = isinstance(entry, DiskEntry) and entry.ref.kind == DISK
     return inquiry.in_index.helper(Case) if is_disk else None
-
-
-def reread(inquiry: Inquiry, *, snapshots: bool) -> str:
-    """Have the cascade's disk read again. Return why that failed, or nothing."""
-    key = inquiry.cascade.owner
-    assert is_polled(key)
-    answer = inquiry.ask(Reread(key, snapshots), ())
-    return answer.why if isinstance(answer, Unknown) else ""

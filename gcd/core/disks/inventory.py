@@ -10,15 +10,15 @@ from gcd.core.disks import tags
 from gcd.core.disks.model import DISK, SNAPSHOT, Disk, Snapshot
 from gcd.core.disks.storage import DiskReader, Pointer, Storage, Volume, disks_among
 from gcd.core.index.owners import Index
+from gcd.core.index.polled import SETTLING, Polled, PolledEntry
 from gcd.core.model import keys, kinds
 from gcd.core.model.entry import Entry
 from gcd.core.model.queries import Unknown
-from gcd.core.model.refs import Alone, Ref, Topic
-from gcd.core.model.verdict import Attempt, Operation, Verdict
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref, Topic
+from gcd.core.model.verdict import Verdict
 from gcd.policy.volumes import Volumes
 
-# How long the cloud's reads may lag, and a provisioner may take over an ordinary deletion.
-SETTLING = 300.0
 # A standby remembers a volume's end for this long, in case the leader dies before tagging it.
 STANDBY_MEMORY = 3600.0
 
@@ -63,68 +63,28 @@ class Written:
     snapshots: dict[str, Snapshot | None] = field(default_factory=dict)  # None: deleted
 
 
-class DiskEntry(Entry, gc=False, eq=False, kw_only=True):
+class DiskEntry(PolledEntry, gc=False, eq=False, kw_only=True):
     """A disk, or one of its snapshots."""
 
     inventory: "Inventory"
 
-    @property
-    def policy(self) -> str:
-        return self.inventory.policy
 
-    @property
-    def enforcers(self) -> list[str]:
-        return [self.policy] * self.enforced
+class Inventory(Polled):
+    kind, when_unknown, needed_kinds = DISK, Reason.DISK_UNKNOWN, kinds.STORAGE
+    memories: dict[str, Memory]
 
-    @property
-    def enforced(self) -> bool:
-        return self.inventory.enforced
-
-    @property
-    def appeared_at(self) -> float:
-        return 0.0  # its wait's `alive_at` has this
-
-
-class Inventory:
     def __init__(
         self, policy: str, settings: Volumes, read_disks: DiskReader, index: Index
     ) -> None:
-        self.policy = policy
-        self.enforced = False
+        super().__init__(policy, index)
         self.site = Site(settings)
         self.read_disks = read_disks
         self.monthly_cost: Callable[[Disk, Volumes], float | None] = lambda *_: None
         self.storage = Storage()
-        self.memories: dict[str, Memory] = {}
-        self.denied: dict[Operation, Attempt] = {}  # for all disks at once
-        self.unread: set[str] = set()  # a volume has changed since the disk was read
-        self.outdated = True  # every disk must be judged again
-        self.error = self.snapshot_error = ""
-        self.swept_at = 0.0
-        self._index = index
+        self.snapshot_error = ""
         self._disks: dict[str, Disk] = {}
         self._snapshots: dict[str, list[Snapshot]] = {}
         self._written: dict[str, Written] = {}
-        self._read_at: dict[str, float] = {}
-
-    @property
-    def unwatched(self) -> str:
-        """Why the cluster's side is not known, or nothing."""
-        for kind in kinds.STORAGE:
-            state = self._index.kinds.get(kind)
-            if state is not None and state.status == "failing":
-                return f"{kind} can't be watched: {state.error}"
-            if state is None or state.status != "ready":
-                return f"{kind} is still being listed"
-        return ""
-
-    @property
-    def unknown(self) -> str:
-        """Why no disk can be judged now, or nothing."""
-        return self.unwatched or self.error or ("" if self.swept_at else "it is not listed yet")
-
-    def key(self, disk: str) -> Alone:
-        return Alone(Ref(DISK, "", disk), self.policy)
 
     def ids(self) -> set[str]:
         return {*self._disks, *self._snapshots, *self.storage.disks()}
@@ -141,9 +101,6 @@ class Inventory:
             here = disk.name in self._disks or (self.storage.volumes_of(disk.name) and not unsure)
             refs = [disk] * bool(here) + [Ref(SNAPSHOT, "", each.id) for each in listed]
         return [DiskEntry(ref, ref.name, "", inventory=self) for ref in refs]
-
-    def read_at(self, disk: str) -> float:
-        return self._read_at.get(disk, self.swept_at)
 
     def disk(self, name: str) -> Disk | None:
         disk, written = self._disks.get(name), self._recent(name)

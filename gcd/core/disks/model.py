@@ -8,7 +8,6 @@ from gcd.core.model.objects import Body
 
 DISK = "Disk"
 SNAPSHOT = "DiskSnapshot"
-API_VERSION = "gcd/v1"
 
 DiskState = Literal["available", "attached", "deleting", "unready"]
 SnapshotState = Literal["pending", "completed", "failed"]

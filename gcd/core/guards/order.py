@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 
 from gcd.core.facts import Inquiry
 from gcd.core.guards import (
+    balancer_kept,
+    balancer_reported,
+    balancer_use,
     claim_data,
     controller,
     disk_census,
@@ -42,6 +45,8 @@ KEEPS: list[Guard] = [
     volume_owner.objection,
     disk_use.objection,
     disk_census.objection,
+    balancer_kept.objection,
+    balancer_use.objection,
 ]
 # These object from the start of its wait, which runs meanwhile.
 HOLDS: list[Guard] = [
@@ -49,6 +54,7 @@ HOLDS: list[Guard] = [
     serving.objection,
     restorable.objection,
     disk_class.objection,
+    balancer_reported.objection,
 ]
 # These are asked once its wait is over.
 BLOCKS: list[Guard] = [

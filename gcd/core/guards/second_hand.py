@@ -4,7 +4,6 @@ from collections.abc import Container, Sequence
 
 from gcd.core.approvals import is_approved
 from gcd.core.causes.orphan_wait import wait_of
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.guards.controller import controlled
 from gcd.core.guards.gitops import remaker
@@ -12,6 +11,7 @@ from gcd.core.guards.opt_out import opted_out
 from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
 from gcd.core.index.ownership import Ownership, counts_as_present
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model import keys, kinds
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import Entry, Linkage
@@ -25,7 +25,7 @@ from gcd.policy.duration import NEVER, format_duration
 
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
-    if isinstance(candidate.entry, DiskEntry):
+    if isinstance(candidate.entry, PolledEntry):
         return None  # nothing in the cluster goes with it
     if unsynced := _unsynced(inquiry) if inquiry.index.unsynced else None:
         return unsynced

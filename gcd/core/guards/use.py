@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from gcd.core.causes.orphan_wait import wait_of
-from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
+from gcd.core.index.polled import PolledEntry
 from gcd.core.index.users import UnreadableError, UserFinder, counts_for
 from gcd.core.model import kinds
 from gcd.core.model.candidate import Candidate
@@ -23,8 +23,8 @@ MOST_FELLOWS = 1000
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
     entry = candidate.entry
-    if isinstance(entry, DiskEntry):
-        return None  # the graph has no disks; see `disk_use`
+    if isinstance(entry, PolledEntry):
+        return None  # see `disk_use` and `balancer_use`
     if entry.traits.queue is None or entry.terminating:
         return inquiry.helper(UseCheck).of(entry.ref, judged_as=entry)
     # What is only reported never goes, so nothing that is enforced may wait for it.

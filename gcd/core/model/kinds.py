@@ -29,6 +29,8 @@ DEVICE_CLASS = "DeviceClass.resource.k8s.io"
 ADMISSION_GROUP = "admissionregistration.k8s.io"
 WEBHOOKS = tuple(f"{x}WebhookConfiguration.{ADMISSION_GROUP}" for x in ("Mutating", "Validating"))
 GATEWAY_GROUP = "gateway.networking.k8s.io"
+GATEWAY = f"Gateway.{GATEWAY_GROUP}"
+INGRESS = "Ingress.networking.k8s.io"
 REFERENCE_GRANT = f"ReferenceGrant.{GATEWAY_GROUP}"
 
 DEPLOYMENT = "Deployment.apps"

@@ -35,10 +35,10 @@ class Census(msgspec.Struct, frozen=True):
 
 
 class Reread(msgspec.Struct, frozen=True):
-    """Read a disk into its inventory again. The answer is empty, or Unknown."""
+    """Read something in a cloud into its inventory again. The answer is empty, or Unknown."""
 
-    disk: Alone
-    snapshots: bool
+    key: Alone
+    whole: bool  # with what belongs to it, such as a disk's snapshots
 
 
 class Unknown(msgspec.Struct, frozen=True):

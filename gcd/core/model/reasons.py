@@ -9,7 +9,7 @@ _APPROVE = "Look at what is held, and release it if it should go.", "approve"
 _DIAGNOSE = "gcd deletes nothing on a guess. Find out why that can't be read.", "doctor"
 _RUNS = "Nothing to do: an enforcing gcd collects it."
 _PASSES = "Nothing to do: it goes on by itself."
-_NOT_OURS = "Nothing to do: gcd takes only this cluster's disks."
+_NOT_OURS = "Nothing to do: gcd takes only what is this cluster's."
 
 
 class Reason(StrEnum):
@@ -39,6 +39,10 @@ class Reason(StrEnum):
         "A PV is released, with Retain, and goes back to its CSI driver", _RUNS)
     DISK_STRAY = "disk-stray", "collect", "A disk has this cluster's tag, and never had a PV", _RUNS
     DISK_DELETED = "disk-deleted", "collect", "gcd deleted a disk, and its PV is left", _RUNS
+    BALANCER_LEFT = ("balancer-left", "collect",
+        "A load balancer's Service, Ingress or Gateway is gone", _RUNS)
+    BALANCER_DELETED = ("balancer-deleted", "collect",
+        "A load balancer is gone, and its target group or security group is left", _RUNS)
     SNAPSHOT_EXPIRED = "snapshot-expired", "collect", "A snapshot is past `keepSnapshots`", _RUNS
     SNAPSHOT_REPEATED = "snapshot-repeated", "collect", "A retry took a second snapshot", _RUNS
 
@@ -86,6 +90,10 @@ class Reason(StrEnum):
         "Nothing to do: gcd looks again in a minute.")
     VOLUME_TERMINATING = ("volume-terminating", "wait", "A deleted disk's PV waits for finalizers",
         "If it stays, look at the CSI driver.")
+    BALANCER_SERVING = ("balancer-serving", "wait", "A load balancer has a healthy target",
+        "Find out whose that target is. Deregister it if the load balancer should go.")
+    BALANCER_BUSY = ("balancer-busy", "wait",
+        "The cloud is making or deleting a load balancer, or gcd is reading it", _PASSES)
     BEHIND_BREAKER = ("behind-breaker", "wait",
         "A leftover PV or a repeated snapshot waits for a tripped breaker", *_APPROVE)
 
@@ -126,6 +134,10 @@ class Reason(StrEnum):
     TOO_DEEP = "too-deep", "hold", "It is nested too deeply to journal", "Delete it by hand."
     WAIT_CYCLE = ("wait-cycle", "hold", "Some objects wait for each other",
         "Delete or change one by hand.")
+    BALANCER_UNKNOWN = ("balancer-unknown", "hold", "The cloud's load balancers can't be read",
+        "Put right what the error names.")
+    BALANCER_PROTECTED = ("balancer-protected", "hold", "A load balancer has deletion protection",
+        "Turn that off if it should go.")
     DISK_UNKNOWN = ("disk-unknown", "hold", "The cloud, or what points at disks, can't be read",
         "Put right what the error names.")
     SNAPSHOTS_UNKNOWN = ("snapshots-unknown", "hold", "A disk's snapshots can't be read",
@@ -172,7 +184,7 @@ class Reason(StrEnum):
         "Nothing to do: it was left behind on purpose.")
     UNLINKED_ELEMENT = ("unlinked-element", "keep", "An element of `each` names no owner",
         "Nothing to do: that element may still be wanted.")
-    OTHER_CLUSTER = "other-cluster", "keep", "A disk has another cluster's tag", _NOT_OURS
+    OTHER_CLUSTER = "other-cluster", "keep", "It has another cluster's tag", _NOT_OURS
     DISK_SHARED = "disk-shared", "keep", "A disk's cluster tag doesn't say `owned`", _NOT_OURS
     NO_PROOF = "no-proof", "keep", "Nothing proves that a disk is this cluster's", _NOT_OURS
     NOT_PROVISIONED = ("not-provisioned", "keep", "A PV was not made by its CSI driver",
@@ -181,6 +193,8 @@ class Reason(StrEnum):
         "Nothing to do: it goes with that.")
     VOLUME_OWNED = ("volume-owned", "keep", "A disk's PV has a link or a cluster-scoped controller",
         "Nothing to do: the disk's wait starts when that PV is deleted.")
+    ONLY_REPORTED = ("only-reported", "keep", "A load balancer's policy has no `after`",
+        "Add after if such load balancers should go.")
     CLASS_NOT_COLLECTED = ("class-not-collected", "keep", "A disk's class is not under `collect`",
         "Add the class to collect if such disks should go.")
     # fmt: on
@@ -197,7 +211,7 @@ ORDINARY = frozenset({Reason.OWNER_PRESENT, Reason.NO_DEADLINE, Reason.STILL_USE
 # Whether it is garbage can't be told, so what is marked on it stays as it is.
 UNSURE = frozenset(
     {Reason.SYNCING, Reason.KIND_FAILING, Reason.USE_UNKNOWN}
-    | {Reason.OWNER_UNKNOWN, Reason.CONTROLLER_UNKNOWN}
+    | {Reason.OWNER_UNKNOWN, Reason.CONTROLLER_UNKNOWN, Reason.BALANCER_UNKNOWN}
 )
 # Only time ends these.
 FOR_A_TIME = frozenset(

@@ -27,12 +27,16 @@ class Operation(StrEnum):
     SNAPSHOT = "snapshot-disk"
     DELETE_DISK = "delete-disk"
     DELETE_SNAPSHOT = "delete-snapshot"
+    TAG_BALANCER = "tag-load-balancer"
+    DELETE_BALANCER = "delete-load-balancer"
+    DELETE_PART = "delete-balancer-part"
 
 
 # The journal records these first.
 DESTRUCTIVE = frozenset(
     {Operation.DELETE, Operation.RELEASE, Operation.EVICT, Operation.RECLAIM}
     | {Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT}
+    | {Operation.DELETE_BALANCER, Operation.DELETE_PART}
 )
 # A tripped breaker stops these.
 DISRUPTIVE = DESTRUCTIVE | {Operation.HOLD, Operation.SNAPSHOT, Operation.WARN}
@@ -41,6 +45,7 @@ DISRUPTIVE = DESTRUCTIVE | {Operation.HOLD, Operation.SNAPSHOT, Operation.WARN}
 # These are calls to a cloud.
 IN_THE_CLOUD = frozenset(
     {Operation.TAG, Operation.SNAPSHOT, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT}
+    | {Operation.TAG_BALANCER, Operation.DELETE_BALANCER, Operation.DELETE_PART}
 )
 
 
@@ -75,7 +80,7 @@ class Action(msgspec.Struct, frozen=True, gc=False):
     protective: bool = False  # it only keeps something safe, so a pause lets it through
     along: tuple[tuple[Ref, str], ...] = ()  # what Kubernetes then deletes, with the UID of each
     tags: dict[str, str] | None = None  # for a disk, or for its new snapshot
-    disk_uid: str = ""  # of the disk that was judged, where a cloud's names are reused
+    cloud_uid: str = ""  # of what was judged, where a cloud's names are reused
     on: tuple[Ref, str, str] | None = None  # a PV, with its UID and resourceVersion
     body: Body | None = None  # for the journal, where it needn't be read from the API server
     sequel: bool = False  # it finishes a deletion that the breaker has counted already

@@ -1,5 +1,6 @@
 """Which procedure removes a candidate, and what gcd notes on it meanwhile."""
 
+from gcd.core.balancers.inventory import BalancerEntry
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate, Ruling
@@ -8,6 +9,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.core.steps import (
     delete,
+    delete_balancer,
     drain_queue,
     hand_back,
     keep_data,
@@ -29,6 +31,8 @@ def next_step(candidate: Candidate, objection: Finding | None, inquiry: Inquiry)
         return Ruling(objection, candidate)
     if isinstance(entry, DiskEntry):
         return snapshot_then_delete.step(candidate, inquiry)
+    if isinstance(entry, BalancerEntry):
+        return delete_balancer.step(candidate, inquiry)
     if candidate.cause.reason is Reason.VOLUME_RETAINED:
         return hand_back.step(candidate)
     if entry.data_hold:
@@ -42,6 +46,8 @@ def with_bookkeeping(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     """Add the write that keeps gcd's own marks and tags true."""
     if isinstance(entry, DiskEntry):
         return tag.bookkeeping(entry, ruling, inquiry)
+    if isinstance(entry, BalancerEntry):
+        return delete_balancer.bookkeeping(entry, ruling, inquiry)
     if entry.traits.queue and entry.terminating:
         ruling = within_windows(entry, drain_queue.if_stuck(entry, ruling, inquiry), inquiry)
     if ruling.action:

@@ -4,8 +4,9 @@ import msgspec
 
 from gcd.core.disks import tags
 from gcd.core.disks.case import Case
-from gcd.core.disks.model import API_VERSION, SNAPSHOT, Remains, Snapshot
+from gcd.core.disks.model import SNAPSHOT, Remains, Snapshot
 from gcd.core.facts import Inquiry
+from gcd.core.index.polled import API_VERSION
 from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.objects import Body
 from gcd.core.model.queries import Unknown

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gcd.core.disks.case import Case, reread
+from gcd.core.disks.case import Case
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.disks.model import SNAPSHOT
 from gcd.core.facts import Inquiry
@@ -52,7 +52,7 @@ def bookkeeping(entry: DiskEntry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
     if ruling.action is None or ruling.action.operation not in _NOTES:
         return ruling
     stale = not inquiry.cascade.whole and now - entry.inventory.read_at(case.id) > FRESH_FOR
-    return replace(ruling, action=None) if stale and reread(inquiry, snapshots=False) else ruling
+    return replace(ruling, action=None) if stale and inquiry.reread(whole=False) else ruling
 
 
 def _of_warning(case: Case, ruling: Ruling, inquiry: Inquiry) -> Action | None:

@@ -32,7 +32,13 @@ _OUTSIDE_A_WAVE = (
     *(Reason.VOLUME_TERMINATING, Reason.CLUSTER_UNNAMED, Reason.TAG_COPIED),
     *(Reason.TAG_UNREADABLE, Reason.SEVERAL_VOLUMES, Reason.NOT_DUE, Reason.WARNING_DUE),
     *(Reason.WARNED, Reason.MALFORMED_EXPIRY, Reason.MANAGED_BY_GITOPS, Reason.NOT_RESTORABLE),
-    *(Reason.ASKS_TO_ORPHAN, Reason.DATA_KEPT, Reason.DATA_ADRIFT, Reason.DISK_REPLACED),
+    *(
+        Reason.ASKS_TO_ORPHAN,
+        Reason.DATA_KEPT,
+        Reason.DATA_ADRIFT,
+        Reason.DISK_REPLACED,
+        Reason.BALANCER_PROTECTED,
+    ),
 )
 
 
@@ -148,7 +154,7 @@ class BreakerGate(Gate):
 
     def _has_looked(self, policy: str) -> bool:
         """Whether each of a policy's disks, if it has any, has a verdict that is current."""
-        inventory = self._world.inventories.get(policy)
+        inventory = self._world.polled(policy)
         if inventory is None:
             return True
         unjudged = (key for key in self.unjudged if is_polled(key) and key.polled_by == policy)

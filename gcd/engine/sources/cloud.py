@@ -1,26 +1,26 @@
-"""Keeping one policy's inventory of disks current, by asking its cloud."""
+"""Keeping one policy's inventory current, by asking its cloud. Disks and balancers share this."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
-from gcd.core.disks import tags
-from gcd.core.disks.inventory import Inventory
-from gcd.core.disks.model import DISK
 from gcd.core.facts import Answer, Notes, World
+from gcd.core.index.polled import Polled
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
-from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Selection, is_polled
-from gcd.core.steps.tag import FRESH_FOR
 from gcd.engine.attempts import LONGEST_BACKOFF
-from gcd.engine.concurrency import chunks
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.cloud_calls import Calls
 from gcd.engine.workqueue import Line
-from gcd.ports.cloud import Cloud, CloudError
+from gcd.policy.balancers import LoadBalancers
+from gcd.policy.schema import Policy
+from gcd.policy.volumes import Volumes
+from gcd.ports.cloud import CloudError
 from gcd.ports.cluster import ClusterError
 from gcd.ports.retry import backoff
 from gcd.ports.writes import Write
@@ -29,13 +29,13 @@ GATHER = 0.05  # events that come together share a read
 LONGEST_POLL = 120.0
 # How long `--once` waits for one snapshot or deletion. The next run takes it from there.
 PATIENCE = 600.0
-MOST_READ_AHEAD = 100
 
+_UNDER_WAY = (Reason.SNAPSHOT_PENDING, Reason.DISK_DELETING, Reason.BALANCER_BUSY)
 _NAMESPACES = Kind("", "v1", kinds.NAMESPACE, "namespaces", namespaced=False)
 
 
-def problem_source(policy: str) -> str:
-    return f"volumes policy {policy}"
+def problem_source(policy: str, section: str = "volumes") -> str:
+    return f"{section} policy {policy}"
 
 
 @dataclass
@@ -45,26 +45,25 @@ class _Poll:
     timer: asyncio.TimerHandle | None = None
 
 
-class CloudSource:
-    """It sweeps now and then, and reads a disk whose volume changed or that something waits for."""
+class CloudSource(ABC):
+    """It sweeps now and then, and reads what has changed or what something waits for."""
+
+    section: ClassVar[str]  # of its policy
 
     def __init__(
         self,
         runtime: Runtime,
         world: World,
-        inventory: Inventory,
-        open_cloud: Callable[[], Awaitable[Cloud]],
+        inventory: Polled,
         on_change: Callable[[], None],
     ) -> None:
         self.inventory = inventory
-        self.cloud: Cloud | None = None
-        self.calls = Calls(runtime, inventory.site.settings.requests_per_second)
+        self.calls = Calls(runtime, self.settings.requests_per_second)
         self.line = Line(world.index.wakeups.wake)
         self.failures: list[str] = []
         self.active = False  # a standby leaves the cloud alone
         self._runtime = runtime
         self._world = world
-        self._open_cloud = open_cloud
         self._on_change = on_change
         self._nudged = asyncio.Event()
         self._reading = asyncio.Lock()  # so that no older answer replaces a newer one
@@ -73,8 +72,40 @@ class CloudSource:
         self._failed = 0  # reads in a row
         self._unwatched = ""
         self._polls: dict[str, _Poll] = {}
-        self._in_doubt: set[str] = set()  # their snapshots are read too
+        self._in_doubt: set[str] = set()  # these are read whole
         self._under_way: dict[str, float] = {}  # since when
+
+    @property
+    @abstractmethod
+    def settings(self) -> Volumes | LoadBalancers: ...
+
+    @abstractmethod
+    def configure(self, policy: Policy) -> None:
+        """Take on the policy's settings, whose place is the same."""
+
+    @abstractmethod
+    async def send(self, name: str, write: Write) -> None:
+        """Make one write, and note its effect until the cloud's reads show it."""
+
+    @abstractmethod
+    async def reread(self, name: str, *, whole: bool) -> tuple[Answer, float]:
+        """Read one name now. Also say when."""
+
+    @abstractmethod
+    async def _sweep(self) -> None:
+        """List everything into the inventory."""
+
+    @abstractmethod
+    async def _read(self, names: Collection[str], whole: Collection[str]) -> None: ...
+
+    @property
+    def title(self) -> str:
+        return problem_source(self.inventory.policy, self.section)
+
+    @property
+    def _partial_error(self) -> str:
+        """A failure that leaves the rest of its work going on."""
+        return ""
 
     @property
     def busy(self) -> bool:
@@ -88,7 +119,7 @@ class CloudSource:
     def restart(self, *, active: bool, sweep: bool = False) -> None:
         self.active, self.inventory.outdated = active, True
         self._sweep_due |= sweep or not active
-        self.calls.limiter.per_second = self.inventory.site.settings.requests_per_second
+        self.calls.limiter.per_second = self.settings.requests_per_second
         if not active:
             self.inventory.swept_at, self.line = 0.0, Line(self._world.index.wakeups.wake)
         self._nudged.set()
@@ -101,45 +132,31 @@ class CloudSource:
         if inventory.outdated or inventory.unread:
             self._nudged.set()
 
-    def follow(self, disk: str, notes: Notes) -> None:
-        """Poll for what a disk's latest decision waits for, less often each time."""
-        if notes.held_back or notes.poll in (Reason.SNAPSHOT_PENDING, Reason.DISK_DELETING):
-            self._under_way.setdefault(disk, self._runtime.now())
+    def follow(self, name: str, notes: Notes) -> None:
+        """Poll for what a name's latest decision waits for, less often each time."""
+        if notes.held_back or notes.poll in _UNDER_WAY:
+            self._under_way.setdefault(name, self._runtime.now())
         else:
-            self._under_way.pop(disk, None)
-        poll = self._polls.pop(disk, None)
+            self._under_way.pop(name, None)
+        poll = self._polls.pop(name, None)
         if poll and poll.reason is not notes.poll and poll.timer:
             poll.timer.cancel()
         if notes.poll is not None:
-            poll = self._polls[disk] = (
+            poll = self._polls[name] = (
                 poll if poll and poll.reason is notes.poll else _Poll(notes.poll)
             )
             if poll.timer is None:
                 delay = min(LONGEST_POLL, 0.25 * 1.5 ** min(poll.count, 30))
                 poll.count += 1
-                poll.timer = self._runtime.alarm(delay, partial(self._poll, disk, poll))
+                poll.timer = self._runtime.alarm(delay, partial(self._poll, name, poll))
 
-    def wrote(self, disk: str, write: Write) -> None:
+    def wrote(self, name: str, write: Write) -> None:
         """Only a read shows what became of a write that didn't end cleanly."""
         if write.result in ("unknown", "gone", "failed"):
-            self._in_doubt.add(disk)
-            self.inventory.unread.add(disk)
+            self._in_doubt.add(name)
+            self.inventory.unread.add(name)
             self._nudged.set()
         self.report()
-
-    async def reread(self, disk: str, *, snapshots: bool) -> tuple[Answer, float]:
-        """Read a disk now, and with it those next in line that will need it. Also say when."""
-        if self.cloud is None:
-            return Unknown("its policy has changed"), self._runtime.now()
-        inventory, stale = self.inventory, self._runtime.now() - FRESH_FOR
-        waiting = (key.subject.name for key in self.line.waiting) if not snapshots else ()
-        ahead = [name for name in waiting if inventory.read_at(name) < stale][:MOST_READ_AHEAD]
-        async with self._reading:
-            await self._try(self._read([disk, *ahead], [disk] * snapshots))
-        self._wake(ahead)
-        if inventory.error:
-            return Unknown(inventory.error), self._runtime.now()
-        return (), inventory.read_at(disk)
 
     async def run(self) -> None:
         try:
@@ -157,16 +174,14 @@ class CloudSource:
         inventory = self.inventory
         failing = any(
             (state := self._world.index.kinds.get(kind)) is None or state.status == "failing"
-            for kind in kinds.STORAGE
+            for kind in inventory.needed_kinds
         )
-        errors = [inventory.unwatched if failing else "", inventory.error, inventory.snapshot_error]
+        errors = [inventory.unwatched if failing else "", inventory.error, self._partial_error]
         long_ago = self._runtime.now() - 2 * LONGEST_BACKOFF  # what is due has been tried since
         errors += [each.error for each in inventory.denied.values() if each.retry_at > long_ago]
         if (failures := list(dict.fromkeys(filter(None, errors)))) != self.failures:
             self.failures = failures
-            self._runtime.observer.problem(
-                problem_source(inventory.policy), "; ".join(failures) or None
-            )
+            self._runtime.observer.problem(self.title, "; ".join(failures) or None)
 
     def wake_all(self, also: Collection[str] = ()) -> None:
         policy = self.inventory.policy
@@ -189,7 +204,7 @@ class CloudSource:
             in_doubt, self._in_doubt = self._in_doubt, set()
             if self._sweep_due:
                 touched |= inventory.ids()
-                await self._try(self._sweep())
+                await self._try(self._sweep_and_plan())
             else:
                 await self._try(self._read(touched, in_doubt))
         if inventory.outdated:
@@ -199,16 +214,16 @@ class CloudSource:
             self._wake(touched)
         self.report()
 
-    def _wake(self, disks: Collection[str]) -> None:
-        for disk in sorted(disks):
-            self._world.index.wakeups.wake(self.inventory.key(disk), grew=True)
+    def _wake(self, names: Collection[str]) -> None:
+        for name in sorted(names):
+            self._world.index.wakeups.wake(self.inventory.key(name), grew=True)
         self._on_change()
 
-    def _poll(self, disk: str, poll: _Poll) -> None:
+    def _poll(self, name: str, poll: _Poll) -> None:
         poll.timer = None
         if poll.reason in (Reason.SNAPSHOT_PENDING, Reason.SNAPSHOTS_UNKNOWN):
-            self._in_doubt.add(disk)
-        self.inventory.unread.add(disk)
+            self._in_doubt.add(name)
+        self.inventory.unread.add(name)
         self._nudged.set()
 
     def _sweep_in(self, delay: float) -> None:
@@ -221,8 +236,11 @@ class CloudSource:
         self._timer = self._runtime.alarm(delay, ring)
 
     async def _try(self, read: Awaitable[None]) -> None:
-        """After any failure no disk is known, until a whole sweep succeeds."""
-        inventory, trace = self.inventory, Selection(DISK, "", f"policy={self.inventory.policy}")
+        """After any failure nothing is known, until a whole sweep succeeds."""
+        inventory, trace = (
+            self.inventory,
+            Selection(self.inventory.kind, "", f"policy={self.inventory.policy}"),
+        )
         try:
             with self._runtime.observer.cascade(trace):
                 await read
@@ -235,47 +253,14 @@ class CloudSource:
         finally:
             self._runtime.observer.cascade_ended(trace)
 
-    async def _sweep(self) -> None:
-        inventory, site, runtime = self.inventory, self.inventory.site, self._runtime
-        self._sweep_due = False
-        self.cloud = cloud = self.cloud or await self._open_cloud()
-        site.region, inventory.monthly_cost = cloud.region, cloud.monthly_cost
-        if not site.cluster:
-            get = partial(runtime.cluster.get, _NAMESPACES, "", "kube-system")
-            site.cluster = (await runtime.read("get kube-system", get)).metadata.uid
-        if not site.settings.snapshot:
-            site.account = await self.calls.read("get-account", cloud.account)
-        began = runtime.now()
-        disks = await self.calls.pages("list-disks", partial(cloud.list_disks, None))
-        await self._read_snapshots(cloud, None)
-        if not self.active:
-            return  # it has stepped down meanwhile
-        inventory.put_disks(None, disks, began)
-        inventory.forget_all_but(inventory.ids(), runtime.now())
-        inventory.error, inventory.outdated, self._failed = "", True, 0
-        self._sweep_in(site.settings.sweep_every)
+    async def _sweep_and_plan(self) -> None:
+        inventory, self._sweep_due = self.inventory, False
+        await self._sweep()
+        if self.active:  # unless it has stepped down meanwhile
+            inventory.forget_all_but(inventory.ids(), self._runtime.now())
+            inventory.error, inventory.outdated, self._failed = "", True, 0
+            self._sweep_in(self.settings.sweep_every)
 
-    async def _read(self, disks: Collection[str], with_snapshots: Collection[str]) -> None:
-        cloud, inventory = self.cloud, self.inventory
-        assert cloud is not None
-        if with_snapshots and inventory.snapshot_error:
-            await self._read_snapshots(cloud, None)
-        else:
-            for chunk in chunks(sorted(with_snapshots), cloud.most_ids):
-                await self._read_snapshots(cloud, chunk)
-        for chunk in chunks(sorted(disks), cloud.most_ids):
-            found = await self.calls.pages("list-disks", partial(cloud.list_disks, chunk))
-            inventory.put_disks(chunk, found, self.calls.list_began)
-
-    async def _read_snapshots(self, cloud: Cloud, disks: list[str] | None) -> None:
-        """A failure leaves all snapshots unknown, and what needs none goes on."""
-        inventory = self.inventory
-        try:
-            found = await self.calls.pages(
-                "list-snapshots", partial(cloud.list_snapshots, tags.SNAPSHOT, disks)
-            )
-        except CloudError as error:
-            inventory.snapshot_error = str(error)
-        else:
-            if disks is None or not inventory.snapshot_error:
-                inventory.put_snapshots(disks, found)
+    async def _cluster_uid(self) -> str:
+        get = partial(self._runtime.cluster.get, _NAMESPACES, "", "kube-system")
+        return (await self._runtime.read("get kube-system", get)).metadata.uid

@@ -6,6 +6,9 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
+from gcd.core.model import keys
+from gcd.core.model.reasons import Reason
+from gcd.core.model.verdict import Operation, Verdict
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.runtime import Runtime
 from gcd.ports.cloud import CloudError
@@ -61,14 +64,21 @@ class Calls:
             if not token:
                 return items
 
-    async def read(self, name: str, call: Callable[[], Awaitable[T]]) -> T:
+    async def read(self, name: str, call: Callable[[], Awaitable[T]], *, paced: bool = True) -> T:
+        """Unless it is `paced`, its first attempt counts against the limit but doesn't wait."""
+
         def error_of(state: RetryCallState) -> CloudError:
             error = state.outcome.exception() if state.outcome else None
             assert isinstance(error, CloudError)
             return error
 
         async def attempt() -> T:
-            await self.turn()
+            nonlocal paced
+            if paced:
+                await self.turn()
+            else:
+                paced = True
+                self.limiter.charge()
             return await self.send(name, call)
 
         retrying = AsyncRetrying(
@@ -80,3 +90,12 @@ class Calls:
             reraise=True,
         )
         return await retrying(attempt)
+
+
+def rank(verdict: Verdict) -> int:
+    """A write's place in line. Tags that protect come first, and a bound disk's first tags last."""
+    if verdict.action is None or verdict.action.operation is not Operation.TAG:
+        return 1
+    own = verdict.action.tags or {}
+    protects = keys.KEEP in own or any("reclaim=Retain" in text for text in own.values())
+    return 0 if protects or verdict.reason is not Reason.OWNER_PRESENT else 2

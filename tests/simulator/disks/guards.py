@@ -7,9 +7,9 @@ import sys
 
 from msgspec.structs import replace
 
-from gcd.core.causes import order
 from gcd.core.disks.case import Case
 from gcd.core.disks.history import History
+from gcd.core.facts import Inquiry
 from gcd.core.guards import (
     disk_census,
     disk_class,
@@ -50,7 +50,7 @@ GUARDS = {
     "disk-use": _without(disk_use),
     "volume-owner": _without(volume_owner),
     "snapshot-proof": _without(snapshot_proof, "volume"),
-    "re-read": Removal("needed", order, "reread", _giving("")),
+    "re-read": Removal("needed", Inquiry, "reread", _giving("")),
     "snapshot": Removal("snapshot", snapshot_then_delete, "_safeguard", _pending_will_do),
     "snapshot-of-this-wait": Removal(
         "snapshot", Case, "snapshots_of", lambda original, case, wait=None: original(case)

@@ -1,0 +1,1 @@
+"""Cloud load balancers: what is known of them, and the tags that gcd keeps on them."""
