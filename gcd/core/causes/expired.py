@@ -52,7 +52,8 @@ def _among_newest(entry: Entry, term: Term, count: int, inquiry: Inquiry) -> Fin
         there, known = inquiry.ask(Lookup(ref), inquiry.index.find(ref)), inquiry.index.get(ref)
         if isinstance(there, Unknown):
             return Finding(Reason.USE_UNKNOWN, f"it may be among the newest: {there.why}")
-        if not any(known and x.uid == known.uid and not x.terminating for x in there):
+        # Any change may have taken it out of the group, or out of the policy.
+        if not any(known and (x.uid, x.version) == (known.uid, known.version) for x in there):
             inquiry.notes.retry = True
-            return Finding(Reason.AMONG_NEWEST, f"{ref} was newer, and has just gone")
+            return Finding(Reason.AMONG_NEWEST, f"{ref} was newer, and has just changed or gone")
     return None

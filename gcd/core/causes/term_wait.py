@@ -5,10 +5,8 @@ from gcd.core.model.candidate import Candidate, Wait
 from gcd.core.model.entry import Entry, Term
 from gcd.core.model.marks import digest
 from gcd.core.model.reasons import Reason
-from gcd.core.model.stamps import Stamps
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import Finding
-from gcd.policy.duration import NEVER
 
 
 def with_no_wait(entry: Entry, term: Term) -> Candidate | Finding | None:
@@ -29,18 +27,10 @@ def due_at(time: float, entry: Entry, term: Term, cause: Finding, inquiry: Inqui
     stamps, since = entry.traits.stamps, max(time, inquiry.now)
     if sighting := inquiry.index.timetable.sightings.get(entry.ref):
         since = sighting.found_due.get(basis, since)
-    stamped = _found_due_at(stamps, basis, time, term.policy.grace)
-    since, marked = max(time, min(since, stamped)), stamped < NEVER
+    marked = stamps.due is not None and stamps.due.basis == basis
+    if stamps.due is not None and marked:
+        since = max(time, min(since, stamps.due.at))
     wait = Wait(
         since, term.policy.grace, marked=marked, due_at=time, basis=basis, warning=stamps.warning
     )
     return Candidate(entry, cause, wait)
-
-
-def _found_due_at(stamps: Stamps, basis: str, time: float, grace: float) -> float:
-    """By the object's stamps. What is overdue is warned only after its grace, so that shows too."""
-    if stamps.due and stamps.due.basis == basis:
-        return stamps.due.at
-    if stamps.warning and stamps.warning.basis == basis and stamps.warning.at >= time + grace:
-        return stamps.warning.at - grace
-    return NEVER

@@ -336,6 +336,8 @@ class Index:
             new.since, new.inherited = old.since, old.inherited
         elif old.uid != new.uid or old.version != new.version:
             new.inherited = False
+        elif new.may_fall_unused and not old.may_fall_unused:
+            new.inherited = False  # a reload brings its policy back, so uses went unnoted
 
     def _file_traits(self, old: Entry | None, new: Entry | None, now: float) -> None:
         if old is not None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gcd.core.causes.unused import renewal_period
 from gcd.core.facts import Inquiry
 from gcd.core.model import keys
-from gcd.core.model.candidate import Candidate, Ruling
+from gcd.core.model.candidate import Candidate, Ruling, Wait
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import UNSURE, Reason
 from gcd.core.model.stamps import Changes, Stamp, removed, written
@@ -36,6 +36,9 @@ def warn(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
         return ruling
     # A warning rests on the start of the disuse, so no crash may part them.
     changes = _of_disuse(entry, inquiry) | _written(keys.WARNING_PROOF, stamp, entry, inquiry)
+    wait = ruling.candidate.wait if ruling.candidate and entry.term else None
+    if wait and not wait.marked and wait.due_at <= inquiry.now:
+        changes |= _found_due(wait, entry, inquiry)  # or a restart would serve the grace again
     action = replace(patches.annotate(entry, changes), operation=Operation.WARN)
     return replace(ruling, action=as_warning(action, stamp))
 
@@ -48,7 +51,9 @@ def warning_is_void(ruling: Ruling, stamp: Stamp | None, inquiry: Inquiry) -> bo
     if stamp is None or stamp.foreign or ruling.finding.reason in UNSURE:
         return False
     candidate = ruling.candidate
-    return not (candidate and is_warned(candidate) and notice_of(candidate, inquiry))
+    if candidate is None or not candidate.entry.enforced:
+        return True
+    return not (is_warned(candidate) and notice_of(candidate, inquiry))
 
 
 def upkeep(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Action | None:
@@ -64,7 +69,9 @@ def upkeep(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Action | None:
     if not changes:
         return None
     # Taking one off only lengthens a wait, so a pause lets that through.
-    return replace(patches.annotate(entry, changes), protective=not any(changes.values()))
+    protective = not any(changes.values())
+    # Only the same change counts as a retry, or frequent uses would look like a fight and back off.
+    return replace(patches.annotate(entry, changes), protective=protective, basis=changes)
 
 
 def _of_disuse(entry: Entry, inquiry: Inquiry) -> Changes:
@@ -89,9 +96,12 @@ def _of_grace(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Changes:
     if candidate and entry.term and candidate.wait.marked:
         return {}
     if candidate and entry.term and entry.enforced and _waits_long(candidate, ruling, inquiry):
-        found = Stamp(math.ceil(candidate.wait.since), candidate.wait.basis)
-        return _written(keys.DUE_PROOF, found, entry, inquiry)
+        return _found_due(candidate.wait, entry, inquiry)
     return removed(keys.DUE_PROOF) if stamp else {}
+
+
+def _found_due(wait: Wait, entry: Entry, inquiry: Inquiry) -> Changes:
+    return _written(keys.DUE_PROOF, Stamp(math.ceil(wait.since), wait.basis), entry, inquiry)
 
 
 def _waits_long(candidate: Candidate, ruling: Ruling, inquiry: Inquiry) -> bool:
