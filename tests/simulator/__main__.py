@@ -10,6 +10,9 @@ from functools import partial
 
 from tests.simulator.disks.run import PLOT as DISKS
 from tests.simulator.disks.run import simulate_disks
+from tests.simulator.expiry.plots import PLOTS as EXPIRY_PLOTS
+from tests.simulator.expiry.run import PLOT as EXPIRY
+from tests.simulator.expiry.run import simulate_expiry
 from tests.simulator.plots import PLOTS
 from tests.simulator.run import simulate
 
@@ -32,7 +35,11 @@ def _parse(arguments):
     parser.add_argument("--jobs", type=_positive, default=1, help="how many processes (1)")
     parser.add_argument("--seed", type=int, help="run this seed alone")
     parser.add_argument("--trace", action="store_true", help="with --seed, print all that happens")
-    parser.add_argument("--plot", choices=[*PLOTS, DISKS], help="play this in place of the storm")
+    parser.add_argument(
+        "--plot",
+        choices=[*PLOTS, DISKS, EXPIRY, *EXPIRY_PLOTS],
+        help="play this in place of the storm",
+    )
     options = parser.parse_args(arguments)
     if options.trace and options.seed is None:
         parser.error("--trace needs --seed")
@@ -40,9 +47,11 @@ def _parse(arguments):
 
 
 def _play(seed, *, plot, trace=False):
-    """Every tenth seed is about disks."""
+    """Every tenth seed is about disks, and three in ten are about expiry and disuse."""
     if plot == DISKS or (not plot and seed % 10 == 9):
         return simulate_disks(seed, trace=trace)
+    if plot in (EXPIRY, *EXPIRY_PLOTS) or (not plot and seed % 10 in (1, 4, 7)):
+        return simulate_expiry(seed, trace=trace, plot=plot or EXPIRY)
     return simulate(seed, trace=trace, plot=plot)
 
 

@@ -45,6 +45,13 @@ KINDS = {
     "LocalQueue": Shape(KUEUE, True, custom=True),
     "ClusterQueue": Shape(KUEUE, False, custom=True),
 }
+USUAL_KINDS = tuple(KINDS)
+# Only the seeds about expiry serve these.
+KINDS |= {
+    "PersistentVolume": Shape("v1", False),
+    "Job": Shape("batch/v1", True),
+    "StatefulSet": Shape("apps/v1", True),
+}
 
 
 class Key(NamedTuple):

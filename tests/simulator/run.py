@@ -58,30 +58,30 @@ class Result:
 
 def simulate(seed, *, trace=False, plot="", script=None):
     """A plot, or a `script` that is given the run, takes the place of the storm and the calm."""
-    gc.disable()  # one collection after the run costs far less than many during it
-    try:
-        return _simulate(seed, trace, plot, script)
-    finally:
-        gc.enable()
-        gc.collect(1)
+    script = PLOTS[plot] if plot else script or Run.play
+    return played(Run(seed, trace), script, plot, MOST_PLOT_STEPS if plot else MOST_STEPS)
 
 
-def _simulate(seed, trace, plot, script):
-    script = PLOTS[plot] if plot else script
-    run = Run(seed, trace)
+def played(run, script, plot, most_steps=MOST_STEPS):
     broken = message = ""
+    gc.disable()  # one collection between runs costs far less than many during them
+    gc.collect(1)
     try:
-        run.loop.run((script or Run.play)(run), MOST_PLOT_STEPS if plot else MOST_STEPS)
+        run.loop.run(script(run), most_steps)
     except ViolationError as violation:
         broken, message = violation.promise, str(violation)
     except SpinError as error:
         broken, message = "rest", str(error)
     except Exception:
         broken, message = "no-exception", traceback.format_exc()
-    return Result(seed, broken, message, run.trace, run.tally + run.oracle.tally, plot)
+    finally:
+        gc.enable()
+    return Result(run.seed, broken, message, run.trace, run.tally + run.oracle.tally, plot)
 
 
 class Run:
+    patience = PATIENCE
+
     def __init__(self, seed, tracing):
         self.seed = seed
         self.random = Random(seed)
@@ -91,15 +91,12 @@ class Run:
         self.calls = 0
         self.store = Store(self.loop.time)
         self.server = Server(self.store)
-        self.oracle = Oracle(self.store)
         self._variety = Random(f"variety {seed}")  # what it draws shifts no other seed's story
-        filters = self._variety.random() < FILTERED
-        self.scenario = Scenario(Random(self.random.getrandbits(64)), filters=filters)
+        self._cast()
         self.server.large = self.scenario.large
-        self.people = People(self)
         self.weather = Weather.drawn(self.random)
         self.config = self.scenario.config()
-        self.controllers = Controllers(self)
+        self.controllers = self._make_controllers()
         self._tracing = tracing
         self._stormy = True
         self._backup = None
@@ -109,6 +106,15 @@ class Run:
         self._numbers = count(1)
         if tracing:
             self.store.listeners.append(self._note_change)
+
+    def _cast(self):
+        filters = self._variety.random() < FILTERED
+        self.oracle = Oracle(self.store)
+        self.scenario = Scenario(Random(self.random.getrandbits(64)), filters=filters)
+        self.people = People(self)
+
+    def _make_controllers(self):
+        return Controllers(self)
 
     def note(self, text):
         if self._tracing:
@@ -162,10 +168,13 @@ class Run:
         try:
             await self._storm()
             await self._calm()
-            if self.setup == "daemon" and self.random.random() < 0.2:
-                await drill.restart_in_a_cascade(self)
+            await self._drill()
         finally:
             self._tracing = False
+
+    async def _drill(self):
+        if self.setup == "daemon" and self.random.random() < 0.2:
+            await drill.restart_in_a_cascade(self)
 
     @property
     def _once(self):
@@ -225,12 +234,7 @@ class Run:
         await process.set_pause(self, False)
         self.controllers.collecting = True
         self.controllers.wake()
-        if self.random.random() < 0.7:
-            self.people.install("Tenant")
-        for _ in range(self.random.choice((0, 0, 6))):
-            self.people.make_owner()
-        for _ in range(self.random.choice((0, 20))):
-            self.people.finish_workload()
+        self._settle_down()
         while True:
             await self.until_clean()
             calls, serial = self.calls, self._changes()
@@ -241,18 +245,29 @@ class Run:
             made = f"{self.calls - calls} calls in {QUIET_SECONDS:g}s"
             raise ViolationError("rest", f"gcd made {made}, with nothing to do")
 
+    def _settle_down(self):
+        if self.random.random() < 0.7:
+            self.people.install("Tenant")
+        for _ in range(self.random.choice((0, 0, 6))):
+            self.people.make_owner()
+        for _ in range(self.random.choice((0, 20))):
+            self.people.finish_workload()
+
+    def _leftovers(self):
+        return leftovers(self.config, self.store)
+
     async def until_clean(self):
         left, serial = None, None
         while True:
             now = self.loop.time()
             if serial != self._changes():
-                serial, found = self._changes(), leftovers(self.config, self.store)
+                serial, found = self._changes(), self._leftovers()
                 if found != left:
                     left, since, asked = found, now, now
             if not left and not self.controllers.busy:
                 return
-            if left and now - since > PATIENCE:
-                raise ViolationError(left[0][0], f"{left[0][1]}, {PATIENCE:g}s into the calm")
+            if left and now - since > self.patience:
+                raise ViolationError(left[0][0], f"{left[0][1]}, {self.patience:g}s into the calm")
             if now - asked >= APPROVE_AFTER and self._may_hold():
                 asked = now + (now - since) / 2
                 await process.approve(self)

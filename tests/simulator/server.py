@@ -74,12 +74,13 @@ class Server:
     def __init__(self, store):
         self.store = store
         self.compacted = FIRST_VERSION  # older watches and tokens have expired
+        self.kinds = objects.USUAL_KINDS
         self.large = ()  # kinds
         self._waiting = defaultdict(list)
         store.listeners.append(self._changed)
 
     def discover(self):
-        return _catalog(tuple(kind for kind in KINDS if is_served(kind, self.store.objects)))
+        return _catalog(tuple(kind for kind in self.kinds if is_served(kind, self.store.objects)))
 
     def get(self, key, at=None):
         self.require(key.kind)

@@ -23,7 +23,13 @@ SEEDS = range(120)
 MUST_HAPPEN = {
     *("tag", "snapshot", "annotate-volume", "delete-disk", "delete-volume", "delete-snapshot"),
     *("crash", "reload", "trip", "approval", "ambush", "journal failure", "drill"),
-    *("lagging read", "snapshot error", "wrong account", "replay of a large kind"),
+    *(
+        "lagging read",
+        "snapshot error",
+        "wrong account",
+        "warn of a disk",
+        "replay of a large kind",
+    ),
     *(f"cloud {cause}" for cause in ("denied", "throttled", "unanswered", "rejected")),
 }
 # Each is tried first, only for speed. `python -m tests.simulator.disks.guards` prints them.
@@ -39,6 +45,9 @@ KNOWN_SEEDS = {
     "snapshot": 2,
     "snapshot-of-this-wait": 39,
     "snapshot-if-unseen": 2,
+    "warning": 9,
+    "warning-comes-off": 9,
+    "windows": 16,
     "journal-gate": 2,
     "breaker": 14,
     "report-mode": 19,

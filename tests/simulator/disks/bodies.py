@@ -11,6 +11,7 @@ CLUSTER_TAG = f"kubernetes.io/cluster/{CLUSTER}"
 RECORD = "gcd/cluster/uid-1"  # kube-system is the first object in the store
 KEEP = "gcd/keep"
 NOTE = "gcd/deleting-disk"
+DELETE_AFTER = "gcd/delete-after"
 
 
 def body_of(kind, name, fields, namespace="", **metadata):

@@ -7,6 +7,7 @@ import sys
 
 from msgspec.structs import replace
 
+from gcd.core import wait
 from gcd.core.causes import order
 from gcd.core.disks.case import Case
 from gcd.core.disks.history import History
@@ -21,7 +22,7 @@ from gcd.core.guards import (
 )
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
-from gcd.core.steps import snapshot_then_delete
+from gcd.core.steps import snapshot_then_delete, stamp
 from tests.simulator import guards
 from tests.simulator.disks.run import simulate_disks
 from tests.simulator.guards import Removal, _giving, _without
@@ -56,6 +57,9 @@ GUARDS = {
         "snapshot", Case, "snapshots_of", lambda original, case, wait=None: original(case)
     ),
     "snapshot-if-unseen": Removal("snapshot", History, "__init__", _always_witnessed),
+    "warning": Removal("warned", wait, "notice_of", _giving(0.0)),
+    "warning-comes-off": Removal("no-leak", stamp, "warning_is_void", _giving(False)),
+    "windows": Removal("window", wait, "within_windows", lambda _, ruling, __: ruling),
     **{name: guards.GUARDS[name] for name in _SHARED},
 }
 

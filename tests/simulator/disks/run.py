@@ -18,6 +18,7 @@ from tests.simulator.faults import Weather
 from tests.simulator.loop import SpinError, VirtualLoop
 from tests.simulator.objects import STATE, key_of
 from tests.simulator.oracle.needs import seconds
+from tests.simulator.oracle.windows import every as windows_every
 from tests.simulator.oracle.writes import ViolationError
 from tests.simulator.process import set_pause
 from tests.simulator.run import Result
@@ -29,6 +30,8 @@ LOOK_EVERY = 15.0
 # Beyond one sweep: longer than a silent watch, the longest wait and the longest backoff together.
 PATIENCE = 750.0
 PROMPTLY = 150.0  # longer than the longest wait, and shorter than any periodic pass
+MANNERLY = 0.35  # the share of the seeds whose policy may warn, and have windows
+LONGEST_NOTICE = 400.0  # a warning, and a closed window before each step
 LONGEST_RESTART = 30.0
 SNAPSHOT_RETRIED_AFTER = 3600.0
 QUIET_SECONDS = 60.0
@@ -68,6 +71,8 @@ class DiskRun:
             "window": random.choice(("120s", "600s")),
         }
         self._name = {"clusterName": CLUSTER} if random.random() < 0.75 else {}
+        self._variety = Random(f"variety {seed}")  # what it draws shifts no other seed's story
+        self._is_mannerly = self._variety.random() < MANNERLY
         self.config = self._draw_config()
         self.gcd = None
         self._next_account = ACCOUNT
@@ -139,8 +144,15 @@ class DiskRun:
             "instance": {"namespace": STATE.namespace},
             "limits": {"workers": pick((1, 4, 32))},
             "breaker": self._breaker,
-            "policies": [{"name": "disks", "volumes": volumes}],
+            "policies": [{"name": "disks", "volumes": volumes} | self._draw_manners()],
         }
+
+    def _draw_manners(self):
+        if not self._is_mannerly:
+            return {}
+        pick = self._variety.choice
+        windows = pick(([], [windows_every(1, 25)], [windows_every(2, 50)]))
+        return {"warn": pick(("0s", "5s", "20s", "70s")), "windows": windows}
 
     async def _supervise(self):
         for number in range(1, 1000):
@@ -211,6 +223,7 @@ class DiskRun:
 
     async def _until_clean(self, tidy, patience=PATIENCE):
         left = serial = None
+        patience += LONGEST_NOTICE * self._is_mannerly
         while True:
             now, state = self.loop.time(), self.store.objects
             failed = [each for each in every(SNAPSHOT, state) if each["state"] == "error"]
@@ -218,7 +231,8 @@ class DiskRun:
                 self.store.erase(key_of(snapshot))
             if serial != self.store.serial:
                 serial = self.store.serial
-                if (found := leftovers(self.config, self.store, self.oracle.deleted)) != left:
+                found = leftovers(self.config, self.store, self.oracle.deleted, self.oracle.warned)
+                if found != left:
                     left, since, asked = found, now, now
             if not left:
                 return

@@ -3,7 +3,7 @@
 import math
 from copy import copy
 
-from tests.simulator.objects import KINDS, key_of, version
+from tests.simulator.objects import KINDS, key_of, uid, version
 
 # Deletions wait this long for a kind that has no watch, unless it is forbidden or unserved.
 WAIT_FOR_A_KIND = 20.0
@@ -13,6 +13,8 @@ _LASTING = (403, 404)
 class View:
     def __init__(self, store):
         self._store = store
+        self.began = store.now()
+        self.first_shown = {}  # by UID and version: when
         self._objects = {}
         self._newest = {}  # by key: the highest version heard of
         self._unwatched_since = dict.fromkeys(KINDS, store.now())
@@ -30,11 +32,15 @@ class View:
                 for key in [key for key in table if key.kind == kind]:
                     del table[key]
             state = self._store.at_version(start)
-            self._objects |= {key: body for key, body in state.items() if key.kind == kind}
+            for key, body in state.items():
+                if key.kind == kind:
+                    self._objects[key] = body
+                    self.first_shown.setdefault((uid(body), version(body)), self._store.now())
 
     def heard(self, what, body):
         """An event that comes again leaves it open which version gcd has."""
         key, number = key_of(body), int(version(body))
+        self.first_shown.setdefault((uid(body), version(body)), self._store.now())
         if what == "DELETED" or number < self._newest.get(key, 0):
             self._objects.pop(key, None)
         else:

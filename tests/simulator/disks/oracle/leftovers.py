@@ -4,6 +4,7 @@ from tests.simulator.disks.bodies import (
     ATTACHMENT,
     CLAIM,
     CLUSTER_TAG,
+    DELETE_AFTER,
     DISK,
     KEEP,
     NOTE,
@@ -23,8 +24,8 @@ from tests.simulator.oracle.needs import enforces, seconds
 LONGEST_AWAITED = 600.0  # the calm does not last for a longer keepSnapshots
 
 
-def leftovers(config, store, deleted):
-    """`deleted` has the disks that gcd deleted."""
+def leftovers(config, store, deleted, warned):
+    """`deleted` and `warned` have the disks that gcd did that to."""
     if not enforces(config, config["policies"][0]):
         return []
     settings, state, found = needs.settings_of(config), store.objects, []
@@ -33,6 +34,8 @@ def leftovers(config, store, deleted):
             found.append(f"disk {name_of(disk)} is still there")
         elif _lacks_tags(disk, state):
             found.append(f"the tags of {name_of(disk)} don't match its volume")
+        elif name_of(disk) in warned and _has_a_false_warning(disk, state):
+            found.append(f"disk {name_of(disk)} is wanted, and still has its warning")
     for volume in every(VOLUME, state):
         if truth(volume)["disk"] in deleted and _follows(volume, settings, store):
             found.append(f"volume {name_of(volume)} has outlived its disk")
@@ -64,6 +67,12 @@ def _is_garbage(disk, settings, state):
         )
         proven = reclaim and (made_here or not tags.keys() & {CLUSTER_TAG, "KubernetesCluster"})
     return proven and needs.CLASSES[reclaim] in settings["collect"]
+
+
+def _has_a_false_warning(disk, state):
+    wanted = needs.is_kept(disk) or disk["state"] == "in-use"
+    wanted = wanted or any(map(needs.of_volume, about(name_of(disk), VOLUME, state)))
+    return wanted and disk["tags"].get(DELETE_AFTER) and not truth(disk).get("foreign")
 
 
 def _lacks_tags(disk, state):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from tests.simulator.disks.bodies import (
     CLUSTER_TAG,
+    DELETE_AFTER,
     KEEP,
     NOTE,
     SNAPSHOT,
@@ -17,10 +18,11 @@ from tests.simulator.disks.bodies import (
 )
 from tests.simulator.disks.oracle import needs
 from tests.simulator.disks.oracle.needs import CLASSES, settings_of
-from tests.simulator.objects import STATE, Key, annotations, key_of, merged, truth, uid
+from tests.simulator.objects import STATE, Key, annotations, key_of, merged, time_of, truth, uid
 from tests.simulator.oracle.needs import seconds
 from tests.simulator.oracle.timing import LONGEST_PASS, ROUNDING
-from tests.simulator.oracle.witness import is_paused
+from tests.simulator.oracle.windows import outside_windows
+from tests.simulator.oracle.witness import RACE, is_paused
 from tests.simulator.oracle.writes import Sent, ViolationError, check_permission
 
 NOTES_REST_ON = 10.0  # a tag or an annotation may be written on a read that is this old
@@ -34,6 +36,7 @@ class Oracle:
         self.tally = Counter()
         self.seen_going = set()  # the UIDs of volumes
         self.deleted = set()  # disks
+        self.warned = {}  # by disk: when gcd sent its latest warning
         self._store = store
         self._lag = lag  # of the cloud's reads, at most
         self._records = []
@@ -66,6 +69,9 @@ class Oracle:
             objections = self._deleting_disk(sent, body)
         else:
             objections = self._deleting_snapshot(sent, body)
+        if action != "tag":
+            (policy,) = sent.config["policies"]
+            objections = [*objections, *outside_windows(sent.config, policy, sent.time)]
         self._judge(sent, action, key, objections)
 
     def landed(self, sent, verb, change):
@@ -106,6 +112,9 @@ class Oracle:
     def _tagging(self, sent, disk, tags):
         if not all(key.startswith("gcd/") for key in tags):
             yield "needed", "it writes tags that are not gcd's"
+        if tags.get(DELETE_AFTER) and tags[DELETE_AFTER] != disk["tags"].get(DELETE_AFTER):
+            self.tally["warn of a disk"] += 1
+            self.warned[name_of(disk)] = sent.time
         versions = self._versions(sent, disk, NOTES_REST_ON)
         if tags.get(KEEP, "true") != "true" and all(
             each["tags"].get(KEEP) == "true" for each in versions
@@ -188,6 +197,7 @@ class Oracle:
         began, wait = self._last_needed(sent, disk), min(self._waits(sent, disk))
         if sent.time + ROUNDING + WHOLE_SECONDS < began + wait:
             yield "wait", f"its wait of {wait:g}s can't have begun before {began:.3f}s"
+        yield from self._unwarned(sent, disk, began)
         records = [body for op, body in self._records[: sent.records] if op == "delete-disk"]
         records = [body for body in records if body["disk"]["id"] == name]
         if not records:
@@ -207,6 +217,19 @@ class Oracle:
         if disk["state"] == "available":
             self.deleted.add(name)
             yield from self._over_the_limit(sent)
+
+    def _unwarned(self, sent, disk, needed_at):
+        notice = seconds(sent.config["policies"][0].get("warn", "0s"))
+        if not notice:
+            return
+        warned_at = self.warned.get(name_of(disk))
+        shown = [text for b in self._versions(sent, disk) if (text := b["tags"].get(DELETE_AFTER))]
+        if warned_at is None or not shown:
+            yield "warned", "gcd has no warning on it"
+        elif sent.time + ROUNDING < max(warned_at + notice, min(map(time_of, shown))):
+            yield "warned", f"its warning of {notice:g}s was sent at {warned_at:.3f}s"
+        elif warned_at + RACE + ROUNDING < needed_at:
+            yield "warned", f"it was needed at {needed_at:.3f}s, after its warning"
 
     def _went_unseen(self, sent, disk):
         name, states = name_of(disk), self._store.states_since(sent.race_began)
