@@ -123,6 +123,8 @@ def test_the_page_shows_each_cause_and_draws_no_owner(scene):
         times = [r"in (1d 0h|23h)", r"in (7d 0h|6d 23h)", r"in (30d 0h|29d 23h)"]
         expect(page.locator("td[data-title=When]")).to_have_text(list(map(re.compile, times)))
 
+        page.goto(f"{scene.url}#policy=wave")
+        expect(page.locator("td[data-title=Collects]")).to_contain_text(f"{WAVE} objects with a TTL")
         page.goto(f"{scene.url}#view=blocked&policy=wave")
         group = page.get_by_role("region", name="breaker-tripped in wave")
         expect(group.locator("td[data-title=Cause]")).to_have_text(["expired 2d 0h ago"] * 5)

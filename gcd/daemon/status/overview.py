@@ -73,6 +73,7 @@ def _policy(policy: Policy, engine: Engine, problems: Mapping[str, str]) -> Body
         **summarize(policy, rules.config),
         "description": policy.description,
         "volumes": policy.volumes is not None,
+        "ttls": world.index.timetable.running[policy.name] if policy.expire else None,
         "breaker": breaker,
         "trip": trip,
         "failing": [source for source in dict.fromkeys(sources) if source in problems],
