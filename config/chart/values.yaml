@@ -76,7 +76,7 @@ journal:
 
 notify:
   # A Secret whose keys become files beside the config, so `urlFile: slack-url` reads its key
-  # slack-url. `format: apprise` needs an image with the extra kube-gcd[notify].
+  # slack-url.
   existingSecret: ""
 
 # On the Pod's loopback, for `kubectl port-forward`.

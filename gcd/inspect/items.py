@@ -47,10 +47,9 @@ def in_order(verdicts: Iterable[Verdict]) -> list[Verdict]:
     )
 
 
-def _is_news(verdict: Verdict) -> bool:
-    """An object that no policy covers has a verdict if it bears another config's stamps."""
-    held_by_gcd = verdict.subject.kind in (*kinds.QUEUES, kinds.VOLUME)
-    return verdict.reason is not Reason.NO_POLICY or held_by_gcd
+def is_news(verdict: Verdict) -> bool:
+    """Whether to list it. What only bears another config's stamps or data hold is left out."""
+    return verdict.reason is not Reason.NO_POLICY or verdict.subject.kind in kinds.QUEUES
 
 
 @dataclass
@@ -65,7 +64,7 @@ class Listing:
     @classmethod
     def of(cls, verdicts: Iterable[Verdict], world: World, now: float) -> Self:
         listing, timelines = cls([], {}, world.rules.config, now), Timelines(world)
-        for verdict in in_order(filter(_is_news, verdicts)):
+        for verdict in in_order(filter(is_news, verdicts)):
             timeline = timelines.of(verdict)
             if verdict.outcome == "collect" and timeline.cause in OWNERLESS:
                 timeline = replace(timeline, goes_at=now)
@@ -76,7 +75,7 @@ class Listing:
     def revise(self, forecast: Iterable[Verdict], world: World) -> None:
         """Take a forecast's verdicts. Its clock has run on, so the times stay those of today."""
         earlier, timelines = {v.subject: v.policy for v in self.verdicts}, Timelines(world)
-        self.verdicts = in_order({v.subject: v for v in forecast if _is_news(v)}.values())
+        self.verdicts = in_order({v.subject: v for v in forecast if is_news(v)}.values())
         for verdict in self.verdicts:
             if earlier.get(verdict.subject) != verdict.policy:
                 self.timelines[verdict.subject] = Timeline(timelines.cause(verdict))

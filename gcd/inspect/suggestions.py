@@ -52,7 +52,7 @@ class Suggestion:
 
 
 async def take_suggestions(survey: Survey, namespace: str = "") -> list[Suggestion]:
-    """Count for the survey's opt-in presets, and then judge again without them."""
+    """Count for the survey's opt-in presets, and then judge their objects without them."""
     world, now = survey.world, survey.engine.runtime.now()
     suggestions = [Suggestion(name, namespace) for name in OPT_IN]
     by_policy = {
@@ -70,7 +70,7 @@ async def take_suggestions(survey: Survey, namespace: str = "") -> list[Suggesti
             suggestion.kinds[verdict.subject.kind.partition(".")[0]] += 1
     _forget(world, by_policy, now)
     survey.engine.feeds.report()
-    await survey.engine.scheduler.wake_all()
+    survey.engine.scheduler.take_wakeups()
     await survey.engine.until_judged()
     return [each for each in suggestions if each.kinds or each.unjudged]
 

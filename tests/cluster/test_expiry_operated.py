@@ -124,7 +124,9 @@ def test_the_page_shows_each_cause_and_draws_no_owner(scene):
         expect(page.locator("td[data-title=When]")).to_have_text(list(map(re.compile, times)))
 
         page.goto(f"{scene.url}#policy=wave")
-        expect(page.locator("td[data-title=Collects]")).to_contain_text(f"{WAVE} objects with a TTL")
+        expect(page.locator("td[data-title=Collects]")).to_contain_text(
+            f"{WAVE} objects with a TTL"
+        )
         page.goto(f"{scene.url}#view=blocked&policy=wave")
         group = page.get_by_role("region", name="breaker-tripped in wave")
         expect(group.locator("td[data-title=Cause]")).to_have_text(["expired 2d 0h ago"] * 5)

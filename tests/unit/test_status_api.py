@@ -124,6 +124,7 @@ async def test_each_verdict_is_in_one_list(get, board):
         verdict("rejected", reason="write-failed", not_before=1e9),
         verdict("tripped", "hold", "breaker-tripped", not_before=1e9),
         verdict("opted-out", "keep", "opted-out"),
+        verdict("stamped-by-another-gcd", "keep", "no-policy"),
     ]
     board.record(ACME, verdicts)
     assert names(await get("upcoming")) == ["due", "sooner", "later"]

@@ -16,6 +16,7 @@ from gcd.daemon.status.filters import Filter
 from gcd.daemon.status.folding import Folded, fold
 from gcd.daemon.status.groups import Group
 from gcd.daemon.status.slices import slices, sort_in_slices
+from gcd.inspect.items import is_news
 from gcd.inspect.timeline import OWNERLESS, Timelines
 
 LISTS = ("upcoming", "blocked", "kept", "disks")
@@ -155,7 +156,7 @@ class Selections:
         verdicts = list(chain.from_iterable(map(dict.values, self._board.cascades.values())))
         async for some in slices(verdicts):
             for verdict in some:
-                if _matches(verdict, wanted):
+                if is_news(verdict) and _matches(verdict, wanted):
                     selection.add(verdict)
         return selection
 

@@ -122,7 +122,8 @@ def _kept_data(entry: Entry, timeline: Timeline) -> Iterator[Fact]:
     if (hold := entry.data_hold) is None:
         return
     length = format_duration(hold.seconds)
-    yield Fact("data of", f"{timeline.claim}, kept when policy {hold.policy} took {hold.root}")
+    along = f", which went with {hold.root}" * (hold.root != timeline.claim)
+    yield Fact("data of", f"{timeline.claim}{along}")
     ending = f"its reclaim policy then goes back to {hold.previous}"
     if timeline.due_at:
         yield Fact("data kept until", ending, timeline.due_at)
