@@ -36,7 +36,10 @@ rbac:
       resources: [apiservices]
       verbs: [get, list, watch]
     - apiGroups: [argoproj.io]
-      resources: [applications]
+      resources: [applications, workflows]
+      verbs: [list, watch]
+    - apiGroups: [cert-manager.io]
+      resources: [certificates, issuers]
       verbs: [list, watch]
     - apiGroups: [helm.toolkit.fluxcd.io]
       resources: [helmreleases]
@@ -55,6 +58,9 @@ rbac:
       verbs: [list, watch]
     - apiGroups: [operators.coreos.com]
       resources: [clusterserviceversions, operatorgroups]
+      verbs: [list, watch]
+    - apiGroups: [tekton.dev]
+      resources: [pipelineruns, taskruns]
       verbs: [list, watch]
   rules: []  # in the release's namespace
   extraClusterRules: []  # your own, beside the generated ones

@@ -243,6 +243,15 @@ rules:
     - argoproj.io
     resources:
     - applications
+    - workflows
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - cert-manager.io
+    resources:
+    - certificates
+    - issuers
     verbs:
     - list
     - watch
@@ -296,6 +305,14 @@ rules:
     resources:
     - clusterserviceversions
     - operatorgroups
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - tekton.dev
+    resources:
+    - pipelineruns
+    - taskruns
     verbs:
     - list
     - watch

@@ -79,7 +79,8 @@ _CUSTOM = {
         "AutoscalingListener AutoscalingRunnerSet EphemeralRunner EphemeralRunnerSet",
         "",
     ),
-    "argoproj.io": ("Application:app:apps", ""),
+    "argoproj.io": ("Application:app:apps Workflow:wf", ""),
+    "cert-manager.io": ("Certificate:cert:certs Issuer", ""),
     "gateway.networking.k8s.io": (
         "BackendTLSPolicy Gateway:gtw GRPCRoute HTTPRoute ListenerSet ReferenceGrant:refgrant "
         "TCPRoute TLSRoute UDPRoute",
@@ -89,6 +90,7 @@ _CUSTOM = {
     "kaiwo.silogen.ai": ("", "KaiwoQueueConfig"),
     "kustomize.toolkit.fluxcd.io": ("Kustomization:ks", ""),
     "operators.coreos.com": ("ClusterServiceVersion:csv:csvs OperatorGroup:og", ""),
+    "tekton.dev": ("PipelineRun:pr:prs TaskRun:tr:trs", ""),
 }
 
 

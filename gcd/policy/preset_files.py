@@ -24,7 +24,7 @@ _LOUD_WHEN_BLANK = {folded(key) for key in (*SCOPE_KEYS, "mode", "ownerKinds", "
 # The filters of an entry of dependents, and how two of one sort are joined so that both apply.
 _FILTERS = {"selector": "{},{}", "where": "({}) && ({})", "namePattern": r"(?=(?:{})\Z)(?:{})"}
 # A new list that names one of the preset's kinds keeps these, unless it gives its own.
-_KEPT_FOR_A_KIND = ("contents",)
+_KEPT_FOR_A_KIND = ("contents", "ifServed")
 
 
 def preset_names() -> list[str]:

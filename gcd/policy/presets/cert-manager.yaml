@@ -11,3 +11,7 @@ policies:
           || metadata.annotations."replicator.v1.mittwald.de/replicated-at"
           || metadata.annotations."kubed.appscode.com/origin")
     unused: {after: 30d}
+    # A Certificate keeps its Secret even where `use.mentions` is off.
+    uses:
+      - {user: Certificate.cert-manager.io, ifServed: true, kind: Secret, name: spec.secretName}
+      - {user: Issuer.cert-manager.io, ifServed: true, kind: Secret, name: spec.ca.secretName}
