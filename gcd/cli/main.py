@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated, NoReturn
 
 import typer
@@ -21,7 +22,7 @@ COMMANDS = {
     "Inspect": ("plan", "explain", "doctor"),
     "Link": ("link", "migrate"),
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
-    "Configure": ("validate", "schema", "presets", "rbac"),
+    "Configure": ("validate", "schema", "presets", "import", "rbac"),
     "Try": ("demo",),
     "": ("answer",),  # for gcd's own use, and hidden from help
 }
@@ -65,7 +66,8 @@ def _register_commands() -> None:
     asked = sys.argv[1] if len(sys.argv) > 1 else ""
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in [asked] if asked in panels else panels:
-        command = getattr(import_module(f"gcd.cli.commands.{name}"), name)
+        own = name + "_" * iskeyword(name)
+        command = getattr(import_module(f"gcd.cli.commands.{own}"), own)
         app.command(name, rich_help_panel=panels[name], hidden=not panels[name])(command)
 
 
