@@ -1,5 +1,7 @@
 """What the presets promise, and how keys beside one change it."""
 
+import re
+
 import pytest
 
 from gcd.policy.duration import NEVER
@@ -8,7 +10,11 @@ from gcd.policy.expression import expression
 from gcd.policy.known_kinds import known_kind
 from gcd.policy.links import OwnerLink, Source
 from gcd.policy.loader import parse_config, preset_config
+from gcd.policy.pattern import fits
 from gcd.policy.preset_files import preset_names
+from gcd.sandbox import bodies
+from tests.support.core import Table
+from tests.unit.test_config_commands import ROOT, schema_errors
 
 ALL = preset_config(preset_names()).policies
 
@@ -124,3 +130,101 @@ def test_a_filter_is_never_silently_lost(keys, cause):
 def test_a_glob_may_hold_a_set():
     [policy] = entry("preset: helm, namespaces: ['team-[!a-c]?']").policies
     assert policy.dependents[0].namespaces == ["team-[!a-c]?"]
+
+
+TTL_PRESETS = ("gcd-ttl", "kube-janitor", "kyverno-ttl", "ttl-controller")
+
+
+def only(text):
+    [policy] = entry(text).policies
+    return policy
+
+
+def test_a_time_beside_a_preset_changes_only_that_time():
+    jobs = only("preset: finished-jobs, expire: {after: 1h, keepNewest: 2}, warn: 1d")
+    assert (jobs.expire.after, jobs.expire.start, jobs.expire.keep_newest) == (3600, "finished", 2)
+    assert jobs.warn == 86400
+    claims = only("preset: statefulset-claims, unused: {after: 2s}")
+    assert (claims.unused.after, claims.unused.scaled_down) == (2, True)
+
+
+@pytest.mark.parametrize("name", TTL_PRESETS)
+def test_despite_replaces_a_ttl_presets_own(name):
+    assert only(f"preset: {name}").despite == ["owner"]
+    assert only(f"preset: {name}, despite: [gitops]").despite == ["gitops"]
+    assert only(f"preset: {name}, despite: []").despite == []
+
+
+@pytest.mark.parametrize("name", TTL_PRESETS)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "expire: {after: 1h}",
+        "expire: {at: 2030-01-01}",
+        "expire: {after: [{label: ttl, default: 1h}]}",
+        "expire: {after: {annotation: ttl, default: 1h}}, objects: [{kind: '*'}]",
+    ],
+)
+def test_one_time_for_every_object_is_refused(name, keys):
+    with pytest.raises(ConfigError, match="would take every object"):
+        entry(f"preset: {name}, {keys}")
+
+
+def test_a_namespace_in_a_new_list_still_goes_with_its_contents():
+    kinds = "[{kind: ns, selector: env=preview}, {kind: Namespace, contents: wait}]"
+    policy = only(f"preset: gcd-ttl, objects: {kinds}, expire: {{after: 7d}}")
+    assert [(e.contents, e.where) for e in policy.dependents] == [("delete", None), ("wait", None)]
+
+
+def test_namespaces_beside_kube_janitor_replace_its_glob():
+    policy = only("preset: kube-janitor, namespaces: [dev]")
+    assert [each.namespaces for each in policy.dependents] == [["dev"]] * 3
+    with pytest.raises(ConfigError, match="not both"):
+        entry("preset: kube-janitor, namespaces: [a], objects: [{kind: cm, namespaces: [b]}]")
+
+
+@pytest.mark.parametrize(
+    ("own", "taken"),
+    [("", ["web-7b2m9hk4tc", "db-7b2m9hk4tc"]), (", namePattern: 'x|web.*'", ["web-7b2m9hk4tc"])],
+)
+def test_a_new_list_keeps_the_presets_name_pattern(own, taken):
+    [maps] = only(f"preset: hashed-config, objects: [{{kind: cm{own}}}]").dependents
+    names = ("web-7b2m9hk4tc", "db-7b2m9hk4tc", "web", "x", "web-7b2m9hk4tc-copy")
+    assert [name for name in names if fits(maps.name_pattern, name)] == taken
+
+
+def test_a_new_list_keeps_each_kinds_own_filter():
+    shipped = only("preset: finished-jobs").dependents
+    policy = only("preset: finished-jobs, objects: [{kind: Job}, {kind: TaskRun.tekton.dev}]")
+    assert policy.dependents == [shipped[0], shipped[-1]]
+    with pytest.raises(ConfigError, match="namePattern is blank"):
+        entry("preset: hashed-config, objects: [{kind: cm, namePattern: }]")
+
+
+def test_a_certificate_keeps_its_secret_without_mentions():
+    policy = only("preset: cert-manager, unused: {after: 0s}, grace: 0s")
+    table = Table(policy, use={"mentions": False}, journal={"keyFile": "key"})
+    for name in ("named", "left"):
+        marks = {"cert-manager.io/certificate-name": "gone"}
+        table.put(bodies.secret(name, "apps", annotations=marks))
+    spec = {"secretName": "named"}
+    table.put(bodies.resource("cert-manager.io/v1", "Certificate", "web", "apps", spec=spec))
+    table.judge()
+    table.now += 2
+    assert {name: v.outcome for name, v in table.judge().items()} == {
+        "named": "keep",
+        "left": "collect",
+    }
+
+
+GUIDES = ("expire-previews", "finished-jobs", "find-unused", "moving-from-*")
+
+
+@pytest.mark.parametrize("pattern", GUIDES)
+def test_the_configs_in_the_guides_load(pattern):
+    texts = [page.read_text() for page in (ROOT / "docs").glob(f"{pattern}.md")]
+    blocks = re.findall(r"```yaml\n(.*?)```", "".join(texts), re.DOTALL)
+    assert blocks
+    for block in blocks:
+        assert parse_config(block).policies
+        assert schema_errors(block) == []
