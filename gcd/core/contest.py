@@ -28,7 +28,11 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
             return entry  # an owner's stale mark, or its wish to orphan, must not go unnoted
     # A value that can't be read may have been meant to keep the object.
     unreadable = [view for view, r in ruled if r.finding.reason is Reason.MALFORMED_EXPIRY]
-    best = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry.now))[0]
+    best, ruling = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry.now))
+    idle = not ruling.candidate or ruling.finding.reason is Reason.NOT_DUE
+    if entry.linkage and ruled[0][1].finding.outcome != "keep":
+        if idle or (entry.enforced and not best.enforced):
+            return entry  # so that it goes on holding up the later stages of its owner's cascade
     return unreadable[0] if unreadable and best.term else best
 
 
@@ -39,7 +43,7 @@ def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
     goes_at = NEVER if finding.outcome == "hold" else finding.not_before or now
     dormant = finding.reason is Reason.NOT_DUE
     # There is room for one warning, so causes that outbid each other would rewrite it for ever.
-    warned = finding.outcome == "wait" and is_warned(candidate)
+    warned = finding.outcome == "wait" and is_warned(candidate, now)
     turn = 0 if finding.outcome == "collect" else 1 if warned else 2
     return False, dormant, not view.enforced, turn, goes_at, _URGENCY[finding.outcome]
 

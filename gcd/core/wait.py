@@ -14,6 +14,10 @@ from gcd.policy.windows import current_or_next
 
 # A longer wait is marked on the object.
 LONGEST_UNMARKED = 60.0
+# What stays this long past its warning is warned again. That outlasts a monthly window.
+WARNING_LASTS = 35 * 86400.0
+# For this long before a warning ends, the breaker counts its object as coming.
+WARNING_ENDING = 120.0
 
 
 def remaining(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
@@ -29,10 +33,10 @@ def notice_of(candidate: Candidate, inquiry: Inquiry) -> float:
     return max(inquiry.rules.warnings.get(name, 0.0) for name in candidate.entry.policies)
 
 
-def is_warned(candidate: Candidate) -> bool:
+def is_warned(candidate: Candidate, now: float) -> bool:
     """Whether it has a warning that was given for this very wait."""
     wait, stamp = candidate.wait, candidate.wait.warning
-    if stamp is None or stamp.shown is None:
+    if stamp is None or stamp.shown is None or now > max(stamp.shown, stamp.at) + WARNING_LASTS:
         return False
     return stamp.basis == wait.basis and stamp.at >= wait.alive_at
 
@@ -58,21 +62,22 @@ def within_windows(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
 def _with_warning(candidate: Candidate, other: Finding | None, inquiry: Inquiry) -> Finding | None:
     """What is known beforehand is warned of beforehand; the rest once its `other` wait is over.
 
-    A long warning is not `pending`, or each day's expiries would add up to trip the breaker.
+    A warning is `pending` only at its end, or each day's expiries would add up to trip the breaker.
     """
     notice, wait, now = notice_of(candidate, inquiry), candidate.wait, inquiry.now
     if not notice or (other and other.not_before is None):
         return other
     story, early = candidate.cause.message, now < wait.due_at
     ends = (other and other.not_before) or now
-    if wait.warning and is_warned(candidate):
+    if wait.warning and is_warned(candidate, now):
         promised = max(wait.warning.at + notice, wait.warning.shown or 0)
         if promised <= ends and not early:
             return other
         ends = max(ends, promised)
-        inquiry.wake_at(ends)
+        ending = now >= ends - WARNING_ENDING
+        inquiry.wake_at(ends if ending else ends - WARNING_ENDING)
         message = f"{story}; gcd has warned that it goes after {format_time(ends)}"
-        return Finding(Reason.WARNED, message, not_before=ends)
+        return Finding(Reason.WARNED, message, not_before=ends, pending=ending and not early)
     if early and now < wait.due_at - notice:
         inquiry.wake_at(wait.due_at - notice)
     elif early or other is None:

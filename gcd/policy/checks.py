@@ -42,6 +42,7 @@ _NAMESPACE_GLOB = re.compile(r"(?:[-a-z0-9*?]|\[!?[-a-z0-9]+\]){1,253}")
 _SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 # RBAC and a few other kinds take any name that is a safe path segment.
 _LOOSE_NAME = re.compile(r"(?!\.\.?$)[^/%\s,*{}$]{1,253}")
+_SECRET_DATA = re.compile(r"(data|stringData)\b")
 _LOOSELY_NAMED = ("rbac.authorization.k8s.io", "certificates.k8s.io", "networking.k8s.io")
 
 
@@ -131,8 +132,11 @@ def _expiry_faults(policy: Policy) -> Faults:
     for_all = any(isinstance(value, float) for value in values) or any(
         source.default for value in values for source in places(value)
     )
+    searches = [x for x in (expire.group_by, *(each.field for each in expire.sources)) if x]
     for entry in policy.dependents:
         known = known_kind(entry.kind)
+        if known and known.id == "Secret" and any(map(_SECRET_DATA.match, searches)):
+            yield "expire", "expire can't read a Secret's data, which would be null on each"
         if entry.kind == "*":
             if for_all and _starts_for_all(expire) and not _is_narrowed(entry):
                 cause = f"policy {policy.name} would take every object in the cluster"

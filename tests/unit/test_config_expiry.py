@@ -72,6 +72,7 @@ def test_every_form_is_read():
             "objects: [{kind: '*'}], expire: {after: 1d, from: {label: a, default: created}}",
             "every",
         ),
+        ("objects: [{kind: Secret}], expire: {after: {field: data.ttl}}", "a Secret's data"),
         ("objects: [{kind: Deployment}], unused: {after: 1d}", "a Deployment may be in use"),
         ("objects: [{kind: Service}], unused: {after: 1d}", "a Service may be in use"),
         ("objects: [{kind: '*'}], unused: {after: 1d}", "unused is for kinds"),

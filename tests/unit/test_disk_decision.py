@@ -344,3 +344,14 @@ def test_an_expired_snapshot_needs_what_is_left_of_an_approval():
     for left in (1, 0):
         state = PolicyState(approvals=(Approval(1, left, 9),))
         assert breaker.is_approved(state, snapshot, action, 2, began=0) == bool(left)
+
+
+@pytest.mark.parametrize(("until", "goes"), [("2099-01-01", False), ("2020-01-01", True)])
+def test_keep_until_keeps_a_snapshot(until, goes):
+    table = Table(keepSnapshots="1h")
+    table.put()
+    taken = table.settle(DAY, stop_at=Operation.SNAPSHOT)
+    table.snapshot(taken.tags | {"gcd/keep-until": until})
+    table.settle()
+    table.now += 2 * HOUR
+    assert any(verdict.action for verdict in table.verdicts().values()) == goes

@@ -241,3 +241,15 @@ def test_it_is_warned_ahead_and_a_use_takes_the_warning_off():
     table.delete(table.create(USERS["mount"]()))
     assert table.reasons() == {"settings": "not-due"}
     assert "gcd/delete-after" not in table.annotations(old)
+
+
+def test_a_class_that_is_mentioned_and_a_role_that_edit_takes_in_stay():
+    table = TimedTable(policy("StorageClass"), policy("ClusterRole", name="roles"))
+    for name in ("fast", "idle"):
+        table.create(bodies.resource("storage.k8s.io/v1", "StorageClass", name))
+    table.create(bodies.resource("example.com/v1", "Widget", "db", "shop", spec={"class": "fast"}))
+    table.create(
+        bodies.cluster_role("extra", labels={"rbac.authorization.k8s.io/aggregate-to-edit": "true"})
+    )
+    table.settle()
+    assert table.reasons(31 * DAY) == {"fast": "still-used", "extra": "read-through-api"}

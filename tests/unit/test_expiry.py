@@ -330,6 +330,45 @@ def test_a_warning_that_something_keeps_taking_off_backs_off():
     assert "something keeps undoing it" in verdict.message
 
 
+def test_the_breaker_sees_a_warned_wave_coming():
+    table = TimedTable(policy(warn="1d"))
+    table.create(with_ttl("cache"), age=DAY)
+    table.settle()
+    ends = table.after(11)["cache"].not_before
+    assert not table.after(ends - table.now - 121)["cache"].pending
+    assert table.after(2)["cache"].pending
+
+
+def test_what_outstays_its_warning_by_weeks_is_warned_again():
+    table = TimedTable(policy(warn="1d", grace="0s"))
+    table.create(with_ttl("cache"), age=DAY)
+    user = table.create(bodies.pod("user", "shop", spec=bodies.pod_spec(config_maps=["cache"])))
+    table.settle()
+    table.now += 40 * DAY
+    table.delete(user)
+    assert table.reasons() == {"cache": "warned"}
+
+
+@pytest.mark.parametrize(("ttl", "left"), [("1h", 0), ("9d", 2)])
+def test_objects_that_only_mention_each_other_go_once_both_have_expired(ttl, left):
+    table = TimedTable(policy("*", grace="0s"))
+    table.create(with_ttl("web", annotations={"team": "web"}), age=DAY)
+    table.create(bodies.service("web", "shop", annotations={"ttl": ttl, "team": "web"}), age=DAY)
+    table.settle()
+    table.settle()
+    assert len(table.server) == left
+
+
+def test_a_ttl_that_is_far_off_lifts_no_stage_of_an_owners_cascade():
+    links = [{"kind": "Tenant", "name": {key: "tenant"}} for key in ("label", "annotation")]
+    owner = POLICY | {"owner": {"anyOf": links}, "unseenGrace": "0s"}
+    table = TimedTable(owner, policy("*", mode="report", despite=["owner"]))
+    marks = {"labels": {"tenant": "gone"}, "annotations": {"tenant": "Not A Name", "ttl": "300d"}}
+    table.create(bodies.deployment("web", "shop", **marks))
+    table.create(bodies.config_map("later", "shop", labels={"tenant": "gone"}))
+    assert table.reasons() == {"web": "malformed-link", "later": "earlier-stage"}
+
+
 def test_two_policies_that_warn_give_one_warning():
     table = TimedTable(*(policy(name=name, warn="1h", grace="0s") for name in "ab"))
     table.create(with_ttl("cache"), age=DAY)

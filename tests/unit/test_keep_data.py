@@ -51,14 +51,16 @@ def test_the_week_runs_from_the_claims_end_and_then_the_policy_is_back():
 def test_a_namespace_holds_each_volume_that_would_be_freed_but_scratch_space():
     table = TimedTable(TTL)
     table.create(bodies.namespace("shop", **EXPIRED), age=DAY)
-    pod = table.create(bodies.pod("web", "shop"))
+    pod = table.create(bodies.pod("web", "shop", spec=bodies.pod_spec(ephemeral=["scratch"])))
     for name, policy in (("a", "Delete"), ("b", "Recycle"), ("c", "Retain")):
         bound(table, name, policy)
-    bound(table, "scratch", owners=[bodies.owner_reference(pod, controller=True)])
+    for name in ("web-scratch", "home"):
+        bound(table, name, owners=[bodies.owner_reference(pod, controller=True)])
     table.settle()
     assert table.writes == [
         ("retain-volume", "pv-a"),
         ("retain-volume", "pv-b"),
+        ("retain-volume", "pv-home"),
         ("delete", "shop"),
     ]
 

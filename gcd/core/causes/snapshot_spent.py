@@ -5,11 +5,13 @@ from gcd.core.disks.case import Case
 from gcd.core.disks.inventory import DiskEntry
 from gcd.core.disks.model import SNAPSHOT
 from gcd.core.facts import Inquiry
+from gcd.core.model import keys
 from gcd.core.model.candidate import Candidate, Wait
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.policy.duration import format_duration
+from gcd.policy.moment import DAY
 
 # The cloud has no way to ask for a snapshot only once, and its lists can lag.
 REPEATS_WITHIN = 900.0
@@ -24,6 +26,9 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     snapshot, site = case.snapshot(entry.ref.name), case.site
     wait = tags.wait_of(snapshot, site.cluster) if snapshot else ""
     if not snapshot or not wait or snapshot.state == "pending" or tags.opt_out(snapshot.tags):
+        return _NEEDED
+    if inquiry.now < (until := keys.kept_until(snapshot.tags)):
+        inquiry.wake_at(min(until, inquiry.now + DAY))
         return _NEEDED
     keep_for = site.settings.keep_snapshots
     # While the disk or its volume is there, a deletion may yet rest on the snapshot.

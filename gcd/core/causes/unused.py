@@ -16,6 +16,7 @@ from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CATALOG
 from gcd.core.model.verdict import Finding
+from gcd.core.references.mentions import MENTIONABLE
 from gcd.core.references.needs import Relation, Target, Usage, children_of
 from gcd.policy.duration import NEVER
 from gcd.policy.moment import DAY
@@ -55,6 +56,8 @@ def _uses(entry: Entry, inquiry: Inquiry) -> tuple[list[Usage], UseTracer]:
     uses = [each for each in tracer.of(ref) if counts_for(entry, each)]
     if not uses and tracer.met_a_selector and not inquiry.live:
         return _uses(entry, inquiry.on_server)  # the index keeps no labels to match it against
+    if ref.kind not in MENTIONABLE and ref.kind not in kinds.BINDINGS:
+        uses += tracer.mentions_of(ref)
     # Some objects are there only to own others, which would go with them.
     tracer.keys[children_of(entry.uid)] = None
     children = cascade.children(entry, inquiry.index)

@@ -7,6 +7,7 @@ from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
+from gcd.core.references.needs import Relation, Target
 
 
 def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
@@ -25,10 +26,14 @@ def kept_claims(root: Entry, inquiry: Inquiry) -> list[Entry]:
         r.policy.keeps_data_for for r in root.rules
     ):
         return []
-    # The claim of a generic ephemeral volume is scratch space, made to go with its Pod.
     return [root] * (root.ref.kind == kinds.CLAIM) + [
         each
         for each in cascade.fallout(root, index, inquiry.catalog).values()
-        if each.ref.kind == kinds.CLAIM
-        and not any(x.controller and x.kind_id == kinds.POD for x in each.traits.references)
+        if each.ref.kind == kinds.CLAIM and not _is_scratch(each, inquiry)
     ]
+
+
+def _is_scratch(claim: Entry, inquiry: Inquiry) -> bool:
+    """Whether it is the claim of a generic ephemeral volume, made to go with its Pod."""
+    of_a_pod = any(x.controller and x.kind_id == kinds.POD for x in claim.traits.references)
+    return of_a_pod and Target.of(claim.ref, Relation.EPHEMERAL) in inquiry.index.graph.needed

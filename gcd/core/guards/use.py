@@ -11,7 +11,7 @@ from gcd.core.model import kinds
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import HOLD_AND_DRAIN, Entry
 from gcd.core.model.queries import Unknown
-from gcd.core.model.reasons import Reason
+from gcd.core.model.reasons import USED, Reason
 from gcd.core.model.refs import Ref, verdict_topic
 from gcd.core.model.verdict import Finding
 from gcd.core.references.needs import Relation, Target, Usage
@@ -178,7 +178,8 @@ class UseCheck:
             if entry is None or entry.traits.keep or entry.ref.kind in _NEVER_FELLOWS:
                 return False
             owners = list(cascade.parents(entry, self._index))
-            if not (self._is_due_with(entry, root) if entry.linkage else owners):
+            due = self._is_due_with(entry, root) if entry.linkage else bool(owners)
+            if not (due or self._has_expired_with(entry, root)):
                 return False
             if len(owners) < len(entry.traits.references) or self._unseen(entry.ref.kind):
                 return False
@@ -205,6 +206,22 @@ class UseCheck:
                 stays = member.traits.keep or member.traits.references
                 if needs_operator or not (stays or self._index.is_owned(member)):
                     yield member
+
+    def _has_expired_with(self, entry: Entry, root: Entry) -> bool:
+        """Whether it has expired under `root`'s policy, and only its users still keep it."""
+        term, inquiry = root.term, self._inquiry
+        if term is None or term.policy.expire is None or term.policy.expire.keep_newest:
+            return False
+        inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
+        own, verdict = (
+            [x for x in entry.terms if x.policy is term.policy],
+            inquiry.world.board.get(entry.ref),
+        )
+        if not own or any(x.fault or x.deadline(entry.created) > inquiry.now for x in own):
+            return False
+        if verdict is None or (verdict.uid, verdict.policy) != (entry.uid, term.policy.name):
+            return False
+        return verdict.reason in (*USED, Reason.WAIT_CYCLE, Reason.EXPIRED, Reason.OUTSIDE_WINDOW)
 
     def _is_due_with(self, entry: Entry, root: Entry) -> bool:
         linkage, world, now = entry.linkage, self._inquiry.world, self._inquiry.now

@@ -220,6 +220,13 @@ class UseTracer(UserFinder):
         self.keys[target] = None
         return super().by(target)
 
+    def mentions_of(self, ref: Ref) -> list[Usage]:
+        """For a kind that mentions don't otherwise keep, such as a StorageClass."""
+        places = [ref.namespace] if ref.namespace else list(self._index.inside)
+        keys = (mention_key(namespace, ref.name) for namespace in (*places, ANY_NAMESPACE))
+        found = (each for key in keys for each in self._needs(key))
+        return [Usage(user, field_of(user, need)) for user, need in found if user != ref]
+
     def accounts_of(self, binding: Ref) -> list[Ref]:
         subjects = self._needs(Target.of(binding, Relation.SUBJECT))
         return [Ref(kinds.SERVICE_ACCOUNT, *cast(tuple[str, str], x.detail)) for _, x in subjects]

@@ -35,6 +35,7 @@ _KEYS = {
     keys.ACCOUNT_NAME: "a holder of the token",
 }
 _LABELS = {("app.kubernetes.io/part-of", "argocd"): "Argo CD", ("owner", "helm"): "Helm"}
+_AGGREGATED = "rbac.authorization.k8s.io/aggregate-to-"
 _SECRET_TYPES = {
     "helm.sh/release.v1": "Helm",
     "bootstrap.kubernetes.io/token": "a joining node",
@@ -58,6 +59,8 @@ def reader_of(ref: Ref, obj: Object, named_namespaces: list[str]) -> str:
     readers += [who for (key, value), who in _LABELS.items() if labels.get(key) == value]
     if ref.kind == kinds.SECRET:
         readers.append(_SECRET_TYPES.get(text(obj.body, "type")))
+    if ref.kind == kinds.CLUSTER_ROLE and any(key.startswith(_AGGREGATED) for key in labels):
+        readers.append("Kubernetes, for `view`, `edit` and `admin`,")
     if ref.kind in kinds.BINDINGS:
         # A person or a group can't be looked up, and a binding with no subjects awaits some.
         sorts = {text(subject, "kind") for subject in items(obj.body, "subjects")}

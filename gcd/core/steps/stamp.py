@@ -53,7 +53,7 @@ def warning_is_void(ruling: Ruling, stamp: Stamp | None, inquiry: Inquiry) -> bo
     candidate = ruling.candidate
     if candidate is None or not candidate.entry.enforced:
         return True
-    return not (is_warned(candidate) and notice_of(candidate, inquiry))
+    return not (is_warned(candidate, inquiry.now) and notice_of(candidate, inquiry))
 
 
 def upkeep(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Action | None:
