@@ -23,7 +23,7 @@ from gcd.kube.cluster import KubeCluster
 from gcd.policy.errors import ConfigError
 from gcd.policy.schema import Config
 from gcd.ports.journal import JournalError
-from gcd.telemetry.receivers import check_receivers
+from gcd.telemetry.receiver_urls import check_receivers
 
 T = TypeVar("T")
 

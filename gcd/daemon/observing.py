@@ -22,7 +22,7 @@ from gcd.telemetry.logs import LogObserver
 from gcd.telemetry.metrics import Snapshot, Sources, snapshot
 from gcd.telemetry.notices import Notice
 from gcd.telemetry.notify import Notifier
-from gcd.telemetry.receivers import check_receivers
+from gcd.telemetry.receiver_urls import check_receivers
 
 if TYPE_CHECKING:
     from gcd.telemetry.meters import Meters

@@ -12,7 +12,8 @@ from gcd.policy.notification import Notification
 from gcd.telemetry.errors import NotifyError
 from gcd.telemetry.messages import MOST_PARTS, Sender
 from gcd.telemetry.notices import Item, Notice
-from gcd.telemetry.receivers import check_receivers, deliver
+from gcd.telemetry.receiver_urls import check_receivers
+from gcd.telemetry.receivers import deliver
 from tests.support.receivers import LIVE_TEXT, http_receiver
 
 SENDER = Sender("prod", "gcd")

@@ -32,7 +32,7 @@ def validate(
     path = file or config
     loaded = require_config(path)
     if any(each.format == "apprise" for each in loaded.notify):
-        from gcd.telemetry.receivers import check_receivers
+        from gcd.telemetry.receiver_urls import check_receivers
 
         check_receivers(loaded.notify, files_needed=False)
     items = [summarize(policy, loaded) for policy in loaded.policies]
