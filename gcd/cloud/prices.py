@@ -15,6 +15,7 @@ class Rates(msgspec.Struct, frozen=True, rename="camel"):
     throughput: float = 0.0
     free_iops: int = 0
     free_throughput: int = 0
+    tiers: dict[int, float] = {}  # where a disk is billed at the next size: each size's price
 
 
 class Prices(msgspec.Struct, frozen=True):
@@ -28,6 +29,9 @@ class Prices(msgspec.Struct, frozen=True):
 
     def monthly_cost(self, disk: Disk, settings: Volumes) -> float | None:
         rates = self.types.get(disk.type, Rates())
+        size = min((tier for tier in rates.tiers if tier >= disk.gib), default=disk.gib)
+        if size in rates.tiers:
+            rates = msgspec.structs.replace(rates, gib=rates.tiers[size] / size)
         if settings.currency != self.currency:
             rates = Rates(free_iops=rates.free_iops, free_throughput=rates.free_throughput)
         if own := settings.prices.get(disk.type):
@@ -36,4 +40,4 @@ class Prices(msgspec.Struct, frozen=True):
             return None
         iops = max(0, disk.iops - rates.free_iops) * rates.iops
         throughput = max(0, disk.throughput - rates.free_throughput) * rates.throughput
-        return round(disk.gib * rates.gib + iops + throughput, 2)
+        return round(size * rates.gib + iops + throughput, 2)

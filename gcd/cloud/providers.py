@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from gcd.cloud.aws import ebs_shapes
+from gcd.cloud.azure import names as azure_names
 from gcd.cloud.gcp import names as gce_names
 from gcd.cloud.threads import off_loop
 from gcd.core.disks.storage import DiskReader
@@ -29,6 +30,7 @@ def _provider(reader: Callable[[Volumes], DiskReader], adapter: str, extra: str 
 PROVIDERS = {
     "ebs": _provider(ebs_shapes.disk_reader, "gcd.cloud.aws.ebs.Ebs"),
     "gce": _provider(gce_names.disk_reader, "gcd.cloud.gcp.gce.Gce", "gcp"),
+    "azure": _provider(azure_names.disk_reader, "gcd.cloud.azure.disks.AzureDisks", "azure"),
 }
 
 
