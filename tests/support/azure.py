@@ -10,6 +10,7 @@ import re
 import threading
 import time
 import uuid
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,6 +18,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gcd.core.model.objects import format_time
+from gcd.sandbox.certificates import self_signed
 
 SUBSCRIPTION = "0a1b2c3d-1111-4222-8333-abcdefabcdef"
 GROUP, DATA, BACKUPS = "MC_Shop_prod_eastus", "Data(EU)", "Backups"
@@ -40,13 +42,13 @@ def resource_id(short, collection="disks", subscription=SUBSCRIPTION):
     return f"{group_id}/providers/Microsoft.Compute/{collection}/{name}"
 
 
-def made_for(volume, claim="data"):
+def made_for(volume, namespace="default"):
     """The tags that the CSI driver writes."""
     return {
         "k8s-azure-created-by": "kubernetes-azure-dd",
         "kubernetes.io-created-for-pv-name": volume,
-        "kubernetes.io-created-for-pvc-name": claim,
-        "kubernetes.io-created-for-pvc-namespace": "default",
+        "kubernetes.io-created-for-pvc-name": "data",
+        "kubernetes.io-created-for-pvc-namespace": namespace,
     }
 
 
@@ -66,34 +68,18 @@ class Rule:
     headers: dict = field(default_factory=dict)
     fails_later: str = ""  # the write is accepted, and its operation ends with this code
     lose_answer: bool = False
-    skip: int = 0  # calls that pass first
 
 
-class Azure:
-    def __init__(self, folder):
-        self.groups = {group.lower() for group in (GROUP, DATA, BACKUPS, "elsewhere")}
-        self.disks, self.snapshots = {}, {}  # by NAME@GROUP, in lower case
-        self.locks = {}  # their names, by the id of what they are on
-        self.rights = {*ROLE}
-        self.calls, self.bodies, self.rules = [], [], []  # a call is an action and a name
-        self.page_size = 100
-        self.polls = 0  # how often an operation says that it is in progress
-        self.token = TOKEN
-        self.token_file = folder / "azure-token"
-        self.token_file.write_text(TOKEN + "\n")
-        self._operations, self._serial = {}, itertools.count()
-        self._lock = threading.Lock()
-        stand_in = self
+class _Server:
+    def _listen(self, answer):
+        """`answer(request, data)` gives a status, a body and headers, or None to hang up."""
 
         class Handler(BaseHTTPRequestHandler):
-            def answer(self):
-                data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                with stand_in._lock:
-                    answer = stand_in._answer(self, json.loads(data) if data else None)
-                    if answer is None:
-                        return
-                    status, body, headers = answer
-                    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            def serve(self):
+                found = answer(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                if found is None:
+                    return
+                status, data, headers = found
                 self.send_response(status)
                 own = {"Content-Type": "application/json", "Content-Length": len(data)}
                 for key, value in (own | headers).items():
@@ -101,13 +87,13 @@ class Azure:
                 self.end_headers()
                 self.wfile.write(data)
 
-            do_GET = do_PUT = do_PATCH = do_DELETE = answer
+            do_GET = do_PUT = do_PATCH = do_POST = do_DELETE = serve
 
             def log_message(self, *_):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = self.links = f"http://127.0.0.1:{self._server.server_port}"
+        return f"127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -116,6 +102,39 @@ class Azure:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+class Entra(_Server):
+    """Where workload identity gets its tokens. `answer` is a status and a body, or None."""
+
+    def __init__(self, folder):
+        self.answer, self.forms = None, []
+        self.certificate = self_signed(folder, "entra")
+        self.url = f"https://{self._listen(self._serve)}"
+        context = self.certificate.server_context()
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+
+    def _serve(self, _, data):
+        self.forms.append(dict(parse_qsl(data.decode())))
+        return self.answer and (self.answer[0], json.dumps(self.answer[1]).encode(), {})
+
+
+class Azure(_Server):
+    def __init__(self, folder):
+        self.groups = {group.lower() for group in (GROUP, DATA, BACKUPS, "elsewhere")}
+        self.disks, self.snapshots = {}, {}  # by NAME@GROUP, in lower case
+        self.locks = {}  # their names, by the id of what they are on
+        self.rights = {*ROLE}
+        self.calls, self.bodies, self.rules = [], [], []  # a call is an action and a name
+        self.page_size = 100
+        self.polls = 0  # how often an operation says that it is in progress
+        self.slow_snapshots = False  # as those of Premium SSD v2 and Ultra always are
+        self.token = TOKEN
+        self.token_file = folder / "azure-token"
+        self.token_file.write_text(TOKEN + "\n")
+        self._operations, self._serial = {}, itertools.count()
+        self._lock = threading.Lock()
+        self.url = self.links = f"http://{self._listen(self._serve)}"
 
     def settings(self, **changes):
         """A policy's `volumes`."""
@@ -183,6 +202,13 @@ class Azure:
         }
         return short.lower()
 
+    def _serve(self, request, data):
+        with self._lock:
+            if (answer := self._answer(request, json.loads(data) if data else None)) is None:
+                return None
+            status, body, headers = answer
+            return status, body if isinstance(body, bytes) else json.dumps(body).encode(), headers
+
     def _answer(self, request, body):
         url = urlsplit(request.path)
         path, query = unquote(url.path), dict(parse_qsl(url.query))
@@ -219,9 +245,6 @@ class Azure:
     def _rule(self, action):
         for rule in self.rules:
             if action.endswith(rule.action) and rule.times != 0:
-                if rule.skip:
-                    rule.skip -= 1
-                    continue
                 rule.times = rule.times and rule.times - 1
                 return rule
         return Rule("")
@@ -300,7 +323,7 @@ class Azure:
         if collection == "snapshots":
             self._need("Microsoft.Compute/disks/beginGetAccess/action")
             facts["diskSizeGB"] = source["properties"]["diskSizeGB"]
-            if source["sku"]["name"] in _COPIED_LATER:
+            if self.slow_snapshots or source["sku"]["name"] in _COPIED_LATER:
                 if not facts.get("incremental"):
                     raise Refusal(400, "BadRequest")
                 facts["completionPercent"] = 0.0
@@ -356,3 +379,60 @@ def _check_tags(tags):
         raise Refusal(400, "InvalidTagNameCharacters")
     if any(len(value) > 256 for value in tags.values()):
         raise Refusal(400, "InvalidTagValueLength")
+
+
+class AzureStandIn:
+    """As tests/support/stand_ins.py describes."""
+
+    reuses_names = True
+
+    def __init__(self, azure):
+        azure.rights.add(RESTORING)
+        self._azure = azure
+        self.settings = azure.settings(clusterName="prod")
+        self.attach = azure.attach
+
+    def disk(self, gib=10, volume="pvc-1"):
+        tags = made_for(volume, "shop") | OWNED | {"team": "data"}
+        return self._azure.disk(f"{uuid.uuid4().hex[:8]}-dynamic-{volume}", tags, diskSizeGB=gib)
+
+    def source(self, disk):
+        return {"csi": {"driver": "disk.csi.azure.com", "volumeHandle": resource_id(disk)}}
+
+    def disks(self):
+        return set(self._azure.disks)
+
+    def made_from(self, disk):
+        origin = self._azure.disks[disk]["properties"]["creationData"]
+        match = _PATH.fullmatch(origin["sourceResourceId"])
+        return f"{match[4]}@{match[2]}".lower()
+
+    def keep(self, disk):
+        self._azure.disks[disk]["tags"]["gcd-keep"] = "true"
+
+    def replace(self, disk):
+        self._azure.disk(disk.partition("@")[0])
+
+    def page_by(self, size):
+        self._azure.page_size = size
+
+    def slow_snapshots(self):
+        self._azure.slow_snapshots = True
+
+    def end_snapshot(self, snapshot, *, well):
+        end = {"completionPercent": 100.0} if well else {"provisioningState": "Failed"}
+        self._azure.snapshots[snapshot]["properties"] |= end
+
+    def refuse(self, cause):
+        errors = {
+            "denied": (403, "AuthorizationFailed"),
+            "throttled": (429, "SubscriptionRequestsThrottled"),
+            "unanswered": (503, "ServerBusy"),
+        }
+        self._azure.on("", times=None, error=errors[cause])
+
+
+@contextmanager
+def stand_in(request):
+    with Azure(request.getfixturevalue("tmp_path")) as azure:
+        yield AzureStandIn(azure)

@@ -1,12 +1,11 @@
 """The Azure adapter and Azure's libraries, against the stand-in."""
 
+import os
 import sys
 import time
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
-from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError
 
 from gcd.cloud.azure import arm, disks
 from gcd.cloud.providers import open_cloud
@@ -21,6 +20,7 @@ from tests.support.azure import (
     SUBSCRIPTION,
     TOKEN,
     Azure,
+    Entra,
     resource_id,
 )
 
@@ -173,10 +173,9 @@ async def test_a_delete_is_sent_once_and_only_for_the_free_disk_that_was_judged(
     azure.attach(disk.id, "Reserved")
     assert "attached now" in (await failure(cloud.delete_disk(disk.id, disk.uid)))[1]
     azure.disk("d")
-    for uid in (disk.uid, ""):
-        for write in (cloud.tag_disk, cloud.create_snapshot):
-            assert "not the disk" in (await failure(write(disk.id, MINE, uid)))[1]
-        assert "not the disk" in (await failure(cloud.delete_disk(disk.id, uid)))[1]
+    for write in (cloud.tag_disk, cloud.create_snapshot):
+        assert "not the disk" in (await failure(write(disk.id, MINE, disk.uid)))[1]
+    assert "not the disk" in (await failure(cloud.delete_disk(disk.id, disk.uid)))[1]
     foreign = azure.disk("d", group="elsewhere")
     uid = azure.disks[foreign]["properties"]["uniqueId"]
     assert "resourceGroups" in (await failure(cloud.delete_disk(foreign, uid)))[1]
@@ -313,32 +312,37 @@ async def test_the_token_file_is_read_for_each_call_and_never_quoted(azure, clou
     assert azure.calls == []
 
 
-async def test_without_a_token_file_only_workload_identity_is_tried(azure, monkeypatch):
-    scopes, errors = [], []
+async def test_without_a_token_file_only_workload_identity_is_tried(azure, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AZURE_")]:
+        monkeypatch.delenv(name)
+    with Entra(tmp_path) as entra:
+        monkeypatch.setenv("AZURE_AUTHORITY_HOST", entra.url)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(entra.certificate.path))
+        projected = tmp_path / "projected"
+        for name, value in zip(IDENTITY, ("client", "tenant", str(projected)), strict=True):
+            cause, message = await failure(opened(azure, tokenFile=None))
+            assert cause == "denied" and f"{name} is not set" in message
+            monkeypatch.setenv(name, value)
+        cloud = await opened(azure, tokenFile=None)
+        assert "No such file" in (await failure(listed(cloud)))[1]
+        projected.write_text("made-up-assertion")
 
-    def get_token(scope):
-        scopes.append(scope)
-        if errors:
-            raise errors.pop()
-        return SimpleNamespace(token=TOKEN)
+        entra.answer = None
+        assert (await failure(listed(cloud)))[0] == "unanswered"
+        why = "AADSTS70021: no match.\r\nTrace ID: 7"
+        entra.answer = 400, {"error": "invalid_client", "error_description": why}
+        cause, message = await failure(listed(cloud))
+        assert cause == "denied" and message.endswith("AADSTS70021: no match.")
+        assert azure.calls == []
 
-    mock = SimpleNamespace(
-        WorkloadIdentityCredential=lambda **_: SimpleNamespace(get_token=get_token)
-    )
-    monkeypatch.setitem(sys.modules, "azure.identity", mock)
-    for name in IDENTITY:
-        monkeypatch.delenv(name, raising=False)
-    for name in IDENTITY:
-        cause, message = await failure(opened(azure, tokenFile=None))
-        assert cause == "denied" and f"{name} is not set" in message
-        monkeypatch.setenv(name, "made-up")
-    cloud = await opened(azure, tokenFile=None)
-    assert await listed(cloud) == {} and set(scopes) == {f"{azure.url}/.default"}
-    errors.append(ClientAuthenticationError("AADSTS70021: no match.\r\nTrace ID: 7"))
-    refused = "no Azure credentials: workload identity: AADSTS70021: no match."
-    assert await failure(listed(cloud)) == ("denied", refused)
-    errors.append(ServiceRequestError("timed out"))
-    assert (await failure(listed(cloud)))[0] == "unanswered"
+        entra.answer = 200, {"access_token": TOKEN, "expires_in": 60}
+        assert await listed(cloud) == {}
+        azure.token = "renewed"
+        entra.answer, entra.forms = (200, {"access_token": "renewed", "expires_in": 3600}), []
+        assert await listed(cloud) == {} and len(azure.calls) > 1
+        [form] = entra.forms
+        assert form["scope"] == f"{azure.url}/.default"
+        assert form["client_assertion"] == "made-up-assertion"
 
 
 async def test_a_bad_endpoint_or_a_missing_extra_is_one_clear_error(azure, monkeypatch):

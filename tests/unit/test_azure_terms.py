@@ -195,3 +195,10 @@ def test_a_volume_with_no_record_gets_its_disks_place():
     assert place(redundant) == ("topology.kubernetes.io/region", "eastus")
     assert zonal["csi"]["volumeAttributes"] == {"cachingMode": "None"}
     assert SCOPE.disks_in(redundant, {})[0] == "pvc-1@mc_a"
+
+
+def test_an_in_tree_volume_stays_in_tree():
+    earlier = {"azureDisk": {"diskName": "pvc-1", "diskURI": HERE, "kind": "Managed"}}
+    spec = SCOPE.volume_spec(shapes.disk_of(item("new"), SCOPE), earlier)
+    assert "csi" not in spec and spec["azureDisk"]["kind"] == "Managed"
+    assert SCOPE.disks_in(spec, {}) == ("new@mc_a", ("new@mc_a",))

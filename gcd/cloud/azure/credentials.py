@@ -6,16 +6,19 @@ There is no default chain, which would fall back on the node's identity and its 
 import logging
 import os
 import re
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from azure.core.credentials import AccessToken
 from azure.core.exceptions import ServiceRequestError, ServiceResponseError
 
 from gcd.cloud.azure.errors import one_line
 from gcd.ports.cloud import CloudError
 
 LONGEST_TOKEN = 65536
+RENEW_BEFORE = 300.0
 
 _IDENTITY = ("AZURE_CLIENT_ID", "AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE")
 
@@ -54,9 +57,14 @@ def _workload_identity(audience: str) -> Callable[[], str]:
     except ValueError as error:
         raise CloudError(f"no Azure credentials: {one_line(error)}", "denied") from None
 
+    held = AccessToken("", 0)  # the library's own cache misses if the authority has a port
+
     def token() -> str:
+        nonlocal held
         try:
-            return identity.get_token(f"{audience}/.default").token  # cached until near its end
+            if time.time() > held.expires_on - RENEW_BEFORE:
+                held = identity.get_token(f"{audience}/.default")
+            return held.token
         except Exception as error:
             # Entra's text ends in ids that differ with each call, and would be logged each time.
             why = one_line(error).partition(" Trace ID")[0]

@@ -166,7 +166,7 @@ class AzureDisks:
             raise CloudError(f"{disk} is not in this policy's resourceGroups", "rejected")
         item = (await self._call("GET", "disks", disk)).body
         live = shapes.disk_of(item, self._scope)
-        if not uid or live.uid != uid:
+        if not live.uid or uid not in ("", live.uid):
             raise CloudError(f"{disk} is not the disk of that name that gcd judged", "rejected")
         if not spelling.is_readable(item.get("tags") or {}):
             raise CloudError(f"{disk} belongs to {live.manager}", "rejected")

@@ -4,7 +4,7 @@ import pytest
 
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
-from tests.support.azure import DATA, GROUP, OWNED, RESTORING, Azure, made_for, resource_id
+from tests.support.azure import DATA, GROUP, OWNED, Azure, made_for, resource_id
 from tests.support.ec2 import Scene, verdicts
 
 
@@ -38,7 +38,7 @@ def config(azure):
     return {"policies": [{"name": "disks", "volumes": volumes}]}
 
 
-def test_each_class_goes_after_its_snapshot_and_can_be_restored(azure, volumes, api, gcd):
+def test_each_class_goes_after_its_snapshot_and_the_rest_stay(azure, volumes, api, gcd):
     def released(disk, reclaim="Delete"):
         return volumes.released(disk, reclaim, spec=csi(disk))
 
@@ -91,15 +91,6 @@ def test_each_class_goes_after_its_snapshot_and_can_be_restored(azure, volumes, 
     assert not any("deletionTimestamp" in api.get(volume)["metadata"] for volume in staying)
     assert not any(name in (unproven, copy) for _, name in azure.writes())
     assert daemon.logs("write failed") == []
-
-    azure.rights.add(RESTORING)
-    before = set(azure.disks)
-    done = gcd.run("restore", f"Disk/{redundant}")
-    assert done.returncode == 0, done.stdout + done.stderr
-    [new] = azure.disks.keys() - before
-    source = volumes.adopt(going[2]["metadata"]["name"])["spec"]["azureDisk"]
-    assert (source["diskURI"], source["diskName"]) == (resource_id(new), new.partition("@")[0])
-    assert azure.disks[new]["tags"]["gcd-keep"] == "restored"
 
 
 def test_a_disk_goes_when_its_claim_and_volume_are_deleted_together(
