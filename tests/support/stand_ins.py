@@ -25,6 +25,7 @@ import pytest
 STAND_INS = {
     "ebs": "tests.support.ebs.stand_in",
     "gce": "tests.support.gce.stand_in",
+    "azure": "tests.support.azure.stand_in",
 }
 
 
