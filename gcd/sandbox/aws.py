@@ -1,4 +1,4 @@
-"""moto's server on loopback, standing in for EC2 and S3."""
+"""moto's server on loopback, standing in for EC2, its load balancers and S3."""
 
 import importlib.util
 import os
@@ -42,7 +42,7 @@ class Moto:
         return session.client(service, endpoint_url=self.url, config=Config(proxies={}))
 
     def reset(self) -> None:
-        """Forget every volume, snapshot and bucket."""
+        """Forget everything that was made."""
         response = urllib3.request("POST", f"{self.url}/moto-api/reset", timeout=60)
         if response.status != 200:
             raise SandboxError(f"moto answered {response.status} to a reset")
