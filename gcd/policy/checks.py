@@ -61,6 +61,8 @@ def faults_of(section: Section) -> Faults:
         yield from _literal_faults(section)
     elif isinstance(section, Dependents):
         yield from _namespace_faults(section)
+    elif isinstance(section, Config):
+        yield from _overlap_faults(section)
     elif isinstance(section, Policy):
         yield from _reach_faults(section)
         yield from _expiry_faults(section)
@@ -173,3 +175,17 @@ def _disuse_faults(policy: Policy) -> Faults:
 def _kind_id(spelling: str) -> str:
     known = known_kind(spelling)
     return known.id if known else spelling
+
+
+def _overlap_faults(config: Config) -> Faults:
+    """Two policies over one disk would each keep its tags, and the laxer one would win."""
+    first: dict[tuple[str, str], str] = {}
+    for policy in config.policies:
+        volumes = policy.volumes
+        for group in (volumes and volumes.resource_groups) or ():
+            place = str(volumes and volumes.subscription).lower(), group.lower()
+            if (earlier := first.setdefault(place, policy.name)) != policy.name:
+                yield (
+                    "policies",
+                    f"policies {earlier} and {policy.name} both have the group {group}",
+                )

@@ -10,7 +10,7 @@ from gcd.policy.fields import Duration, Section
 DiskClass = Literal["released", "retained", "stray"]
 
 
-ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]{1,90}$")]
+ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]{0,89}[-\w()]$")]
 
 # For each provider: the keys that it needs, and the others that say where its disks are.
 _NEEDED = {"gce": ("project",), "azure": ("subscription", "resource_groups"), "csi": ("drivers",)}
@@ -55,7 +55,7 @@ class Volumes(Section):
     drivers: list[str] | None = Field(None, min_length=1)
     """For csi: the drivers whose volumes may be handed back."""
     cluster_name: str | None = Field(None, min_length=1, max_length=128)
-    """As in the kubernetes.io/cluster/<name> tag."""
+    """As the cloud's tags have it. For gce: NAME@LOCATION, or the cluster's id."""
     collect: dict[DiskClass, Duration] = Field(default_factory=dict)
     """The classes to delete, each with its wait. The rest are only reported."""
     snapshot: bool = True
@@ -92,7 +92,12 @@ class Volumes(Section):
     @property
     def place(self) -> tuple[object, ...]:
         """All that says which cloud is called, and how."""
-        return self.provider, *(getattr(self, key) for key in _PLACING)
+        reads_name = self.provider == "gce"  # its adapter tells a cluster's labels by it
+        return (
+            self.provider,
+            reads_name and self.cluster_name,
+            *(getattr(self, key) for key in _PLACING),
+        )
 
     @property
     def whereabouts(self) -> dict[str, object]:

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from gcd.cloud.aws.ebs_shapes import disk_of, disks_in
 from gcd.core.disks.inventory import Inventory
 from gcd.core.disks.model import Snapshot
@@ -34,6 +36,7 @@ class Table(core.Table):
         self.now = 1_800_000_000.25
         self.tags, self.state = dict(disk_tags), "available"
         self.volumes, self.others, self.snapshots = {}, {}, []
+        self.facts = {}  # what other clouds than EC2 tell of a disk
         self.fresh = None  # what a new list shows, where that differs from the watch
 
     def put(self, name="pv", reclaim="Delete", phase="Released", **extra):
@@ -53,7 +56,8 @@ class Table(core.Table):
     def disk(self, **fields):
         item = {"VolumeId": ID, "State": self.state, "Size": 100, **fields}
         item["Tags"] = [{"Key": key, "Value": value} for key, value in self.tags.items()]
-        return self.state and disk_of(item | {"CreateTime": datetime.fromtimestamp(0, UTC)})
+        item["CreateTime"] = datetime.fromtimestamp(0, UTC)
+        return self.state and replace(disk_of(item), **self.facts)
 
     def verdicts(self):
         """As when a write has its turn, by the name of the disk or the snapshot."""

@@ -112,3 +112,12 @@ def test_whatever_names_its_storage_keeps_it(other, reason, watched):
 def test_each_provider_takes_its_own_keys(keys, cause):
     with pytest.raises(ConfigError, match=cause):
         parse_config(f"policies: [{{name: p, volumes: {{{keys}}}}}]")
+
+
+def test_two_policies_cannot_share_a_resource_group():
+    azure = "provider: azure, subscription: 00000000-0000-0000-0000-000000000000, resourceGroups"
+    policies = (
+        f"{{name: a, volumes: {{{azure}: [x, MC]}}}}, {{name: b, volumes: {{{azure}: [mc]}}}}"
+    )
+    with pytest.raises(ConfigError, match="a and b both have the group mc"):
+        parse_config(f"policies: [{policies}]")

@@ -355,3 +355,30 @@ def test_keep_until_keeps_a_snapshot(until, goes):
     table.settle()
     table.now += 2 * HOUR
     assert any(verdict.action for verdict in table.verdicts().values()) == goes
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_use_between_two_reads_starts_the_wait_again_and_takes_a_new_snapshot(restarts):
+    table = Table()
+    table.put()
+    table.settle(DAY, stop_at=Operation.DELETE_DISK)
+    table.now += 60
+    table.facts["used_at"] = used_at = table.now - 10
+    if restarts:
+        table.restart()
+    assert table.settle(0, stop_at=Operation.DELETE_DISK) == "grace"
+    table.settle(HOUR + 1, stop_at=Operation.DELETE_DISK)
+    assert len(table.snapshots) == 2
+    assert table.snapshots[-1].started >= used_at + HOUR
+
+
+def test_a_disk_that_is_younger_than_its_volume_is_a_namesake():
+    table = Table()
+    table.put()
+    table.volumes["pv"]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    table.facts = {"uid": "second", "created": table.now - HOUR}
+    table.settle(DAY)
+    assert [verdict.reason for verdict in table.verdicts().values()] == ["disk-replaced"]
+    table.remove()
+    table.settle(DAY)
+    assert (table.state, table.snapshots) == ("available", [])

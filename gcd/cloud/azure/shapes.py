@@ -49,6 +49,7 @@ class _Properties(msgspec.Struct, rename="camel"):
     gib: int | None = msgspec.field(default=None, name="diskSizeGB")
     iops: int | None = msgspec.field(default=None, name="diskIOPSReadWrite")
     throughput: int | None = msgspec.field(default=None, name="diskMBpsReadWrite")
+    used_at: str | None = msgspec.field(default=None, name="LastOwnershipUpdateTime")
     completion_percent: float | None = None
     copy_completion_error: Any = None
     snapshot_access_state: str | None = None
@@ -87,6 +88,7 @@ def disk_of(item: Any, scope: Scope) -> Disk:
         uid=facts.unique_id or "",
         state=_disk_state(disk),
         created=parse_time(facts.time_created) or 0.0,
+        used_at=parse_time(facts.used_at) or 0.0,
         gib=facts.gib or 0,
         type=disk.sku.name if disk.sku else "",
         zone="-".join([disk.location.lower(), *(disk.zones or ())[:1]]),

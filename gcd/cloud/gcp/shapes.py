@@ -9,7 +9,7 @@ import msgspec
 from gcd.cloud.gcp import labels, names
 from gcd.cloud.gcp.ownership import manager, ownership
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
-from gcd.core.model.objects import Body
+from gcd.core.model.objects import Body, parse_time
 
 # On a snapshot: the numeric id of the disk that gcd meant to take it of.
 MEANT_SOURCE = "gcd/source-id"
@@ -43,6 +43,7 @@ def disk_of(item: Body, cluster_name: str | None) -> Disk:
         uid=str(item["id"]),
         state="attached" if item.get("users") else _DISK_STATES.get(item["status"], "unready"),
         created=_created(item),
+        used_at=parse_time(item.get("lastDetachTimestamp")) or 0.0,
         gib=int(item.get("sizeGb", 0)),
         type=_last(item.get("type", "")),
         zone=place,

@@ -30,7 +30,9 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     since, length = case.wait[0], case.site.settings.collect.get(case.disk_class, 0.0)
     released_at = case.volume.released_at if case.volume else 0.0
     departures = (each.at for each in case.history.departed)
-    needed_at = max(case.disk.created, released_at, case.memory.needed_at, *departures)
+    needed_at = max(
+        case.disk.created, case.disk.used_at, released_at, case.memory.needed_at, *departures
+    )
     # `since` is rounded up, which must not make a wait out of none.
     wait = Wait(since if length else min(since, inquiry.now), length, alive_at=needed_at)
     wait = replace(wait, basis=case.wait[1], warning=case.warning)

@@ -7,6 +7,7 @@ from gcd.core.causes.disk_leaked import IN_ORDINARY_USE
 from gcd.core.disks import tags
 from gcd.core.disks.case import disk_case
 from gcd.core.disks.inventory import Site
+from gcd.core.disks.model import described
 from gcd.core.disks.storage import Volume
 from gcd.core.facts import Inquiry
 from gcd.core.index.polled import SETTLING
@@ -49,7 +50,7 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
 
 def not_found(volume: Volume, site: Site) -> Finding:
     message = (
-        f"{volume.ref} names it, but region {site.region} of this account has no such "
+        f"{volume.ref} names it, but {described(site.settings.provider, site.region)} has no such "
         "disk; if it is really gone, delete the PersistentVolume"
     )
     return Finding(Reason.DISK_NOT_FOUND, message, (volume.ref,))

@@ -96,13 +96,15 @@ class Case:
 
         marked = parse_time(self.disk.tags.get(keys.ORPHANED_SINCE)) or 0.0
         stands = history.stored is not None and history.stored.wait == name(marked)
-        if memory.wait == name(memory.since):
+        # A use between two reads voids the wait, and with it a snapshot that lacks those writes.
+        used_at = self.disk.used_at
+        if memory.wait == name(memory.since) and used_at <= memory.since:
             since = memory.since
-        elif stands and memory.needed_at < marked <= now + CLOCK_SKEW:
+        elif stands and max(memory.needed_at, used_at) < marked <= now + CLOCK_SKEW:
             since = marked
         elif volume and volume.released_at and not (memory.needed_at or history.waited_before):
             # Times are cut to whole seconds, and rounding up never shortens a wait.
-            since = min(volume.released_at + 1, math.ceil(now))
+            since = min(max(volume.released_at, used_at) + 1, math.ceil(now))
         else:
             since = math.ceil(now)
         return since, name(since)

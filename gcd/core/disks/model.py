@@ -34,6 +34,7 @@ class Disk(msgspec.Struct, frozen=True, rename="camel"):
     made_for_volume: str = ""
     made_for_claim: str = ""  # namespace/name
     uid: str = ""
+    used_at: float = 0.0  # its last attach or detach, where the cloud dates that
     settings: dict[str, Any] = {}  # whatever else its provider needs to make it again
 
     @property
@@ -68,3 +69,9 @@ class Remains(msgspec.Struct, frozen=True, rename="camel"):
 def anywhere(disk: str) -> str:
     """How a volume mentions a disk whose place it doesn't give: NAME@. It keeps all namesakes."""
     return "".join(disk.partition("@")[:2])
+
+
+def described(provider: str, region: str) -> str:
+    """Where a policy's disks are, in its cloud's own terms."""
+    places = {"gce": f"project {region}", "azure": f"subscription and groups {region}"}
+    return places.get(provider, f"region {region} of this account")

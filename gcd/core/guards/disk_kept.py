@@ -20,7 +20,9 @@ def objection(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
             gone = "" if case.disk else "it is gone, but "
             return Finding(Reason.OPTED_OUT, f"{gone}{volume.ref} has {key}")
     if case.disk and (tag := tags.opt_out(case.disk.tags)):
-        return Finding(Reason.OPTED_OUT, f"it has the tag {tag}")
+        # Only EC2 allows a slash in a key.
+        spelled = tag if case.site.settings.provider == "ebs" else tag.replace("/", "-")
+        return Finding(Reason.OPTED_OUT, f"it has the tag {spelled}")
     if case.history and inquiry.now < (until := case.history.kept_until):
         inquiry.wake_at(min(until, inquiry.now + DAY))
         return Finding(Reason.OPTED_OUT, f"it has {keys.KEEP_UNTIL}: {format_time(until)}")

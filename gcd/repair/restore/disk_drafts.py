@@ -48,6 +48,6 @@ def volume_body(remains: Remains, name: str) -> Body:
         "name": name,
         "labels": dig(earlier, "metadata", "labels") or {},
         "annotations": {k: v for k, v in annotations.items() if k not in _DROPPED_ANNOTATIONS}
-        | {tags.RESTORED_FROM: remains.disk.id},
+        | {tags.RESTORED_FROM: remains.disk.identity},
     }
     return {"apiVersion": "v1", "kind": kinds.VOLUME, "metadata": metadata, "spec": spec}

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gcd.cloud.providers import open_cloud
 from gcd.core.disks import tags
-from gcd.core.disks.model import Remains
+from gcd.core.disks.model import Remains, described
 from gcd.core.model import kinds
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
@@ -62,7 +62,8 @@ def _settings(remains: Remains, run: Restoration) -> Volumes:
 
 async def _restore(run: Restoration, remains: Remains, cloud: Cloud) -> Restored:
     old = remains.disk.id
-    if any(disk.state != "deleting" for disk in await _all(partial(cloud.list_disks, [old]))):
+    named = await _all(partial(cloud.list_disks, [old]))
+    if any(disk.uid == remains.disk.uid and disk.state != "deleting" for disk in named):
         return Restored("present", "it was never deleted")
     kind, free = run.catalog.kinds[kinds.VOLUME], []
     for name in restore.volume_names(remains):
@@ -71,7 +72,7 @@ async def _restore(run: Restoration, remains: Remains, cloud: Cloud) -> Restored
         except NotFoundError:
             free.append(name)
             continue
-        if (live.metadata.annotations or {}).get(tags.RESTORED_FROM) == old:
+        if (live.metadata.annotations or {}).get(tags.RESTORED_FROM) == remains.disk.identity:
             return Restored("present", f"it is already back, with PersistentVolume {name}")
     if not free:
         return Restored("failed", f"another PersistentVolume is named {name}")
@@ -80,7 +81,7 @@ async def _restore(run: Restoration, remains: Remains, cloud: Cloud) -> Restored
     snapshots = await _all(partial(cloud.list_snapshots, tags.SNAPSHOT, [old]))
     snapshot = restore.source(remains, snapshots)
     if snapshot is None:
-        where = f"region {remains.region} of this account"
+        where = described(remains.provider, remains.region)
         return Restored("failed", f"its snapshot {remains.snapshot.id} is not in {where}")
 
     body = restore.volume_body(remains, free[0])
