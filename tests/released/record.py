@@ -21,7 +21,7 @@ from tests.conftest import AMBIENT
 from tests.released import backup, scenario
 from tests.released.surface import documented_reasons, surface
 from tests.released.upgrade import upgraded
-from tests.support import ec2
+from tests.support import ec2, loopback
 from tests.support.daemon import Gcd
 from tests.support.scene import install_kinds
 
@@ -29,7 +29,7 @@ from tests.support.scene import install_kinds
 def gcd_of(checkout, folder):
     # -P leaves the current folder, and so today's gcd, off the path.
     gcd = Gcd(folder, None, "gcd", command=(sys.executable, "-B", "-P", "-m", "gcd"))
-    gcd.env["PYTHONPATH"] = checkout
+    gcd.env["PYTHONPATH"] = os.pathsep.join([str(checkout), loopback.SITE])
     return closing(gcd)
 
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from tests.released.upgrade import read
+from tests.support import loopback
 
 JSON_TYPES = {str: "text", bool: "boolean", int: "number", float: "number", list: "list"}
 
@@ -44,7 +45,7 @@ def surface(upgrade, checkout):
 
 def introspect(checkout, configs):
     command = [sys.executable, "-B", "-P", Path(__file__).with_name("introspect.py")]
-    env = os.environ | {"PYTHONPATH": str(checkout)}
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout), loopback.SITE])}
     done = subprocess.run(
         command, env=env, input=json.dumps(configs), capture_output=True, text=True
     )

@@ -8,6 +8,7 @@ from unittest.mock import Mock
 import pytest
 
 from tests.support import loopback
+from tests.support.host import on_a_host
 from tests.support.loopback import NotLoopback
 
 EVENTS = {
@@ -21,7 +22,7 @@ EVENTS = {
 }
 IN_A_CHILD = """
 import sys, uvloop
-print(uvloop.Loop.create_connection.__module__)
+print(uvloop.Loop.create_connection.__qualname__.partition(".")[0])
 sys.audit("socket.connect", None, ("192.0.2.1", 80))
 """
 
@@ -61,9 +62,12 @@ def test_an_event_loop_with_native_sockets_is_checked_too():
     native.assert_called_once()
 
 
-def test_a_child_process_is_guarded():
-    done = subprocess.run([sys.executable, "-c", IN_A_CHILD], capture_output=True, text=True)
-    assert done.stdout == "loopback\n"
+@pytest.mark.parametrize("odd_host", [False, True])
+def test_a_child_process_is_guarded(offline_gcd, odd_host):
+    env = os.environ | (on_a_host(offline_gcd) if odd_host else {})
+    command = [sys.executable, "-c", IN_A_CHILD]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.stdout == "guard_loop\n"
     assert "NotLoopback: tests may reach only loopback, not 192.0.2.1" in done.stderr
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gcd import __version__
+from tests.support import loopback
 from tests.support.deploying import ROOT
 
 PIP_INSTALL = ("install", "--no-deps", "--no-index", "--no-compile", "--ignore-installed")
@@ -29,7 +30,7 @@ def files(package):
 
 @pytest.fixture(autouse=True)
 def no_checkout_on_the_path(monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("PYTHONPATH", loopback.SITE)
 
 
 @pytest.fixture(scope="module")
