@@ -1,6 +1,7 @@
 """Calls to Compute Engine's REST API, signed by google-auth."""
 
 import asyncio
+import codecs
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -131,7 +132,7 @@ def _session(credentials: Any, **options: Any) -> Any:
 def _token_in(path: str) -> str:
     try:
         with open(path, "rb") as file:
-            token = file.read(LONGEST_TOKEN + 1).strip()
+            token = file.read(LONGEST_TOKEN + 1).removeprefix(codecs.BOM_UTF8).strip()
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or error
         raise CloudError(f"tokenFile {path} can't be read: {why}", "denied") from None
