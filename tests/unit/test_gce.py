@@ -176,6 +176,12 @@ async def test_a_disk_with_no_room_for_labels_says_so(gce, cloud):
     await fails(cloud.tag_disk(disk, {tags.VOLUME: "pv"}), "rejected", "65 labels")
 
 
+async def test_a_disks_last_detach_is_its_last_use(gce, cloud):
+    used = gce.disk(lastDetachTimestamp="2027-01-15T00:00:00.000-08:00")
+    assert (await read(cloud, used)).used_at == 1_800_000_000
+    assert (await read(cloud, gce.disk())).used_at == 0
+
+
 async def test_unknown_states_let_nothing_go(gce, server, cloud):
     for status in ("CREATING", "RESTORING", "FAILED", "UNAVAILABLE", "NEW_IN_2030"):
         assert (await read(cloud, gce.disk(status=status))).state == "unready"
