@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from typing import get_args
 
 import msgspec
 import pytest
@@ -68,8 +69,9 @@ async def cause_of(call):
     return caught.value.cause
 
 
-def test_every_provider_has_a_stand_in():
-    assert STAND_INS.keys() == PROVIDERS.keys()
+def test_every_disk_provider_has_a_stand_in():
+    configurable = set(get_args(Volumes.model_fields["provider"].annotation))
+    assert set(STAND_INS) == configurable - {"csi"}  # which calls no cloud
 
 
 async def test_a_disk_is_read_with_its_origin_its_cost_and_its_volume(stand_in, cloud, settings):
