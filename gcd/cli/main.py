@@ -18,7 +18,7 @@ from gcd.ports.journal import JournalError
 
 # Each is a module of `commands`, with a function of the same name.
 COMMANDS = {
-    "Collect": ("run",),
+    "Collect": ("run", "sweep"),
     "Inspect": ("plan", "explain", "doctor"),
     "Link": ("link", "migrate"),
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
