@@ -3,7 +3,9 @@
 from gcd.core.model.verdict import Operation
 from gcd.ports.journal import Record
 
-DELETIONS = frozenset({Operation.DELETE, Operation.DELETE_DISK})
+DELETIONS = frozenset(
+    {Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_BALANCER, Operation.DELETE_PART}
+)
 WITHOUT_EFFECT = frozenset({"refused", "conflict", "failed"})
 IN_DOUBT = frozenset({"pending", "unknown"})
 

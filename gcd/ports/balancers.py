@@ -1,11 +1,19 @@
 """What gcd needs of a cloud's load balancers."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from gcd.core.balancers.model import Balancer, Part
 from gcd.policy.balancers import LoadBalancers
+
+
+@dataclass
+class Shortfall:
+    """What a restore could not bring back, in words for a person."""
+
+    left_out: list[str] = field(default_factory=list)  # another try would change nothing
+    refused: list[str] = field(default_factory=list)
 
 
 class Balancers(Protocol):
@@ -36,6 +44,29 @@ class Balancers(Protocol):
 
     async def delete(self, resource: Balancer | Part) -> None:
         """It is `busy` while something uses it, and `rejected` if a namesake has its place."""
+
+    # Only a restore calls these three. `parts` has each part's uid of today, by its old one.
+
+    async def namesake(self, like: Balancer | Part) -> Balancer | Part | None:
+        """Whatever now has the name that this one would be made with."""
+
+    async def create(
+        self,
+        like: Balancer | Part,
+        tags: Mapping[str, str],
+        parts: Mapping[str, str],
+        shortfall: Shortfall,
+    ) -> Balancer | Part:
+        """It has its tags from the start."""
+
+    async def furnish(
+        self,
+        made: Balancer | Part,
+        like: Balancer | Part,
+        parts: Mapping[str, str],
+        shortfall: Shortfall,
+    ) -> None:
+        """Give it the listeners, rules and attributes that it still lacks."""
 
 
 @dataclass(frozen=True)

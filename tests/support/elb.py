@@ -12,6 +12,7 @@ import urllib3
 
 from gcd.sandbox.aws import REGION
 from tests.support.ec2 import Ec2Shim, Rule
+from tests.support.iam import target_of
 
 SERVICES = {"2012-06-01": "elb", "2015-12-01": "elbv2"}
 TAG_TEXT = re.compile(r"[\w .:/=+\-@]*")
@@ -71,9 +72,7 @@ class ElbShim(Ec2Shim):
         return None if rule.lose_answer else self._corrected(call, answer.status, answer.data)
 
     def _tags_of(self, call):
-        names = ("LoadBalancerArn", "TargetGroupArn", "GroupId", "LoadBalancerName", "ResourceId.1")
-        names += ("ResourceArns.member.1", "LoadBalancerNames.member.1")
-        found = next((call[name] for name in names if name in call), None)
+        found = target_of(call)
         try:
             return self.aws.tags(found) if found else {}
         except Exception:  # it is gone, or is yet to be made
@@ -104,6 +103,8 @@ class ElbShim(Ec2Shim):
                 return 400, "DependencyViolation"
         elif action in ("CreateListener", "CreateRule"):
             given = " ".join(call)
+            if re.search(r"Conditions.member.\d+.Values", given) and "Config.Values" in given:
+                return 400, "ValidationError"
             if "AuthenticateOidcConfig" in given and "ClientSecret" not in given:
                 return 400, "InvalidLoadBalancerAction"
         return None
@@ -145,6 +146,10 @@ class Made:
     target_groups: list = field(default_factory=list)
     security_groups: list = field(default_factory=list)
     listener: str = ""
+
+    @property
+    def ids(self):
+        return {self.id, *self.target_groups, *self.security_groups}
 
 
 class Account:
@@ -244,6 +249,9 @@ class Account:
     def target_groups(self):
         found = self.elbv2.describe_target_groups()["TargetGroups"]
         return {each["TargetGroupName"]: each["TargetGroupArn"] for each in found}
+
+    def tag(self, arn, tags):
+        self.elbv2.add_tags(ResourceArns=[arn], Tags=pairs(tags))
 
     def everything(self):
         """The ids of all that exists."""

@@ -143,6 +143,7 @@ def test_a_read_has_the_details_and_makes_its_calls_together(shim, cloud, run):
     assert {part.uid for part in details.parts} == {*made.target_groups, *made.security_groups}
     assert [part.uid for part in details.parts if part.shared or not part.stack] == [shared]
     stored = msgspec.json.encode(found).decode()
+    assert SECRET in str(aws.elbv2.describe_rules(ListenerArn=made.listener))
     assert "https://id.example" in stored and SECRET not in stored
 
     aws.register(made.target_groups[4])

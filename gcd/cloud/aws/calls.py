@@ -9,6 +9,7 @@ import boto3
 from botocore import exceptions, xform_name
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from gcd import __version__
 from gcd.cloud.threads import off_loop
@@ -69,6 +70,20 @@ class Aws:
             if error.cause == "denied":
                 self._session = None  # a new one looks for credentials again
             raise
+
+    async def call_patiently(
+        self, service: str, action: str, read: Callable[[Any], T], /, **parameters: Any
+    ) -> T:
+        """For one of many calls. If it is throttled, repeating them all would be throttled too."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(
+                lambda x: isinstance(x, CloudError) and x.cause == "throttled"
+            ),
+            stop=stop_after_attempt(4),
+            wait=wait_random_exponential(0.5),
+            reraise=True,
+        )
+        return await retrying(self.call, service, action, read, **parameters)
 
     def _client(self, service: str) -> Any:
         with self._connecting:

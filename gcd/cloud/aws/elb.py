@@ -5,9 +5,11 @@ from typing import Any
 
 from gcd.cloud.aws.calls import Aws, pairs
 from gcd.cloud.aws.elb_reads import MOST_TAGGED, Reads, together, unless_missing
+from gcd.cloud.aws.elb_restore import Remaking
 from gcd.cloud.aws.elb_shapes import CLASSIC, MONTHLY_COSTS
 from gcd.core.balancers.model import SECURITY_GROUP, Balancer, Part
 from gcd.policy.balancers import LoadBalancers
+from gcd.ports.balancers import Shortfall
 from gcd.ports.cloud import CloudError
 
 _SERVICES = ("elb", "elbv2")
@@ -87,6 +89,27 @@ class Elb:
             await call("elb", "DeleteLoadBalancer", bool, LoadBalancerName=resource.name)
         else:
             await call("elbv2", "DeleteLoadBalancer", bool, LoadBalancerArn=resource.uid)
+
+    async def namesake(self, like: Balancer | Part) -> Balancer | Part | None:
+        return await Remaking(self._aws, {}, Shortfall()).namesake(like)
+
+    async def create(
+        self,
+        like: Balancer | Part,
+        tags: Mapping[str, str],
+        parts: Mapping[str, str],
+        shortfall: Shortfall,
+    ) -> Balancer | Part:
+        return await Remaking(self._aws, parts, shortfall).create(like, tags)
+
+    async def furnish(
+        self,
+        made: Balancer | Part,
+        like: Balancer | Part,
+        parts: Mapping[str, str],
+        shortfall: Shortfall,
+    ) -> None:
+        await Remaking(self._aws, parts, shortfall).furnish(made, like)
 
     async def _require_same(self, classic: Balancer) -> None:
         """A classic one is addressed by its name, which another may have taken."""

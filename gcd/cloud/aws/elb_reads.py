@@ -7,7 +7,6 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
 from gcd.cloud.aws import elb_shapes as shapes
 from gcd.cloud.aws.calls import CONNECTIONS, Aws, AwsError
@@ -259,17 +258,8 @@ class Reads:
         return value
 
     async def _ask(self, service: str, action: str, read: Callable[[Any], T], **which: Any) -> T:
-        """One of many calls. If it is throttled, repeating them all would be throttled again."""
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(
-                lambda x: isinstance(x, CloudError) and x.cause == "throttled"
-            ),
-            stop=stop_after_attempt(4),
-            wait=wait_random_exponential(0.5),
-            reraise=True,
-        )
         async with self._slots:
-            return await retrying(self._aws.call, service, action, read, **which)
+            return await self._aws.call_patiently(service, action, read, **which)
 
 
 def _merged(batches: Iterable[dict[str, T]]) -> dict[str, T]:

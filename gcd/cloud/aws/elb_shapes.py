@@ -23,7 +23,7 @@ _OUT_OF_SERVICE = ("unhealthy", "unhealthy.draining", "unused", "draining")
 _CHECKED_TARGETS = ("instance", "ip")  # of others, such as Lambdas, the state says little
 _NAMED_BY_UID = re.compile(r"a([0-9a-f]{31})")
 _OWN_GROUP = "k8s-elb-"
-_TARGET_GROUP_FIELDS = (
+TARGET_GROUP_FIELDS = (
     *("Protocol", "ProtocolVersion", "Port", "VpcId", "TargetType", "IpAddressType", "Matcher"),
     *("HealthCheckEnabled", "HealthCheckProtocol", "HealthCheckPort", "HealthCheckPath"),
     *("HealthCheckIntervalSeconds", "HealthCheckTimeoutSeconds", "TargetControlPort"),
@@ -73,7 +73,7 @@ def target_group_of(item: Item) -> Part:
         name=item["TargetGroupName"],
         uid=item["TargetGroupArn"],
         balancers=tuple(item.get("LoadBalancerArns", ())),
-        settings=only(item, *_TARGET_GROUP_FIELDS),
+        settings=only(item, *TARGET_GROUP_FIELDS),
     )
 
 

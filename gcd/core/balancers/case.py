@@ -50,14 +50,6 @@ class Case:
         details = self.balancer.details if self.balancer else None
         return [self.inventory.as_written(x, self.name) for x in (details.parts if details else ())]
 
-    def is_own(self, part: Part) -> bool:
-        """Whether a part was made for this load balancer alone. Being attached is no proof."""
-        if part.shared or part.clusters != self.resource.clusters:
-            return False
-        return part.made_for == self.name or (
-            bool(part.stack) and part.stack == self.resource.stack
-        )
-
     def details(self) -> dict[str, Any]:
         """For `plan -o json` and the status page."""
         balancer, stack = self.balancer, self.resource.stack

@@ -68,6 +68,12 @@ class Balancer(Tagged, frozen=True, kw_only=True):
     security_groups: tuple[str, ...] = ()  # their uids
     details: Details | None = None
 
+    def owns(self, part: Part) -> bool:
+        """Whether a part was made for this load balancer alone. Being attached is no proof."""
+        if part.shared or part.clusters != self.clusters:
+            return False
+        return part.made_for == self.name or (bool(part.stack) and part.stack == self.stack)
+
 
 class Remains(msgspec.Struct, frozen=True, rename="camel"):
     """A deleted load balancer or part, as the journal keeps it."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from gcd.core.balancers.model import Part, Tagged
+from gcd.core.disks.tags import RESTORED_FROM
 from gcd.core.model import keys
 from gcd.core.model.marks import digest
 from gcd.core.model.objects import format_time, parse_time
@@ -12,6 +13,7 @@ from gcd.core.model.objects import format_time, parse_time
 FORMAT = "v1"
 # On a part: the load balancer that gcd set out to delete, so that a restart finds what is left.
 FOLLOWS = "gcd/follows"
+RESTORING = "gcd/restoring"  # until a restore has given it all that it had
 NO_WAIT = {keys.ORPHANED_SINCE: "", keys.ORPHANED_PROOF: ""}
 
 
@@ -44,3 +46,13 @@ def followed(part: Part, cluster: str) -> str:
     found = re.search(r" balancer=(\S+) ", part.tags.get(FOLLOWS, ""))
     name = found[1] if found else ""
     return name if follows_tag(part, cluster, name).items() <= part.tags.items() else ""
+
+
+def of_restored(old: Tagged) -> dict[str, str]:
+    """Its owner is still gone, so only the opt-out keeps it from going again."""
+    kept = {key: value for key, value in old.tags.items() if not key.startswith("gcd/")}
+    return kept | {keys.KEEP: "true", RESTORED_FROM: digest([old.uid]), RESTORING: "true"}
+
+
+def is_restored_from(resource: Tagged, old: Tagged) -> bool:
+    return resource.tags.get(RESTORED_FROM) == digest([old.uid])

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gcd.core.balancers.case import balancer_case
+from gcd.core.balancers.case import Case, balancer_case
 from gcd.core.balancers.inventory import BalancerEntry
-from gcd.core.balancers.model import Stack
+from gcd.core.balancers.model import Balancer, Stack
 from gcd.core.facts import Inquiry
 from gcd.core.model.candidate import Candidate, Wait
 from gcd.core.model.entry import Entry
@@ -34,11 +34,9 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
         )
     if stack is None:
         return Finding(Reason.NO_PROOF, "its tags name no one Service, Ingress or Gateway")
-    if case.inventory.is_deleted(balancer, case.name) or not (
-        balancer.settled and balancer.details
-    ):
+    if busy := _busy(balancer, case):
         inquiry.notes.poll = Reason.BALANCER_BUSY
-        return Finding(Reason.BALANCER_BUSY, "the cloud is changing it, or gcd has yet to read it")
+        return Finding(Reason.BALANCER_BUSY, busy)
     since, length = case.since, case.settings.after or 0.0
     wait = Wait(
         since if length else min(since, inquiry.now),  # rounding must not make a wait out of none
@@ -59,6 +57,14 @@ def blind_spot(inquiry: Inquiry) -> Unknown | None:
         return Unknown(f"discovery is failing for {min(stale)}")
     unserved = [kind for kind in USER_KINDS if kind not in inquiry.catalog.kinds]
     return inquiry.unseen(USER_KINDS) or (inquiry.newly_served(unserved) if inquiry.live else None)
+
+
+def _busy(balancer: Balancer, case: Case) -> str:
+    if case.inventory.is_deleted(balancer, case.name):
+        return "the cloud is deleting it"
+    if not balancer.settled:
+        return "the cloud is still making it, or gives a state that gcd doesn't know"
+    return "" if balancer.details else "gcd has yet to read its targets"
 
 
 def _owned(stack: Stack, uid: str, inquiry: Inquiry) -> Finding | None:

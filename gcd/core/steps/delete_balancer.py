@@ -18,16 +18,18 @@ from gcd.core.steps import stamp
 def step(candidate: Candidate, inquiry: Inquiry) -> Ruling:
     case = balancer_case(candidate.entry, inquiry)
     assert case is not None
-    if case.part is None:
-        for part in filter(case.is_own, case.parts):
-            if tags.followed(part, case.inventory.cluster) != case.name:
+    if case.balancer:
+        for part in filter(case.balancer.owns, case.parts):
+            # Two load balancers of one stack share a group, and must not fight over its note.
+            if not tags.followed(part, case.inventory.cluster):
                 note = tags.follows_tag(part, case.inventory.cluster, case.name)
                 return Ruling(candidate.cause, candidate, _tag(part, note))
         return Ruling(candidate.cause, candidate, _delete(Operation.DELETE_BALANCER, case))
+    assert case.part is not None
     for entry, ruling in inquiry.cascade.ruled if case.part.kind == SECURITY_GROUP else ():
         if entry.ref.kind == TARGET_GROUP and ruling.finding.outcome == "collect":
             first = Finding(Reason.EARLIER_STAGE, f"{entry.ref} comes first", (entry.ref,))
-            return Ruling(first, candidate)
+            return Ruling(first)  # with no candidate, so that it joins no wave
     # The breaker counted its load balancer.
     return Ruling(
         candidate.cause, candidate, replace(_delete(Operation.DELETE_PART, case), sequel=True)

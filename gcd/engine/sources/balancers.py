@@ -1,5 +1,6 @@
 """Reading one policy's load balancers and their parts from their cloud, and writing to them."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
@@ -93,11 +94,19 @@ class BalancerSource(CloudSource):
                 "read-load-balancer", partial(cloud.read_balancers, name), paced=False
             )
             parts = inventory.noted_parts(name)
-            if not found:
-                reads = (partial(cloud.read_part, part) for part in parts)
-                again = [await self.calls.read("read-part", read, paced=False) for read in reads]
-                parts = list(filter(None, again))
-            inventory.put(name, found, parts, began)
+            inventory.put(name, found, parts if found else await self._still_there(parts), began)
+
+    async def _still_there(self, parts: list[Part]) -> list[Part]:
+        cloud = self.cloud
+        assert cloud is not None
+        reads = (partial(cloud.read_part, part) for part in parts)
+        answers = await asyncio.gather(
+            *(self.calls.read("read-part", read, paced=False) for read in reads),
+            return_exceptions=True,  # so that none is left running
+        )
+        for error in (each for each in answers if isinstance(each, BaseException)):
+            raise error
+        return [each for each in answers if isinstance(each, Part)]
 
     def _resources(self, name: str) -> list[Balancer | Part]:
         balancers = self.inventory.named(name)

@@ -9,6 +9,7 @@ from gcd.core.model.verdict import Operation
 from gcd.policy.volumes import Volumes
 from gcd.ports.cluster import Cluster, ClusterError
 from gcd.ports.journal import Record
+from gcd.repair.restore.balancers import restore_balancer
 from gcd.repair.restore.claim_users import ClaimUsers
 from gcd.repair.restore.claims import restore_claim
 from gcd.repair.restore.disks import restore_disk, restore_unless_emptied
@@ -28,6 +29,8 @@ async def _restore_deleted(run: Restoration, record: Record) -> Restored:
 RESTORERS: dict[str, Callable[[Restoration, Record], Awaitable[Restored]]] = {
     Operation.DELETE: _restore_deleted,
     Operation.DELETE_DISK: restore_disk,
+    Operation.DELETE_BALANCER: restore_balancer,
+    Operation.DELETE_PART: restore_balancer,
     Operation.RECLAIM: explain_reclaimed,
 }
 
