@@ -57,6 +57,7 @@ class Rules:
             kinds.STORAGE if any(p.cloud and p.volumes for p in config.policies) else ()
         )
         self.has_balancers = any(policy.load_balancers for policy in config.policies)
+        self.hands_back_volumes = any(policy.hands_back_volumes for policy in config.policies)
         self.follows_references = any(p.owner == "ownerReferences" for p in config.policies)
         self.link_keys = frozenset(
             source.label or source.annotation or ""

@@ -31,13 +31,15 @@ class DataHold(msgspec.Struct, frozen=True, gc=False, rename="camel", omit_defau
 
 
 class Binding(msgspec.Struct, frozen=True, gc=False):
-    """What `keepData` reads of a PersistentVolume."""
+    """What `keepData` and a `csi` policy read of a PersistentVolume."""
 
     reclaim: str
     phase: str
     claim: Ref
     claim_uid: str
     hold: DataHold | None  # only one that was set on this volume
+    capacity: str = ""
+    driver: str = ""
 
 
 def read_data_hold(annotations: Mapping[str, str], uid: str) -> DataHold | None:

@@ -348,7 +348,7 @@ class Projector:
     def _binding(self, volume: Object) -> Binding | None:
         meta, spec = volume.metadata, dig(volume.body, "spec")
         hold = read_data_hold(meta.annotations or _NONE, meta.uid)
-        if hold is None and not self._rules.data_keepers:
+        if hold is None and not (self._rules.data_keepers or self._rules.hands_back_volumes):
             return None
         return Binding(
             intern(text(spec, "persistentVolumeReclaimPolicy")),
@@ -356,6 +356,8 @@ class Projector:
             Ref(kinds.CLAIM, text(spec, "claimRef", "namespace"), text(spec, "claimRef", "name")),
             text(spec, "claimRef", "uid"),
             hold,
+            intern(text(spec, "capacity", "storage")),
+            intern(text(spec, "csi", "driver")),
         )
 
     def _protected(self, ref: Ref, labels: Mapping[str, str]) -> bool:
