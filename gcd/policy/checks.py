@@ -179,6 +179,14 @@ def _kind_id(spelling: str) -> str:
 
 def _overlap_faults(config: Config) -> Faults:
     """Two policies over one disk would each keep its tags, and the laxer one would win."""
+    projects = sorted(
+        {x.volumes.project for x in config.policies if x.volumes and x.volumes.project}
+    )
+    if len(projects) > 1:
+        cause = (
+            f"an in-tree volume names no project, so {' and '.join(projects)} would both claim it"
+        )
+        yield "policies", f"{cause}; keep the policy for the cluster's own project"
     first: dict[tuple[str, str], str] = {}
     for policy in config.policies:
         volumes = policy.volumes

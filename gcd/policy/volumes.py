@@ -13,13 +13,19 @@ DiskClass = Literal["released", "retained", "stray"]
 ResourceGroup = Annotated[str, Field(pattern=r"^[-\w.()]{0,89}[-\w()]$")]
 
 # For each provider: the keys that it needs, and the others that say where its disks are.
-_NEEDED = {"gce": ("project",), "azure": ("subscription", "resource_groups"), "csi": ("drivers",)}
-_OPTIONAL = {
+NEEDED_KEYS = {
+    "gce": ("project",),
+    "azure": ("subscription", "resource_groups"),
+    "csi": ("drivers",),
+}
+OPTIONAL_KEYS = {
     "ebs": ("region",),
     "gce": ("endpoint", "token_file"),
     "azure": ("snapshot_resource_group", "endpoint", "token_file"),
 }
-_PLACING = sorted({key for keys in (*_NEEDED.values(), *_OPTIONAL.values()) for key in keys})
+_PLACING = sorted(
+    {key for keys in (*NEEDED_KEYS.values(), *OPTIONAL_KEYS.values()) for key in keys}
+)
 
 
 class Price(Section):
@@ -71,10 +77,10 @@ class Volumes(Section):
 
     @model_validator(mode="after")
     def _fits_its_provider(self) -> Self:
-        needed = _NEEDED.get(self.provider, ())
+        needed = NEEDED_KEYS.get(self.provider, ())
         if missing := [key for key in needed if getattr(self, key) is None]:
             raise ValueError(f"provider {self.provider} needs {to_camel(missing[0])}")
-        own = {*needed, *_OPTIONAL.get(self.provider, ())}
+        own = {*needed, *OPTIONAL_KEYS.get(self.provider, ())}
         strays = self.model_fields_set & set(_PLACING) - own
         if not self.is_cloud:
             strays = self.model_fields_set - {"provider", "drivers", "collect"}

@@ -121,3 +121,9 @@ def test_two_policies_cannot_share_a_resource_group():
     )
     with pytest.raises(ConfigError, match="a and b both have the group mc"):
         parse_config(f"policies: [{policies}]")
+
+
+def test_a_config_has_one_gce_project():
+    policies = (f"{{name: {x}, volumes: {{provider: gce, project: project-{x}}}}}" for x in "ab")
+    with pytest.raises(ConfigError, match="project-a and project-b would both claim it"):
+        parse_config(f"policies: [{', '.join(policies)}]")

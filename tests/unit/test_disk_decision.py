@@ -374,11 +374,13 @@ def test_a_use_between_two_reads_starts_the_wait_again_and_takes_a_new_snapshot(
 
 def test_a_disk_that_is_younger_than_its_volume_is_a_namesake():
     table = Table()
-    table.put()
-    table.volumes["pv"]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
     table.facts = {"uid": "second", "created": table.now - HOUR}
-    table.settle(DAY)
+    for phase in ("Bound", "Released"):
+        table.put(phase=phase)
+        table.volumes["pv"]["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+        table.settle(DAY)
     assert [verdict.reason for verdict in table.verdicts().values()] == ["disk-replaced"]
     table.remove()
+    table.settle()
     table.settle(DAY)
     assert (table.state, table.snapshots) == ("available", [])

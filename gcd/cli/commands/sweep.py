@@ -159,10 +159,10 @@ def _check(flag: str, *values: str | None) -> None:
 
 
 def _journal_settings(config: Path | None, journal: str | None) -> "Journal":
-    from gcd.cli.journals.journal_source import Source, _overridden, read_config
+    from gcd.cli.journals.journal_source import Source, overridden, read_config
     from gcd.policy.duration import LONGEST
 
-    settings = _overridden(read_config(config).journal, Source(journal=journal))
+    settings = overridden(read_config(config).journal, Source(journal=journal))
     # It may be a daemon's journal, whose limits only that daemon's config knows.
     unlimited = {"max_age": LONGEST, "max_size_mib": 1 << 20}
     return settings if config and not journal else settings.model_copy(update=unlimited)

@@ -38,7 +38,7 @@ async def ask(source: Source, query: Query) -> Answer:
             "gcd's Pod has its own journal and key: drop --journal and --key-file", BAD_USAGE
         )
     config = read_config(source.config)
-    settings = _overridden(config.journal, source)
+    settings = overridden(config.journal, source)
     if not remote and (source.journal or settings.s3 or not _is_missing(journal_path(settings))):
         if not source.journal and not source.config:
             _tell(f"reading the journal {journal_path(settings)}")
@@ -97,7 +97,7 @@ def _journal_section(path: Path) -> schema.Journal | None:
     return journal.model_copy(update=placed)
 
 
-def _overridden(settings: schema.Journal, source: Source) -> schema.Journal:
+def overridden(settings: schema.Journal, source: Source) -> schema.Journal:
     changes: dict[str, object] = {"key_file": source.key_file or settings.key_file}
     if source.journal and source.journal.startswith("s3://"):
         bucket, slash, prefix = source.journal.removeprefix("s3://").partition("/")

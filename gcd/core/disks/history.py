@@ -67,7 +67,9 @@ class History:
         name, claim = (latest[-1].ref.name, latest[-1].claim) if latest else ("", "")
         self.volume_name = name or own.get(tags.VOLUME) or disk.made_for_volume
         self.claim = claim or own.get(tags.CLAIM) or disk.made_for_claim
-        self._made_here = site.settings.cluster_name is None and self._was_made_here()
+        named = site.settings.cluster_name
+        # Its tag also tells `gcd sweep` which kube-system went with this cluster's name.
+        self._made_here = (named is None or disk.clusters == (named,)) and self._was_made_here()
         self.cluster_name = disk.clusters[0] if self._made_here else site.settings.cluster_name
 
     def _was_made_here(self) -> bool:
@@ -107,6 +109,8 @@ class History:
     @property
     def writable(self) -> bool:
         """A copied record gives way only to a volume that is in use here."""
+        if any(is_namesake(self._disk, volume) for volume in self.present):
+            return False  # a record would make it that volume's, once the volume is gone
         in_use = any(not volume.released for volume in self.present)
         return not self.unreadable and (self.copied_from is None or in_use)
 

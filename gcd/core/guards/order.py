@@ -53,6 +53,7 @@ HOLDS: list[Guard] = [
     finalizer.objection,
     serving.objection,
     restorable.objection,
+    same_handle.objection,
     disk_class.objection,
     balancer_reported.objection,
 ]
@@ -62,7 +63,6 @@ BLOCKS: list[Guard] = [
     use.objection,
     second_hand.objection,
     claim_data.objection,
-    same_handle.objection,
     snapshot_proof.objection,
 ]
 

@@ -1,4 +1,4 @@
-"""Blocks handing a volume to its driver while another names its storage. No provisioner checks."""
+"""Holds a volume back from its driver while another names its storage. No provisioner checks."""
 
 from gcd.core.facts import Inquiry
 from gcd.core.model import kinds

@@ -4,6 +4,7 @@ import msgspec
 
 from gcd.core.disks import tags
 from gcd.core.disks.case import Case
+from gcd.core.disks.history import is_namesake
 from gcd.core.disks.model import SNAPSHOT, Remains, Snapshot
 from gcd.core.facts import Inquiry
 from gcd.core.index.polled import API_VERSION
@@ -90,6 +91,7 @@ def _remains(case: Case, snapshot: Snapshot | None) -> Body:
     """What the journal keeps of a disk, so that it can be restored."""
     assert case.disk is not None
     site, volume = case.site, case.volume or case.memory.last_volume
+    volume = None if volume and is_namesake(case.disk, volume) else volume
     place = site.settings.provider, site.region, site.cluster
     remains = Remains(
         *place, case.disk, snapshot, case.volume_name, case.claim, volume.body if volume else None
