@@ -25,6 +25,8 @@ GROUP, DATA, BACKUPS = "MC_Shop_prod_eastus", "Data(EU)", "Backups"
 TOKEN = "made-up-token"
 ROLE = json.loads((Path(__file__).parents[2] / "config/azure-role.json").read_text())["Actions"]
 RESTORING = "Microsoft.Compute/disks/write"
+EXPORTING = "Microsoft.Compute/disks/beginGetAccess/action"
+READING_KEYS = "Microsoft.Compute/diskEncryptionSets/read"
 OWNED = {"kubernetes.io_cluster.prod": "owned"}
 
 _PATH = re.compile(
@@ -53,8 +55,8 @@ def made_for(volume, namespace="default"):
 
 
 class Refusal(Exception):
-    def __init__(self, status, code):
-        self.answer = status, {"error": {"code": code, "message": "said the stand-in"}}, {}
+    def __init__(self, status, code, message="said the stand-in"):
+        self.answer = status, {"error": {"code": code, "message": message}}, {}
 
 
 @dataclass
@@ -68,6 +70,7 @@ class Rule:
     headers: dict = field(default_factory=dict)
     fails_later: str = ""  # the write is accepted, and its operation ends with this code
     lose_answer: bool = False
+    before: object = None  # called as the request arrives
 
 
 class _Server:
@@ -133,7 +136,7 @@ class Azure(_Server):
         self.token_file = folder / "azure-token"
         self.token_file.write_text(TOKEN + "\n")
         self._operations, self._serial = {}, itertools.count()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self.url = self.links = f"http://{self._listen(self._serve)}"
 
     def settings(self, **changes):
@@ -222,6 +225,8 @@ class Azure(_Server):
         self.calls.append((action, short))
         self.bodies += [deepcopy(body)] * bool(body)
         rule = self._rule(action)
+        if rule.before:
+            rule.before()
         try:
             if request.headers.get("Authorization") != f"Bearer {self.token}":
                 raise Refusal(401, "InvalidAuthenticationToken")
@@ -252,6 +257,16 @@ class Azure(_Server):
     def _need(self, action):
         if action not in self.rights:
             raise Refusal(403, "AuthorizationFailed")
+
+    def _need_linked(self, action, scope):
+        """A right on what a request refers to. Azure names it only late in a long text."""
+        if action not in self.rights:
+            text = (
+                f"The client '{SUBSCRIPTION}' with object id '{SUBSCRIPTION}' has permission to "
+                f"perform action 'Microsoft.Compute/snapshots/write' on scope '{scope}'; however, "
+                f"it does not have permission to perform action(s) '{action}' on the linked scope"
+            )
+            raise Refusal(403, "LinkedAuthorizationFailed", text)
 
     def _resource(self, method, match, short, query, body):
         subscription, group, collection, name, of_tags = match.groups()
@@ -321,7 +336,10 @@ class Azure(_Server):
             raise Refusal(400, "BadRequest")
         facts["creationData"]["sourceUniqueId"] = source["properties"]["uniqueId"]
         if collection == "snapshots":
-            self._need("Microsoft.Compute/disks/beginGetAccess/action")
+            scope = resource_id(short, collection)
+            self._need_linked(EXPORTING, scope)
+            if "diskEncryptionSetId" in facts.get("encryption", {}):
+                self._need_linked(READING_KEYS, scope)
             facts["diskSizeGB"] = source["properties"]["diskSizeGB"]
             if self.slow_snapshots or source["sku"]["name"] in _COPIED_LATER:
                 if not facts.get("incremental"):
@@ -407,8 +425,10 @@ class AzureStandIn:
         match = _PATH.fullmatch(origin["sourceResourceId"])
         return f"{match[4]}@{match[2]}".lower()
 
-    def keep(self, disk):
-        self._azure.disks[disk]["tags"]["gcd-keep"] = "true"
+    def keep(self, disk, until=""):
+        self._azure.disks[disk]["tags"] |= (
+            {"gcd-keep-until": until} if until else {"gcd-keep": "true"}
+        )
 
     def replace(self, disk):
         self._azure.disk(disk.partition("@")[0])

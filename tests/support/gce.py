@@ -391,8 +391,10 @@ class GceStandIn:
     def attach(self, disk):
         self.item(disk)["users"] = [f"{LINKS}{HOME}/zones/{ZONE}/instances/node"]
 
-    def keep(self, disk):
-        self.item(disk)["labels"]["gcd-keep"] = "true"
+    def keep(self, disk, until=""):
+        self.item(disk)["labels"].update(
+            {"gcd-keep-until": until} if until else {"gcd-keep": "true"}
+        )
 
     def replace(self, disk):
         name, _, place = disk.partition("@")

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from gcd.cloud import endpoints
 from gcd.cloud.azure import arm, disks
 from gcd.cloud.providers import open_cloud
 from gcd.core.disks.tags import RESTORED_FROM, SNAPSHOT
@@ -14,7 +15,9 @@ from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import CloudError
 from tests.support.azure import (
     DATA,
+    EXPORTING,
     GROUP,
+    READING_KEYS,
     RESTORING,
     ROLE,
     SUBSCRIPTION,
@@ -137,7 +140,8 @@ async def test_no_link_takes_the_token_to_another_server(azure, cloud, tmp_path)
 
 
 def test_a_link_may_spell_out_the_port():
-    assert arm._origin("https://Example.invalid:443/a") == arm._origin("https://example.invalid")
+    assert endpoints.origin_of("https://Example.invalid:443/a") == ("https", "example.invalid", 443)
+    assert endpoints.origin_of("https://example.invalid") == ("https", "example.invalid", 443)
 
 
 async def test_a_write_is_done_only_when_its_operation_has_succeeded(azure, cloud, monkeypatch):
@@ -209,7 +213,7 @@ async def test_snapshots_go_to_their_group_and_older_ones_are_still_found(azure,
     await cloud.tag_disk(disk.id, MINE, disk.uid)
     await cloud.delete_disk(disk.id, disk.uid)
     used = {action for action, _ in azure.calls}
-    assert {*ROLE} - used == {"Microsoft.Compute/disks/beginGetAccess/action"}
+    assert {*ROLE} - used == {EXPORTING}
 
 
 KEY = {"type": "EncryptionAtRestWithCustomerKey", "diskEncryptionSetId": "/sets/own"}
@@ -218,6 +222,7 @@ SORTS = {
     "PremiumV2_LRS": {
         "diskIOPSReadWrite": 5000,
         "diskMBpsReadWrite": 200,
+        "availabilityPolicy": {"actionOnDiskDelay": "AutomaticReattach"},
         "creationData": {"createOption": "Empty", "logicalSectorSize": 512},
     },
 }
@@ -225,6 +230,7 @@ SORTS = {
 
 @pytest.mark.parametrize("sku", SORTS)
 async def test_a_restored_disk_is_like_the_old_one_and_is_made_once(azure, cloud, sku):
+    azure.rights.add(READING_KEYS)
     old = await one(cloud, azure.disk("d" * 80, sku=sku, zone="3", **SORTS[sku]))
     snapshot = await cloud.create_snapshot(old.id, MINE, old.uid)
     azure.snapshots[snapshot.id]["properties"]["completionPercent"] = 100
@@ -243,11 +249,27 @@ async def test_a_restored_disk_is_like_the_old_one_and_is_made_once(azure, cloud
     assert "another disk is named" in (await failure(restore()))[1]
 
 
+async def test_a_right_that_a_snapshot_needs_on_something_else_is_named(azure, cloud):
+    disk = await one(cloud, azure.disk(f"pvc-{SUBSCRIPTION}", encryption=KEY))
+    for right, cause in ((READING_KEYS, "rejected"), (EXPORTING, "denied")):
+        azure.rights.discard(right)
+        first, again = [await failure(cloud.create_snapshot(disk.id, MINE)) for _ in range(2)]
+        assert first == again and first[0] == cause and right in first[1]
+
+
+async def test_a_snapshot_of_a_last_moment_namesake_does_not_count(azure, cloud):
+    disk = await one(cloud, azure.disk("d"))
+    azure.on("snapshots/write", before=lambda: azure.disk("d"))
+    await cloud.create_snapshot(disk.id, MINE, disk.uid)
+    [snapshot] = await pages(partial(cloud.list_snapshots, SNAPSHOT, None))
+    assert (snapshot.state, snapshot.tags) == ("failed", MINE)
+
+
 async def test_azures_own_client_reads_the_stand_in_and_knows_all_that_gcd_sends(azure, cloud):
     from azure.core.pipeline.policies import HeadersPolicy
     from azure.mgmt.compute import ComputeManagementClient, models
 
-    azure.rights.add(RESTORING)
+    azure.rights |= {RESTORING, READING_KEYS}
     azure.page_size = 1
     for sku, facts in SORTS.items():
         old = await one(cloud, azure.disk(sku, sku=sku, **facts))
@@ -347,7 +369,7 @@ async def test_without_a_token_file_only_workload_identity_is_tried(azure, tmp_p
 
 async def test_a_bad_endpoint_or_a_missing_extra_is_one_clear_error(azure, monkeypatch):
     assert "not an address" in (await failure(opened(azure, endpoint="http://127.0.0.1:x")))[1]
-    monkeypatch.setattr(arm, "_LOOPBACK", ())  # so that the stand-in passes for a remote host
+    monkeypatch.setattr(endpoints, "LOOPBACK", ())  # so that the stand-in passes for a remote host
     assert "needs https" in (await failure(opened(azure)))[1]
     for name in ("disks", "arm"):
         monkeypatch.delitem(sys.modules, f"gcd.cloud.azure.{name}")

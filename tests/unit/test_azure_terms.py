@@ -151,6 +151,19 @@ def test_a_disk_is_free_only_if_all_says_so(fields, state):
     assert shapes.disk_of(item(**fields), SCOPE).state == state
 
 
+def test_a_disks_last_change_of_owner_is_its_last_use():
+    used = item(LastOwnershipUpdateTime="2027-01-15T08:00:00.7096507+00:00")
+    assert shapes.disk_of(used, SCOPE).used_at == pytest.approx(1_800_000_000.71, abs=0.01)
+    assert shapes.disk_of(item(), SCOPE).used_at == 0
+
+
+@pytest.mark.parametrize(("shares", "asked"), [(None, None), (1, None), (2, 100)])
+def test_only_a_shared_disk_is_restored_with_read_only_performance(shares, asked):
+    old = item(top={"sku": {"name": "UltraSSD_LRS"}}, maxShares=shares, diskIOPSReadOnly=100)
+    request = shapes.disk_request(shapes.disk_of(old, SCOPE), "snapshot", {})
+    assert request["properties"].get("diskIOPSReadOnly") == asked
+
+
 def test_a_system_disk_and_a_replica_belong_to_others():
     assert "virtual machine" in shapes.disk_of(item(osType="Linux"), SCOPE).manager
     replica = item(top={"tags": {"ASR-ReplicaDisk": "x"}})

@@ -10,6 +10,7 @@ import pytest
 from google.auth.exceptions import DefaultCredentialsError, RefreshError
 from google.oauth2.credentials import Credentials
 
+from gcd.cloud import endpoints
 from gcd.cloud.gcp import compute
 from gcd.cloud.gcp.gce import Gce
 from gcd.cloud.providers import open_cloud
@@ -176,10 +177,31 @@ async def test_a_disk_with_no_room_for_labels_says_so(gce, cloud):
     await fails(cloud.tag_disk(disk, {tags.VOLUME: "pv"}), "rejected", "65 labels")
 
 
-async def test_a_disks_last_detach_is_its_last_use(gce, cloud):
-    used = gce.disk(lastDetachTimestamp="2027-01-15T00:00:00.000-08:00")
-    assert (await read(cloud, used)).used_at == 1_800_000_000
+@pytest.mark.parametrize(("last", "other"), [("Attach", "Detach"), ("Detach", "Attach")])
+async def test_a_disks_last_attach_or_detach_is_its_last_use(gce, cloud, last, other):
+    times = {
+        f"last{last}Timestamp": "2027-01-15T00:00:00.000-08:00",
+        f"last{other}Timestamp": "2027-01-14T00:00:00.000-08:00",
+    }
+    assert (await read(cloud, gce.disk(**times))).used_at == 1_800_000_000
     assert (await read(cloud, gce.disk())).used_at == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "owned"),
+    [("pvc-1", True), ("gke-prod-0f1e-pvc-1", True), ("restore-7", False), ("pvc-1-copy", False)],
+)
+async def test_a_copy_with_the_labels_and_the_description_has_no_owner(gce, cloud, name, owned):
+    disk = await read(cloud, gce.disk(name=name, volume="pvc-1"))
+    assert disk.owners == (f"prod@{REGION}",) * owned
+
+
+@pytest.mark.parametrize("change", [{"status": "UNAVAILABLE"}, {"asyncSecondaryDisks": {"d": {}}}])
+async def test_a_disk_that_has_just_become_unready_or_replicated_stays(gce, server, cloud, change):
+    disk = await read(cloud, gce.disk())
+    gce.item(disk.id).update(change)
+    await fails(cloud.delete_disk(disk.id, disk.uid), "rejected", "now")
+    assert "disks.delete" not in server.calls
 
 
 async def test_unknown_states_let_nothing_go(gce, server, cloud):
@@ -282,6 +304,11 @@ async def test_missing_credentials_are_named_and_looked_for_again(gce, default_c
     await fails(cloud.list_disks(None, ""), "denied", "invalid_grant")
     for _ in range(2):
         assert await cloud.list_disks(None, "") == ([], "")
+
+
+async def test_the_token_never_crosses_a_network_in_the_clear(gce, monkeypatch):
+    monkeypatch.setattr(endpoints, "LOOPBACK", ())  # so that the stand-in passes for a remote host
+    await fails(open_cloud(Volumes.model_validate(gce.settings)), "denied", "needs https")
 
 
 async def test_a_missing_extra_is_named(gce, monkeypatch):

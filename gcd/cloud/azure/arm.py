@@ -17,6 +17,7 @@ from azure.core.rest import HttpRequest
 from gcd import __version__
 from gcd.cloud.azure import errors
 from gcd.cloud.azure.credentials import token_source
+from gcd.cloud.endpoints import origin_of, safe_origin
 from gcd.cloud.threads import off_loop
 from gcd.core.model.objects import Body
 from gcd.ports.cloud import CloudError
@@ -25,8 +26,6 @@ PUBLIC_CLOUD = "https://management.azure.com"
 LONGEST_QUIET = 600.0  # of a Retry-After
 PAGE_WAITS = 30.0  # for a Retry-After to pass, as a failed page fails its whole list
 FIRST_POLL = 0.1
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,7 @@ class Arm:
     def __init__(self, endpoint: str | None, token_file: str | None) -> None:
         """Blocks."""
         self._endpoint = (endpoint or PUBLIC_CLOUD).rstrip("/")
-        if (origin := _origin(self._endpoint)) is None:
-            raise CloudError(f"endpoint {self._endpoint} is not an address", "denied")
-        if origin[0] != "https" and origin[1] not in _LOOPBACK:
-            raise CloudError(f"endpoint {self._endpoint} needs https, to carry a token", "denied")
-        self._origin = origin
+        self._origin = origin = safe_origin(self._endpoint)
         self._root = f"{origin[0]}://{urlsplit(self._endpoint).netloc}"
         self._token = token_source(token_file, self._root)
         self._quiet_until: dict[str, float] = {}  # by action
@@ -112,7 +107,7 @@ class Arm:
                 answer = await self.call(f"the operation of {action}", "GET", link)
             except CloudError as error:
                 # The write was accepted, and no trouble in watching it says that it has failed.
-                if error.cause in ("throttled", "unanswered") and _origin(link) == self._origin:
+                if error.cause in ("throttled", "unanswered") and origin_of(link) == self._origin:
                     continue
                 return False
             status = answer.body.get("status") if isinstance(answer.body, dict) else None
@@ -127,7 +122,7 @@ class Arm:
 
     def _at_home(self, action: str, url: str) -> str:
         """Refuse a link to any other host, and rebuild the rest so that no parser reads one in."""
-        if _origin(url) != self._origin:
+        if origin_of(url) != self._origin:
             message = f"{action} got a link away from {self._root}, which gcd does not follow"
             raise CloudError(message, "rejected")
         parts = urlsplit(url)
@@ -147,13 +142,3 @@ class Arm:
         if body is None and content.strip() and response.status_code < 300:
             raise errors.not_azures(action)  # such as a proxy's page
         return Answer(response.status_code, response.headers, body)
-
-
-def _origin(url: str) -> tuple[str, str, int] | None:
-    """Azure's links often spell out the port 443."""
-    try:
-        parts = urlsplit(url)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        return None
-    return (parts.scheme, parts.hostname, port) if parts.hostname else None

@@ -11,6 +11,7 @@ from gcd.cloud.azure import shapes, spelling
 from gcd.cloud.azure.arm import Answer, Arm
 from gcd.cloud.azure.locks import Locks
 from gcd.cloud.azure.names import Collection, Scope, group_of, name_of
+from gcd.cloud.last_look import require_unwanted, sparing_opt_outs
 from gcd.cloud.prices import Prices
 from gcd.core.disks.model import Disk, Snapshot
 from gcd.core.disks.tags import RESTORED_FROM
@@ -85,9 +86,9 @@ class AzureDisks:
         return [s for s in found if tag in s.tags and (disks is None or s.disk in asked)], token
 
     async def tag_disk(self, disk: str, tags: Mapping[str, str], uid: str = "") -> None:
+        spared = sparing_opt_outs(tags, await self._judged(disk, uid))
         # A PATCH of the disk itself would replace all its tags, and need the right to change it.
-        body = {"operation": "Merge", "properties": {"tags": spelling.to_azure(tags)}}
-        await self._judged(disk, uid)
+        body = {"operation": "Merge", "properties": {"tags": spelling.to_azure(spared)}}
         path = (
             f"{self._scope.resource_id(disk, 'disks')}/providers/Microsoft.Resources/tags/default"
         )
@@ -106,8 +107,7 @@ class AzureDisks:
         return Snapshot(snapshot, disk, "pending", started, dict(tags))
 
     async def delete_disk(self, disk: str, uid: str = "") -> None:
-        if (state := (await self._judged(disk, uid)).state) != "available":
-            raise CloudError(f"{disk} is {state} now, so gcd leaves it", "rejected")
+        require_unwanted(await self._judged(disk, uid))
         await self._delete("disks", disk)
 
     async def delete_snapshot(self, snapshot: str) -> None:

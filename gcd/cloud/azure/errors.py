@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from gcd.ports.cloud import CloudError
+from gcd.ports.cloud import Cause, CloudError
 
 # Only these speak of the resource itself. A missing group or subscription is a 404 too.
 _MISSING = ("ResourceNotFound", "NotFound")
+_LINKED = re.compile(r"does not have permission to perform action(?:\(s\))? '([-\w./, ]{1,200})'")
 _HINTS = {
     "ScopeLocked": "a lock protects it, and gcd never removes one",
     "ResourceGroupNotFound": "check resourceGroups and snapshotResourceGroup",
@@ -27,6 +28,12 @@ def refusal(action: str, status: int, body: Any) -> CloudError:
     if code == "DenyAssignmentAuthorizationFailed":
         why = "a deny assignment, such as AKS's node resource group lockdown"
         return CloudError(f"Azure denies {action} by {why}", "denied")
+    if code == "LinkedAuthorizationFailed" and (
+        right := _LINKED.search(str(details.get("message")))
+    ):
+        # Every snapshot needs that one. A right to a key concerns only the disks that use it.
+        cause: Cause = "denied" if "beginGetAccess" in right[1] else "rejected"
+        return CloudError(f"Azure denies {right[1]}, which {action} needs as well", cause)
     if status == 429 or code == "TooManyRequests":
         return throttled(action)
     parts = (f"{action} failed", code, _HINTS.get(code), one_line(details.get("message") or ""))

@@ -8,6 +8,7 @@ import msgspec
 
 from gcd.cloud.azure import spelling
 from gcd.cloud.azure.names import Collection, Scope, name_of
+from gcd.cloud.namesakes import MEANT_SOURCE, is_named_after, unless_of_another
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
 from gcd.core.model.objects import Body, parse_time
 from gcd.ports.cloud import CloudError
@@ -27,15 +28,20 @@ _PROTECTION = (
     *("encryption", "networkAccessPolicy", "diskAccessId"),
     *("publicNetworkAccess", "dataAccessAuthMode"),
 )
-_FEATURES = ("tier", "maxShares", "burstingEnabled", "optimizedForFrequentAttach")
+_FEATURES = (
+    *("tier", "maxShares", "burstingEnabled"),
+    *("optimizedForFrequentAttach", "availabilityPolicy"),
+)
 # Every disk reports its performance, but only these types take it in a request.
 _TUNABLE = ("UltraSSD_LRS", "PremiumV2_LRS")
-_PERFORMANCE = ("diskIOPSReadWrite", "diskMBpsReadWrite", "diskIOPSReadOnly", "diskMBpsReadOnly")
+_PERFORMANCE = ("diskIOPSReadWrite", "diskMBpsReadWrite")
+_WHEN_SHARED = ("diskIOPSReadOnly", "diskMBpsReadOnly")
 _HELD_BY_A_MACHINE = ("Attached", "Reserved", "Frozen")
 
 
 class _Origin(msgspec.Struct, rename="camel"):
     source_resource_id: str | None = None
+    source_unique_id: str | None = None
 
 
 class _Properties(msgspec.Struct, rename="camel"):
@@ -80,8 +86,7 @@ def disk_of(item: Any, scope: Scope) -> Disk:
     volume = lower.get(f"{_MADE_FOR}pv-name", "")
     claim = [lower.get(f"{_MADE_FOR}pvc-{part}", "") for part in ("namespace", "name")]
     # A node's disks have the cluster's tag too, and a backup tool's copy has all of the tags.
-    # Only the driver's own disk is also named after its volume.
-    provisioned = bool(volume) and f"-{name_of(short)}".endswith(f"-{volume.lower()}")
+    provisioned = is_named_after(name_of(short), volume)
     named = {name for name, _ in marks} | {lower.get(_AKS_CLUSTER, "")}
     return Disk(
         id=short,
@@ -118,7 +123,9 @@ def snapshot_of(item: Any, scope: Scope) -> Snapshot | None:
     started = parse_time(facts.time_created)
     # With no time, it would look long expired.
     state = _snapshot_state(facts) if started else "pending"
-    return Snapshot(short, disk, state, started or 0.0, spelling.from_azure(tags))
+    own, source = spelling.from_azure(tags), facts.creation_data.source_unique_id or ""
+    state = unless_of_another(state, own.pop(MEANT_SOURCE, ""), source)
+    return Snapshot(short, disk, state, started or 0.0, own)
 
 
 def snapshot_request(disk: Disk, source: str, tags: Mapping[str, str]) -> Body:
@@ -127,7 +134,8 @@ def snapshot_request(disk: Disk, source: str, tags: Mapping[str, str]) -> Body:
         "incremental": True,
     }
     place = _pick(disk.settings, "location", "extendedLocation")
-    return place | {"tags": spelling.to_azure(tags), "properties": properties}
+    own = spelling.to_azure({**tags, MEANT_SOURCE: disk.uid})
+    return place | {"tags": own, "properties": properties}
 
 
 def disk_request(like: Disk, source: str, tags: Mapping[str, str]) -> Body:
@@ -190,6 +198,8 @@ def _settings(item: Body, disk: _Resource) -> dict[str, Any]:
     properties = _pick(item["properties"], *_PROTECTION, *_FEATURES, *_PERFORMANCE * tunable)
     if tunable:
         properties.pop("tier", None)
+        if (disk.properties.max_shares or 1) > 1:
+            properties |= _pick(item["properties"], *_WHEN_SHARED)
     origin = item["properties"].get("creationData", {})
     return _pick(item, "location", "zones", "extendedLocation") | {
         "properties": properties,

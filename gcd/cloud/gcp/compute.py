@@ -16,6 +16,7 @@ from google.auth.transport.requests import AuthorizedSession
 from google.oauth2.credentials import Credentials
 
 from gcd import __version__
+from gcd.cloud.endpoints import safe_origin
 from gcd.cloud.gcp import errors
 from gcd.cloud.threads import off_loop
 from gcd.core.model.objects import Body
@@ -35,7 +36,8 @@ class Compute:
 
     def __init__(self, settings: Volumes) -> None:
         self.project = f"projects/{settings.project}"
-        self._root = f"{(settings.endpoint or ENDPOINT).rstrip('/')}/compute/v1/{self.project}"
+        safe_origin(endpoint := (settings.endpoint or ENDPOINT).rstrip("/"))
+        self._root = f"{endpoint}/compute/v1/{self.project}"
         self._token_file = settings.token_file
         self._session: Any = None
 

@@ -8,10 +8,10 @@ from functools import partial
 from gcd.cloud.gcp import labels, names, shapes
 from gcd.cloud.gcp.compute import Compute, reading
 from gcd.cloud.gcp.errors import StaleLabelsError, line
+from gcd.cloud.last_look import require_unwanted, sparing_opt_outs
+from gcd.cloud.namesakes import MEANT_SOURCE
 from gcd.cloud.prices import Prices
 from gcd.core.disks.model import Disk, Snapshot
-from gcd.core.disks.tags import KEPT_BY, opt_out
-from gcd.core.model import keys
 from gcd.core.model.marks import digest
 from gcd.core.model.objects import Body, dig
 from gcd.policy.volumes import Volumes
@@ -87,7 +87,7 @@ class Gce:
             "description": f"Taken by gcd before it deleted {disk}",
             "sourceDisk": f"{self._compute.project}/{names.path_of(disk)}",
             "storageLocations": [names.region_of(source.zone)],  # the default is a multi-region
-            "labels": _labels({}, {**tags, shapes.MEANT_SOURCE: source.uid}),
+            "labels": _labels({}, {**tags, MEANT_SOURCE: source.uid}),
         }
         # The operation lasts for the whole upload, which lists will show.
         find = partial(self._find, "snapshot", path)
@@ -100,10 +100,7 @@ class Gce:
 
     async def delete_disk(self, disk: str, uid: str = "") -> None:
         current, _ = await self._judged(disk, uid)
-        if current.state == "attached":
-            raise CloudError(f"{disk} has just been attached", "rejected")
-        if tag := opt_out(current.tags):
-            raise CloudError(f"{disk} has just been given the tag {tag}", "rejected")
+        require_unwanted(current)
         path = names.path_of(disk)
         await self._compute.write("compute.disks.delete", "DELETE", path, target=path)
 
@@ -153,13 +150,9 @@ class Gce:
 
     async def _set_labels(self, disk: str, tags: Mapping[str, str], uid: str) -> None:
         current, item = await self._judged(disk, uid)
-        keep = current.tags.get(keys.KEEP, "false")
-        if opt_out({keys.KEEP: keep}) and not keep.startswith(KEPT_BY):
-            # A person has just set it, and only a person takes it back.
-            tags = {key: value for key, value in tags.items() if key != keys.KEEP}
         path = names.path_of(disk)
         body = {
-            "labels": _labels(item.get("labels", {}), tags),
+            "labels": _labels(item.get("labels", {}), sparing_opt_outs(tags, current)),
             "labelFingerprint": item.get("labelFingerprint"),
         }
         await self._compute.write(

@@ -22,7 +22,8 @@ def ownership(
     """A GKE cluster goes by NAME, NAME@LOCATION or its id, whichever `cluster_name` is.
 
     NAME alone proves no ownership, since each location may have a cluster of that name. Nor does
-    any label on a disk that no provisioner made `for_volume`, since nodes' disks have them too.
+    any label on a disk that no provisioner made `for_volume`, since nodes' disks and backup tools'
+    copies have them too.
     """
     marks = {k.removeprefix(_MARK): v for k, v in labels.items() if k.startswith(_MARK)}
     clusters, owners = set(marks), {name for name, value in marks.items() if value == "owned"}

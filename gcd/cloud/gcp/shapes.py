@@ -8,11 +8,9 @@ import msgspec
 
 from gcd.cloud.gcp import labels, names
 from gcd.cloud.gcp.ownership import manager, ownership
+from gcd.cloud.namesakes import MEANT_SOURCE, is_named_after, unless_of_another
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
 from gcd.core.model.objects import Body, parse_time
-
-# On a snapshot: the numeric id of the disk that gcd meant to take it of.
-MEANT_SOURCE = "gcd/source-id"
 
 _MADE_FOR = "kubernetes.io/created-for/"
 _DISK_STATES: dict[str, DiskState] = {"READY": "available", "DELETING": "deleting"}
@@ -30,7 +28,9 @@ _TAKES_THROUGHPUT = ("hyperdisk-throughput", "hyperdisk-ml", *_BALANCED)
 def disk_of(item: Body, cluster_name: str | None) -> Disk:
     place = _last(item.get("region") or item["zone"])
     volume, claim = _made_for(item.get("description", ""))
-    whose = ownership(item.get("labels", {}), cluster_name, for_volume=bool(volume))
+    provisioned = is_named_after(item["name"], volume)
+    whose = ownership(item.get("labels", {}), cluster_name, for_volume=provisioned)
+    uses = (parse_time(item.get(f"last{use}Timestamp")) or 0.0 for use in ("Attach", "Detach"))
     settings = {key: item[key] for key in _COPIED if key in item}
     encryption = item.get("diskEncryptionKey", {})
     if key := encryption.get("kmsKeyName"):
@@ -43,7 +43,7 @@ def disk_of(item: Body, cluster_name: str | None) -> Disk:
         uid=str(item["id"]),
         state="attached" if item.get("users") else _DISK_STATES.get(item["status"], "unready"),
         created=_created(item),
-        used_at=parse_time(item.get("lastDetachTimestamp")) or 0.0,
+        used_at=max(uses),
         gib=int(item.get("sizeGb", 0)),
         type=_last(item.get("type", "")),
         zone=place,
@@ -65,9 +65,7 @@ def snapshot_of(item: Body, project: str) -> Snapshot:
     """An unknown state is pending, in which neither the snapshot nor its disk goes."""
     tags = labels.tags_of(item.get("labels", {}))
     state = _SNAPSHOT_STATES.get(item["status"], "pending")
-    meant = tags.pop(MEANT_SOURCE, None)
-    if state == "completed" and meant and meant != str(item.get("sourceDiskId", meant)):
-        state = "failed"  # a namesake took the disk's place at the last moment
+    state = unless_of_another(state, tags.pop(MEANT_SOURCE, ""), str(item.get("sourceDiskId", "")))
     disk = names.id_at(item.get("sourceDisk", ""), project)
     return Snapshot(item["name"], disk, state, _created(item), tags)
 

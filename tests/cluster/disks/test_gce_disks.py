@@ -52,7 +52,8 @@ def project(plane, api, unique, tmp_path_factory):
             "in-tree": {"labels": {}},
             "in-tree-regional": {"place": REGION},
             "pvc-355fb484": {},
-            "gke-prod-0f1e-pvc-695d6dd8": {},
+            "gke-prod-0f1e-pvc-695d6dd8": {"volume": "pvc-695d6dd8"},
+            "restore-1": {"volume": "pvc-355fb484"},
             "somebodys": {"volume": "", "labels": {}},
             "unlabelled": {"labels": {"goog-gke-volume": ""}},
             "other-cluster": {"labels": gke_labels("test", cluster_id="b" * 52)},
@@ -68,7 +69,9 @@ def project(plane, api, unique, tmp_path_factory):
             "unplaced": {},
             "other-project": {},
         }
-        ids = {case: gce.disk(name=case, **fields) for case, fields in cases.items()}
+        ids = {
+            case: gce.disk(name=case, **{"volume": case} | fields) for case, fields in cases.items()
+        }
         for case in ("regional", "same-name-shown", "boot-shown", "attached", "younger"):
             volume(case, gce.source(ids[case]))
         volume("retained", gce.source(ids["retained"]), "Retain")
@@ -134,6 +137,7 @@ def test_what_lacks_proof_or_is_needed_stays_with_its_volume(project, api):
         "boot": "no-proof",
         "boot-shown": "disk-managed",
         "by-hand": "no-proof",
+        "restore-1": "no-proof",
         "kept": "opted-out",
         "attached": "disk-attached",
         "younger": "disk-replaced",
