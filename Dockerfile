@@ -4,7 +4,8 @@ FROM ${BASE} AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY gcd gcd
-# notify is for `format: apprise`. "[notify,grpc]" adds OTLP over gRPC, and "" leaves both out.
+# Any of: notify for `format: apprise`, grpc for OTLP over gRPC, gcp for `provider: gce`, and azure.
+# For example --build-arg EXTRAS="[notify,gcp]". AWS and `provider: csi` need none.
 ARG EXTRAS="[notify]"
 RUN python -m venv /opt/gcd
 RUN /opt/gcd/bin/pip install --no-cache-dir --no-compile ".${EXTRAS}"

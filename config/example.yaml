@@ -62,3 +62,21 @@ policies:
   #     region: eu-west-1
   #     clusterName: prod
   #     collect: {released: 1h}
+
+  # The same on GKE and on AKS. These need kube-gcd[gcp] and kube-gcd[azure].
+  # - name: gce-disks
+  #   volumes: {provider: gce, project: my-project, collect: {released: 1h}}
+  # - name: azure-disks
+  #   volumes:
+  #     provider: azure
+  #     subscription: 00000000-0000-0000-0000-000000000000
+  #     resourceGroups: [MC_shop_prod_eastus]
+  #     collect: {released: 1h}
+
+  # Any CSI driver's Released volumes with Retain. The driver deletes the data, with no snapshot.
+  # - name: retained-volumes
+  #   volumes: {provider: csi, drivers: [rbd.csi.ceph.com], collect: {retained: 30d}}
+
+  # AWS load balancers whose Service, Ingress or Gateway is gone. Without after, it only reports.
+  # - name: balancers
+  #   loadBalancers: {provider: aws, region: eu-west-1, clusterName: prod, after: 1h}

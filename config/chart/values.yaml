@@ -130,12 +130,14 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 
 serviceAccount:
-  annotations: {}  # such as eks.amazonaws.com/role-arn
+  # For a cloud identity: eks.amazonaws.com/role-arn, iam.gke.io/gcp-service-account, or
+  # azure.workload.identity/client-id. EKS Pod Identity needs none.
+  annotations: {}
 
 env: []  # such as OTEL_EXPORTER_OTLP_ENDPOINT
 volumes: []
 volumeMounts: []
-podLabels: {}
+podLabels: {}  # on AKS, azure.workload.identity/use: "true"
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

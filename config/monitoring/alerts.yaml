@@ -91,4 +91,4 @@ groups:
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: Leaked disks cost about {{ $value | printf "%.0f" }} a month.
+          summary: Leaked disks and load balancers cost about {{ $value | printf "%.0f" }} a month.

@@ -212,4 +212,4 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: gcd}
             exp_annotations:
-              summary: Leaked disks cost about 120 a month.
+              summary: Leaked disks and load balancers cost about 120 a month.

@@ -12,6 +12,7 @@ from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.inspect.timeline import OWNERLESS, Timeline, Timelines, is_early
 from gcd.policy.schema import Config
+from gcd.telemetry.items import balancer_namespace
 
 
 def ref_item(ref: Owner) -> dict[str, str]:
@@ -96,4 +97,5 @@ class Listing:
         """The one that an object is, or is in, and those of its owner and of its data's claim."""
         subject, claim = verdict.subject, self.timelines[verdict.subject].claim
         own = subject.name if subject.kind == kinds.NAMESPACE else subject.namespace
-        return {own, *(each.namespace for each in (verdict.owner, claim) if each)}
+        related = (each.namespace for each in (verdict.owner, claim) if each)
+        return {own, balancer_namespace(verdict), *related}

@@ -18,12 +18,19 @@ from gcd.policy.selector import parse_selector
 from gcd.policy.summary import may_free_claims
 
 COLLECT = ("get", "patch", "delete")  # a body for the journal, a mark, and the deletion
+HAND_BACK = ("get", "patch")  # the driver deletes the volume
 # The chart grants these with any values, so that an upgrade with old ones keeps collecting.
 CHART_READS = frozenset(
     (kind.group, kind.plural)
     for kind in KNOWN_KINDS
     if (kind.built_in or kind.group == kinds.GATEWAY_GROUP) and kind.id not in kinds.EVENTS
 )
+# What may point at a load balancer. These are granted by name, as their CRDs may come later.
+_BALANCER_USERS = [
+    (group, plural)
+    for group in ("elbv2.k8s.aws", "eks.amazonaws.com")
+    for plural in ("targetgroupbindings", "ingressclassparams")
+]
 _ARGO, _TEKTON = "argoproj.io", "tekton.dev"
 # The kinds that usually own a kind's objects. gcd asks the server whether such an owner is gone.
 _USUAL_OWNERS = {
@@ -61,13 +68,17 @@ class Rights:
         self._allow(rules.watched, WATCH)
         for name, interest in rules.interests.items():
             self._allow([name], READ if interest.by_name else WATCH)
-            if any(rule.enforces for rule in interest.rules):
-                self._allow([name], COLLECT)
+            for rule in filter(lambda rule: rule.enforces, interest.rules):
+                self._allow([name], HAND_BACK if rule.policy.hands_back_volumes else COLLECT)
             if name in kinds.QUEUES and rules.writes:
                 self._allow([name], ["patch"])  # to undo a hold, whatever the policies now say
         for policy in self._config.policies:
-            if policy.volumes:
+            if policy.hands_back_volumes:
+                self._allow([kinds.VOLUME], ["get"])
+            elif policy.volumes:
                 self._for_disks(policy)
+            elif policy.load_balancers:
+                self._for_balancers()
             else:
                 self._for_unnamed_kinds(policy)
                 self._for_time(policy)
@@ -87,8 +98,8 @@ class Rights:
             if not (own <= {*WATCH} and (self._any_kind or (beside_chart and key in CHART_READS)))
         }
         rules = grouped_rules(verbs) + [rbac_rule("*", ["*"], WATCH)] * self._any_kind
-        if any(policy.volumes for policy in self._config.policies):
-            # Its UID is what identifies the cluster in a disk's tags.
+        if any(policy.cloud for policy in self._config.policies):
+            # Its UID is what identifies the cluster in gcd's tags.
             rules.append(rbac_rule("", ["namespaces"], ["get"], "kube-system"))
         return rules
 
@@ -144,6 +155,12 @@ class Rights:
         self._allow([kinds.CLAIM, kinds.ATTACHMENT], WATCH)
         if self._config.enforces(policy):
             self._allow([kinds.VOLUME], COLLECT)
+
+    def _for_balancers(self) -> None:
+        self._allow([kinds.SERVICE, kinds.INGRESS], READ)
+        self._verbs[kinds.GATEWAY_GROUP, "gateways"].update(READ)
+        for resource in _BALANCER_USERS:
+            self._verbs[resource].update(WATCH)
 
 
 def link_keys(config: Config) -> list[str]:

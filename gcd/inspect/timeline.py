@@ -1,7 +1,7 @@
 """What made an object garbage, and the times that follow from that. Verdicts hold neither."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gcd.core.facts import World
 from gcd.core.model.entry import Entry
@@ -12,9 +12,10 @@ from gcd.core.model.verdict import Verdict
 from gcd.policy.duration import NEVER
 from gcd.policy.summary import Cause, cause_of
 from gcd.policy.windows import Span, current_or_next
+from gcd.telemetry.retained import gibibytes
 
 # An object under one of these has no owner to be listed under.
-OWNERLESS: tuple[Cause, ...] = ("expire", "unused", "keepData")
+OWNERLESS: tuple[Cause, ...] = ("expire", "unused", "csi", "keepData")
 
 _WARNING = (Reason.WARNING_DUE, Reason.WARNED)
 _REMEMBERED_SPANS = 64
@@ -31,18 +32,24 @@ class Timeline:
     keep_until: float | None = None
     claim: Ref | None = None  # whose data a volume keeps
     root: Ref | None = None  # what gcd deleted to free that claim
+    # These three are of a volume under a csi policy.
+    released_at: float | None = None
+    gib: float | None = None
+    driver: str = ""
 
-    def document(self) -> dict[str, str | None]:
+    def document(self) -> dict[str, str | float | None]:
         times = {
             "expiresAt": self.expires_at,
             "unusedSince": self.unused_since,
             "deleteAfter": self.delete_after,
             "goesAt": self.goes_at,
             "keepUntil": self.keep_until,
+            "releasedAt": self.released_at,
         }
         found = {key: format_time(time) for key, time in times.items() if time is not None}
         claim = {"claim": f"{self.claim.namespace}/{self.claim.name}"} if self.claim else {}
-        return {"cause": self.cause, **found, **claim}
+        volume = {"gib": self.gib, "driver": self.driver} if self.driver else {}
+        return {"cause": self.cause, **found, **claim, **volume}
 
 
 def is_early(verdict: Verdict, timeline: Timeline, now: float) -> bool:
@@ -81,9 +88,11 @@ class Timelines:
             sighting = self._world.index.timetable.sightings.get(entry.ref)
             unused_since = _finite(sighting.unused_since) if sighting else None
             due_at = unused_since and unused_since + unused.after
+        elif terms and cause == "csi":
+            due_at = None if terms[0].fault else _finite(terms[0].deadline(entry.created))
         elif terms:
             expires_at = due_at = _finite(min(term.deadline(entry.created) for term in terms))
-        return Timeline(
+        timeline = Timeline(
             cause,
             expires_at,
             unused_since,
@@ -94,6 +103,15 @@ class Timelines:
             claim,
             entry.data_hold.root if entry.data_hold else None,
         )
+        if terms and cause == "csi" and (binding := entry.traits.binding):
+            return replace(
+                timeline,
+                claim=binding.claim,
+                released_at=None if terms[0].fault else _finite(terms[0].began(entry.created)),
+                gib=gibibytes(binding.capacity),
+                driver=binding.driver,
+            )
+        return timeline
 
     def goes_at(self, verdict: Verdict) -> float | None:
         """None unless only time stands between it and its end."""

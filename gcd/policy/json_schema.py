@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gcd.policy.duration import format_duration
 from gcd.policy.preset_files import SCOPE_KEYS, preset_names
 from gcd.policy.schema import Config
+from gcd.policy.volumes import _NEEDED, _OPTIONAL
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -34,6 +36,7 @@ def json_schema() -> dict[str, Any]:
     sections["PresetEntry"] = _preset_entry(sections)
     sections["Expire"]["anyOf"] = [{"required": ["after"]}, {"required": ["at"]}]
     sections["Expire"]["dependentRequired"] = {"groupBy": ["keepNewest"]}
+    sections["Volumes"]["allOf"] = _by_provider(sections["Volumes"]["properties"]["provider"])
     sections["Policy"]["not"] = {"required": ["owner", "despite"]}
     sections["Policy"]["oneOf"] = [
         *(
@@ -48,6 +51,24 @@ def json_schema() -> dict[str, Any]:
     schema["properties"]["policies"]["items"] = {"anyOf": entries}
     schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "gcd config"}
+
+
+def _by_provider(provider: dict[str, Any]) -> list[dict[str, Any]]:
+    """The keys that each provider of volumes needs, and those that it refuses."""
+    own = {name: (*_NEEDED.get(name, ()), *_OPTIONAL.get(name, ())) for name in provider["enum"]}
+    placing = {key for keys in own.values() for key in keys}
+    rules = []
+    for name, keys in own.items():
+        chosen = {"properties": {"provider": {"const": name}}}
+        named = {} if name == provider["default"] else {"required": ["provider"]}
+        then: dict[str, Any] = {"required": [to_camel(key) for key in _NEEDED.get(name, ())]}
+        if name == "csi":
+            then["propertyNames"] = {"enum": ["provider", "drivers", "collect"]}
+            then["properties"] = {"collect": {"propertyNames": {"const": "retained"}}}
+        else:
+            then["properties"] = {to_camel(key): False for key in sorted(placing - {*keys})}
+        rules.append({"if": chosen | named, "then": then})
+    return rules
 
 
 def _preset_entry(sections: dict[str, Any]) -> dict[str, Any]:

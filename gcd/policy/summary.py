@@ -10,8 +10,8 @@ from gcd.policy.links import OwnerLink, Source
 from gcd.policy.schema import Config, Policy
 from gcd.policy.windows import Window
 
-# Each is the key of the config that makes something garbage.
-Cause = Literal["owner", "expire", "unused", "volumes", "keepData"]
+# Each is the word in the config that makes something garbage. `volumes` is for a cloud's disks.
+Cause = Literal["owner", "expire", "unused", "volumes", "csi", "loadBalancers", "keepData"]
 
 _LATEST = 253_402_300_799  # the last second that a datetime can hold
 # The built-in kinds that are, hold or usually own claims.
@@ -24,7 +24,9 @@ _FREE_CLAIMS = {
 def cause_of(policy: Policy) -> Cause:
     if policy.is_timed:
         return "expire" if policy.expire else "unused"
-    return "volumes" if policy.volumes else "owner"
+    if policy.volumes:
+        return "volumes" if policy.volumes.is_cloud else "csi"
+    return "loadBalancers" if policy.load_balancers else "owner"
 
 
 def may_free_claims(kind: str) -> bool:
@@ -37,7 +39,19 @@ def summarize(policy: Policy, config: Config) -> dict[str, str]:
     """`when` says what makes an object garbage, and `then` what comes before and after its end."""
     kinds = dict.fromkeys("any kind" if e.kind == "*" else e.kind for e in policy.dependents)
     dependents, owner, grace = ", ".join(kinds), "", format_duration(policy.grace)
-    if volumes := policy.volumes:
+    if (volumes := policy.volumes) and not volumes.is_cloud:
+        dependents = f"PersistentVolume of {', '.join(volumes.drivers or ())}"
+        when = "it is Released, with Retain"
+        if (retained := volumes.collect.get("retained")) is not None:
+            when = f"it has been Released, with Retain, for {format_duration(retained)}"
+        else:
+            grace = "never"
+    elif balancers := policy.load_balancers:
+        dependents = f"{balancers.provider} load balancers of cluster {balancers.cluster_name}"
+        owner = "Service, Ingress or Gateway"
+        when = f"its {owner} is gone"
+        grace = "never" if balancers.after is None else format_duration(balancers.after)
+    elif volumes:
         waits = [f"{name} {format_duration(wait)}" for name, wait in volumes.collect.items()]
         dependents, owner = f"{volumes.provider} disks", "PersistentVolume"
         when, grace = "it has leaked", ", ".join(waits) or "never"
@@ -75,6 +89,8 @@ def _precautions(policy: Policy, config: Config) -> list[str]:
     found += [f"window {spell_window(window)}" for window in config.windows_of(policy)]
     if policy.keeps_data_for and any(may_free_claims(e.kind) for e in policy.dependents):
         found.append(f"keep data {format_duration(policy.keeps_data_for)}")
+    if policy.volumes and policy.hands_back_volumes and policy.volumes.collect:
+        found.append("its driver deletes it, with no snapshot")
     return found
 
 

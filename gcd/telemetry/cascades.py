@@ -24,7 +24,10 @@ LONGEST_SILENCE = 300.0
 MOST_DURATIONS = 10_000
 MOST_NAMES = 3
 
-_DELETIONS = frozenset({Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT})
+_DELETIONS = frozenset(
+    {Operation.DELETE, Operation.DELETE_DISK, Operation.DELETE_SNAPSHOT}
+    | {Operation.DELETE_BALANCER, Operation.DELETE_PART}
+)
 _QUEUE_CHANGES = {
     Operation.HOLD: "admits no new Workloads, as {why}",
     Operation.EVICT: "is evicting its Workloads, as {why}",

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from gcd.core.balancers.model import BALANCER, SECURITY_GROUP, TARGET_GROUP
 from gcd.core.disks.model import DISK, SNAPSHOT
 from gcd.core.facts import World
-from gcd.core.model import keys, kinds
+from gcd.core.model import kinds
 from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
@@ -13,6 +14,7 @@ from gcd.core.model.verdict import Finding, Verdict
 from gcd.policy.moment import DAY
 from gcd.policy.schema import Policy
 from gcd.ports.writes import Write
+from gcd.telemetry.cloud_commands import keep_in_cloud
 from gcd.telemetry.notices import Command, Item, ItemTopic, Notice
 
 KEEP_DAYS = 7
@@ -21,6 +23,8 @@ LONGEST_WHY = 400
 # Such an object has no owner whose cascade would report it.
 OWN_CAUSES = (Reason.EXPIRED, Reason.UNUSED)
 DISK_LEAKED = "disk-leaked"
+BALANCER_KINDS = (BALANCER, TARGET_GROUP, SECURITY_GROUP)
+CLOUD_KINDS = (DISK, SNAPSHOT, *BALANCER_KINDS)
 
 
 def cause_of(verdict: Verdict) -> Finding:
@@ -28,10 +32,12 @@ def cause_of(verdict: Verdict) -> Finding:
 
 
 def cause_label(verdict: Verdict) -> str:
-    """One of four values, for a metric."""
+    """One of five values, for a metric."""
     reason = verdict.cause.reason if verdict.cause else verdict.reason
     if reason in OWN_CAUSES:
         return reason.value
+    if verdict.subject.kind in BALANCER_KINDS:
+        return Reason.BALANCER_LEFT.value
     of_a_disk = verdict.subject.kind in (DISK, SNAPSHOT) or reason is Reason.DISK_DELETED
     return DISK_LEAKED if of_a_disk else Reason.OWNER_GONE.value
 
@@ -39,21 +45,36 @@ def cause_label(verdict: Verdict) -> str:
 def cause_label_of_policy(policy: Policy) -> str:
     if policy.volumes:
         return DISK_LEAKED
+    if policy.load_balancers:
+        return Reason.BALANCER_LEFT.value
     own = Reason.EXPIRED if policy.expire else Reason.UNUSED
     return (own if policy.is_timed else Reason.OWNER_GONE).value
+
+
+def balancer_namespace(verdict: Verdict) -> str:
+    """That of what a load balancer was made for. An IngressGroup has none."""
+    made_for = str((verdict.details or {}).get("madeFor") or "").split("/")
+    return made_for[1] if len(made_for) == 3 else ""
 
 
 def notice_of(topic: ItemTopic, write: Write, world: World) -> Notice:
     verdict, cause = write.verdict, cause_of(write.verdict)
     subject, uid, why = verdict.subject, verdict.uid, cause.message
     keep = _keep(subject, world) if topic == "warning" else ()
-    if subject.kind == DISK:
-        details = verdict.details or {}
+    details, keep_until = verdict.details or {}, write.action.delete_after + KEEP_DAYS * DAY
+    if subject.kind == BALANCER:
+        why += f"; {details['dnsName']} will be lost for good" if details.get("dnsName") else ""
+        keep = keep_in_cloud(verdict, keep_until, world)
+    elif cause.reason is Reason.VOLUME_RETAINED:
+        entry = world.index.get(subject)
+        if entry and (binding := entry.traits.binding):
+            why += f"; its last claim was {binding.claim.namespace}/{binding.claim.name}"
+    elif subject.kind == DISK:
         why += f"; its last claim was {details['lastClaim']}" if details.get("lastClaim") else ""
         # A disk is no Kubernetes object, so its volume takes the Event and the opt-out.
         volume = world.index.get(Ref(kinds.VOLUME, "", details.get("persistentVolume") or ""))
         if volume is None:
-            keep = _keep_disk(verdict, write.action.delete_after, world)
+            keep = keep_in_cloud(verdict, keep_until, world)
         else:
             subject, uid, keep = volume.ref, volume.uid, _keep(volume.ref, world)
     item = Item(
@@ -94,13 +115,3 @@ def _keep(ref: Ref, world: World) -> Command:
     kind = short if meant and meant.id == ref.kind else ref.kind
     where = ("-n", ref.namespace) if ref.namespace else ()
     return "gcd", "keep", f"{kind}/{ref.name}", *where, "--for", f"{KEEP_DAYS}d"
-
-
-def _keep_disk(verdict: Verdict, delete_after: float, world: World) -> Command:
-    policy = world.rules.policies.get(verdict.policy)
-    volumes = policy.volumes if policy else None
-    if volumes is None or volumes.provider != "ebs" or not (region := volumes.region):
-        return ()
-    tag = f"Key={keys.KEEP_UNTIL},Value={format_time(delete_after + KEEP_DAYS * DAY)[:10]}"
-    disk = ("--region", region, "--resources", verdict.subject.name)
-    return "aws", "ec2", "create-tags", *disk, "--tags", tag

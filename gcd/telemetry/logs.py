@@ -13,7 +13,6 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from gcd.core.coverage import NOT_CHECKED
-from gcd.core.disks.model import DISK, SNAPSHOT
 from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.text import printable
@@ -153,7 +152,7 @@ class LogObserver(Observer):
         self._lone.clear()
 
     def _is_put_off(self, verdict: Verdict) -> bool:
-        if verdict.owner is not None or verdict.subject.kind in (DISK, SNAPSHOT):
+        if verdict.owner is not None or verdict.subject.kind in items.CLOUD_KINDS:
             return False
         key = verdict.policy, verdict.reason
         self._lone[key] += 1

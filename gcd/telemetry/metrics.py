@@ -5,17 +5,21 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from gcd.core.balancers.model import BALANCER
 from gcd.core.coverage import NOT_CHECKED
 from gcd.core.disks.model import DISK
 from gcd.core.facts import World
 from gcd.core.model import kinds
 from gcd.core.model.verdict import Operation
+from gcd.core.rules import Rules
 from gcd.policy.schema import Policy
 from gcd.telemetry.cascades import Cascades
-from gcd.telemetry.items import cause_label_of_policy
+from gcd.telemetry.items import BALANCER_KINDS, cause_label_of_policy
+from gcd.telemetry.retained import retained_sizes
 
 DISK_CLASSES = ("released", "retained", "stray")
-# A problem's source is counted under its first word, and a volumes policy's under cloud.
+BALANCER_CLASS = "load-balancer"
+# A problem's source is counted under its first word, and a policy's cloud under cloud.
 PROBLEM_SOURCES = (
     *("journal", "state", "breaker", "config", "policy", "discovery"),
     *("lease", "clock", "cloud", "notify", "rights", NOT_CHECKED, "other"),
@@ -67,10 +71,16 @@ def _deletions(sources: Sources) -> Series:
     series: dict[tuple[str, ...], float] = {
         (policy.name, kind, cause_label_of_policy(policy)): 0
         for policy in _enforcing(sources)
-        for kind in ([DISK] if policy.volumes else rules.dependent_kinds(policy.name))
+        for kind in _deleted_kinds(policy, rules)
     }
     series.update(sources.cascades.deletions.items())
     return series
+
+
+def _deleted_kinds(policy: Policy, rules: Rules) -> Iterable[str]:
+    if policy.volumes:
+        return [DISK] * policy.volumes.is_cloud
+    return BALANCER_KINDS if policy.load_balancers else rules.dependent_kinds(policy.name)
 
 
 def _warnings(sources: Sources) -> Series:
@@ -80,7 +90,9 @@ def _warnings(sources: Sources) -> Series:
 
 def _reclaimed(sources: Sources) -> Series:
     series: dict[tuple[str, ...], float] = {
-        (policy.name,): 0 for policy in _enforcing(sources) if policy.keeps_data_for
+        (policy.name,): 0
+        for policy in _enforcing(sources)
+        if policy.keeps_data_for or policy.hands_back_volumes
     }
     for (policy, operation, result), count in sources.cascades.writes.items():
         if (operation, result) == (Operation.RECLAIM, "done"):
@@ -137,7 +149,8 @@ def _problems(sources: Sources) -> Series:
     unneeded = () if sources.world.rules.writes else ("journal", "state", "breaker")
     for source in sources.problems:
         if source not in sources.world.index.kinds:  # those have gcd.watch.healthy
-            first = source.partition(" ")[0].replace("volumes", "cloud")
+            first = source.partition(" ")[0]
+            first = "cloud" if first in ("volumes", "loadBalancers") else first
             word = source if source == NOT_CHECKED else first
             if word not in unneeded:
                 series[word if word in PROBLEM_SOURCES else "other",] += 1
@@ -148,7 +161,7 @@ def _leaked(detail: str | None) -> Callable[[Sources], Series]:
     """The sum of one detail over the leaked disks, or with None, their number."""
 
     def read(sources: Sources) -> Series:
-        policies = [policy for policy in sources.world.rules.config.policies if policy.volumes]
+        policies = [p for p in sources.world.rules.config.policies if p.volumes and p.cloud]
         series: dict[tuple[str, ...], float] = {
             (policy.name, name): 0 for policy in policies for name in DISK_CLASSES
         }
@@ -160,6 +173,39 @@ def _leaked(detail: str | None) -> Callable[[Sources], Series]:
         return series
 
     return read
+
+
+def _retained(sources: Sources, total: Callable[[list[float]], float]) -> Series:
+    sizes, policies = retained_sizes(sources.world), sources.world.rules.config.policies
+    return {(p.name, "retained"): total(sizes[p.name]) for p in policies if p.hands_back_volumes}
+
+
+def _balancer_costs(sources: Sources) -> dict[str, list[float]]:
+    """For each loadBalancers policy, the monthly cost of each leaked load balancer."""
+    policies = sources.world.rules.config.policies
+    costs: dict[str, list[float]] = {p.name: [] for p in policies if p.load_balancers}
+    for verdict in sources.world.board if costs else ():
+        if verdict.details and verdict.subject.kind == BALANCER and verdict.policy in costs:
+            costs[verdict.policy].append(verdict.details.get("monthlyCost") or 0)
+    return costs
+
+
+def _disks(sources: Sources) -> Series:
+    return {**_leaked(None)(sources), **_retained(sources, len)}
+
+
+def _gibibytes(sources: Sources) -> Series:
+    return {**_leaked("gib")(sources), **_retained(sources, sum)}
+
+
+def _balancers(sources: Sources) -> Series:
+    return {(policy,): len(costs) for policy, costs in _balancer_costs(sources).items()}
+
+
+def _costs(sources: Sources) -> Series:
+    costs = _balancer_costs(sources).items()
+    balancers: Series = {(policy, BALANCER_CLASS): sum(own) for policy, own in costs}
+    return {**_leaked("monthlyCost")(sources), **balancers}
 
 
 def _notices(sources: Sources) -> Series:
@@ -189,7 +235,7 @@ METRICS = (
         "gcd.deletions",
         "counter",
         ("policy", "kind", "cause"),
-        "Objects and disks deleted",
+        "Objects, disks and load balancers deleted",
         _deletions,
     ),
     Metric("gcd.warnings", "counter", _POLICY, "Warnings of a coming deletion", _warnings),
@@ -197,7 +243,7 @@ METRICS = (
         "gcd.reclaimed_volumes",
         "counter",
         _POLICY,
-        "Volumes handed back to their driver after keepData",
+        "Volumes handed back to their driver, after keepData or by a csi policy",
         _reclaimed,
     ),
     Metric("gcd.writes", "counter", ("policy", "operation", "result"), "Writes sent", _writes),
@@ -209,14 +255,15 @@ METRICS = (
     Metric("gcd.policy.enforcing", "gauge", _POLICY, "1 to enforce, 0 to report", _modes),
     Metric("gcd.breaker.tripped", "gauge", _POLICY, "1 while the breaker is tripped", _breakers),
     Metric("gcd.problems", "gauge", ("source",), "Failures that are going on", _problems),
-    Metric("gcd.leaked.disks", "gauge", _CLASS, "Leaked disks", _leaked(None)),
-    Metric("gcd.leaked.gibibytes", "gauge", _CLASS, "Size of the leaked disks", _leaked("gib")),
+    Metric("gcd.leaked.disks", "gauge", _CLASS, "Leaked disks", _disks),
+    Metric("gcd.leaked.gibibytes", "gauge", _CLASS, "Size of the leaked disks", _gibibytes),
+    Metric("gcd.leaked.load_balancers", "gauge", _POLICY, "Leaked load balancers", _balancers),
     Metric(
         "gcd.leaked.monthly_cost",
         "gauge",
         _CLASS,
-        "Estimated monthly cost of the leaked disks, in the policy's currency",
-        _leaked("monthlyCost"),
+        "Estimated monthly cost of the leaked disks and load balancers, in the policy's currency",
+        _costs,
     ),
     _single("gcd.queue.depth", "Cascades that wait for a worker", lambda s: s.queue_depth),
     _single("gcd.cascades", "Cascades under way or blocked", lambda s: len(s.cascades.open)),

@@ -9,6 +9,7 @@ from gcd.core.facts import World
 from gcd.core.model import keys, kinds
 from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.verdict import Verdict
+from gcd.telemetry.items import balancer_namespace
 from gcd.telemetry.notices import EVERYONE
 
 # What outlasts a Namespace, such as its claims' disks, is still its team's.
@@ -29,8 +30,8 @@ class Routes:
         if not self._world.rules.config.notify:
             return EVERYONE
         owner = verdict.owner
-        home = _home(verdict.subject) or self._claimed_from(verdict) or (owner and _home(owner))
-        return self._team_in(home or "")
+        home = _home(verdict.subject) or self._claimed_from(verdict) or balancer_namespace(verdict)
+        return self._team_in(home or (_home(owner) if owner else ""))
 
     def may_hear_of(self, owner: Owner, team: str) -> bool:
         """Whether an owner is this team's, or is cluster-scoped and so no other team's."""

@@ -23,10 +23,19 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "gcd.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- /* --set makes a Boolean of azure.workload.identity/use=true, and a label must be text. */}}
+        {{- $labels := include "gcd.selector" . | fromYaml }}
+        {{- range $key, $value := .Values.podLabels }}
+        {{- $labels = merge $labels (dict $key (toString $value)) }}
+        {{- end }}
+        {{- toYaml $labels | nindent 8 }}
       annotations:
         # Only the keys that need a restart. gcd reloads the others.
         checksum/restart: {{ list (include "gcd.sections" .) $config.instance (dig "limits" "workers" "" $config) | toJson | sha256sum | quote }}
+        {{- with .Values.serviceAccount.annotations }}
+        # A cloud gives a Pod its identity when the Pod is made.
+        checksum/identity: {{ toJson . | sha256sum | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

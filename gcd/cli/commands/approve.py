@@ -48,6 +48,8 @@ def approve(
     draw_listing(console(), listing)
     if any(verdict.outcome == "keep" for verdict in wave):
         print("Those shown as kept have a controller in this wave, and go after it.")
+    for loss in _losses(listing):
+        print(loss)
     if not yes and not _agrees(f"Let gcd delete {plural(len(wave), 'object')}?"):
         raise CommandError("nothing was approved; answer y, or give --yes")
 
@@ -56,6 +58,16 @@ def approve(
 
     where = run_async(_store(config, change, namespace, kubeconfig, context))
     print(f"Approved {plural(len(wave), 'deletion')} for policy {policy}, in {where}.")
+
+
+def _losses(listing: "Listing") -> list[str]:
+    """What in this wave no restore brings back."""
+    losses = {
+        "csi": "The driver deletes each volume's data with no snapshot. That can't be undone.",
+        "loadBalancers": "A deleted load balancer's DNS name is lost for good.",
+    }
+    causes = {timeline.cause for timeline in listing.timelines.values()}
+    return [loss for cause, loss in losses.items() if cause in causes]
 
 
 def _agrees(question: str) -> bool:

@@ -9,11 +9,13 @@ from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, 
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import parse_target, require_config, run_async
+from gcd.core.disks.model import DISK
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural
 
 if TYPE_CHECKING:
     from gcd.core.facts import World
+    from gcd.core.model.verdict import Verdict
     from gcd.inspect.doctor.examination import Options
     from gcd.inspect.doctor.shell import Shell
     from gcd.inspect.explain.model import Explanation
@@ -25,7 +27,9 @@ MOST_WARNINGS = 5
 def explain(
     target: Annotated[
         str,
-        typer.Argument(metavar="KIND/NAME", help="Or KIND/NAMESPACE/NAME, or Disk/VOLUME-ID."),
+        typer.Argument(
+            metavar="KIND/NAME", help="Or KIND/NAMESPACE/NAME, Disk/ID or LoadBalancer/NAME."
+        ),
     ],
     if_deleted: Annotated[
         bool, typer.Option("--if-deleted", help="Show what would be removed after it.")
@@ -66,10 +70,10 @@ async def _explain(
     target: str, namespace: str, config: "Config | None", options: "Options", if_deleted: bool
 ) -> "tuple[Explanation, float]":
     from gcd.cli.surveying import surveyed
-    from gcd.core.disks.model import DISK
     from gcd.core.reading.projection import Projector
     from gcd.inspect.doctor.reader import Reader
-    from gcd.inspect.explain.explanation import explain_disk, explain_object
+    from gcd.inspect.explain.clouds import cloud_kind
+    from gcd.inspect.explain.explanation import explain_in_cloud, explain_object
     from gcd.kube.connect import connect
 
     shell = options.shell
@@ -78,17 +82,16 @@ async def _explain(
         spelling, _, name = target.partition("/")
         catalog = await reader.call(cluster.discover)
         clock = await reader.call(cluster.clock)
-        # A cluster may have a Disk kind of its own.
-        if spelling.lower() in ("disk", "disks") and name:
-            if name.startswith("vol-") or not catalog.resolve(spelling):
-                _check_disk_usage(config, if_deleted)
-                async with surveyed(config, cluster) as survey:
-                    if verdict := survey.world.board.get(Ref(DISK, "", name)):
-                        return explain_disk(survey, verdict, shell), clock()
-                raise CommandError(
-                    f"Disk/{name} is not among this cluster's leaked disks: it is in use, gone or "
-                    f"another cluster's. If gcd deleted it: {shell.gcd('history')}"
-                )
+        # A cluster may have a kind of the same name, such as Crossplane's Disk.
+        in_cloud, served = cloud_kind(spelling) if name else "", catalog.resolve(spelling)
+        sure = not served or (in_cloud == DISK and (name.startswith("vol-") or "@" in name))
+        if in_cloud and (sure or not (if_deleted or _lacks_policy(in_cloud, config))):
+            _check_cloud_usage(in_cloud, config, if_deleted)
+            async with surveyed(config, cluster) as survey:
+                if verdict := _in_cloud(in_cloud, name, survey.world):
+                    return explain_in_cloud(survey, verdict, shell), clock()
+                if sure:
+                    raise CommandError(_not_leaked(in_cloud, name, survey.world, shell))
 
         kind, ref = parse_target(target, catalog, namespace or cluster.namespace)
         if not kind.allows("get"):
@@ -111,11 +114,42 @@ async def _explain(
             return explanation, clock()
 
 
-def _check_disk_usage(config: "Config | None", if_deleted: bool) -> None:
+def _lacks_policy(kind: str, config: "Config | None") -> bool:
+    policies = [policy for policy in (config.policies if config else ()) if policy.cloud]
+    return not any(policy.volumes if kind == DISK else policy.load_balancers for policy in policies)
+
+
+def _check_cloud_usage(kind: str, config: "Config | None", if_deleted: bool) -> None:
+    noun, section = ("disk", "volumes") if kind == DISK else ("load balancer", "loadBalancers")
     if if_deleted:
-        raise CommandError("--if-deleted takes a Kubernetes object, not a disk", BAD_USAGE)
-    if config is None or not any(policy.volumes for policy in config.policies):
-        raise CommandError("a disk needs a config with a volumes policy: give -c FILE", BAD_USAGE)
+        raise CommandError(f"--if-deleted takes a Kubernetes object, not a {noun}", BAD_USAGE)
+    if _lacks_policy(kind, config):
+        cause = f"a {noun} needs a config with a {section} policy: give -c FILE"
+        if kind == DISK and config and any(policy.volumes for policy in config.policies):
+            cause = "a csi policy knows no disks: give PersistentVolume/NAME"
+        raise CommandError(cause, BAD_USAGE)
+
+
+def _in_cloud(kind: str, name: str, world: "World") -> "Verdict | None":
+    from gcd.inspect.explain.clouds import verdicts_named
+
+    found = verdicts_named(kind, name, world)
+    if len(found) > 1:
+        names = ", ".join(sorted(str(verdict.subject) for verdict in found))
+        raise CommandError(f"{kind}/{name} may mean any of {names}", BAD_USAGE)
+    return found[0] if found else None
+
+
+def _not_leaked(kind: str, name: str, world: "World", shell: "Shell") -> str:
+    from gcd.inspect.explain.clouds import why_unread
+
+    if why := why_unread(kind, world):
+        return f"{kind}/{name} is unknown, as the cloud can't be read for {why}"
+    what = "disks" if kind == DISK else "load balancers and their parts"
+    return (
+        f"{kind}/{name} is not among this cluster's leaked {what}: it is in use, gone or "
+        f"another cluster's. If gcd deleted it: {shell.gcd('history')}"
+    )
 
 
 def _missing(ref: Ref, world: "World", shell: "Shell") -> str:

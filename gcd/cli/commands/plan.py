@@ -34,7 +34,7 @@ def plan(
 ) -> None:
     """Show what would go, when, and why. With no config, use the presets that fit."""
     config = require_config(config_path) if config_path else None
-    listing, suggestions = run_async(
+    listing, suggestions, unread = run_async(
         _survey(config, namespace or "", kubeconfig, context, after_grace)
     )
     if namespace:
@@ -47,7 +47,7 @@ def plan(
         warn("journal.keyFile is not set, so a deleted Secret can't be restored")
 
     if output is Format.TABLE:
-        _draw(listing, suggestions, namespace, everything)
+        _draw(listing, suggestions, namespace, everything, unread)
     else:
         more = {} if config else {"suggestions": [each.document() for each in suggestions]}
         print_document({"items": listing.items(), **more}, output)
@@ -62,7 +62,8 @@ async def _survey(
     kubeconfig: str | None,
     context: str | None,
     after_grace: bool,
-) -> "tuple[Listing, list[Suggestion]]":
+) -> "tuple[Listing, list[Suggestion], list[str]]":
+    """Also the policies whose cloud could not be read."""
     from gcd.cli.surveying import surveyed
     from gcd.inspect.items import Listing
     from gcd.inspect.suggestions import take_suggestions
@@ -82,11 +83,16 @@ async def _survey(
         if after_grace:
             waves = await survey.forecast()
             listing.revise([*world.board, *(v for wave in waves for v in wave)], world)
-        return listing, suggestions
+        sources = survey.engine.clouds.sources.items()
+        return listing, suggestions, [name for name, each in sources if each.inventory.unknown]
 
 
 def _draw(
-    listing: "Listing", suggestions: "list[Suggestion]", namespace: str | None, everything: bool
+    listing: "Listing",
+    suggestions: "list[Suggestion]",
+    namespace: str | None,
+    everything: bool,
+    unread: list[str],
 ) -> None:
     from gcd.cli.render.plans import draw_listing, draw_suggestions
     from gcd.cli.render.verdicts import tally
@@ -94,7 +100,9 @@ def _draw(
     out, verdicts, config = console(), listing.verdicts, listing.config
     enforcing = {policy.name for policy in config.policies if config.enforces(policy)}
     draw_listing(out, listing, everything=everything)
-    out.print(tally(verdicts, listing.early()) or _nothing(namespace, config))
+    out.print(tally(verdicts, listing.early()) or _nothing(namespace, config, unread))
+    if unread:
+        out.print(f"The cloud could not be read, so this leaves out: {', '.join(unread)}")
     graced = {
         listing.timelines[v.subject].cause
         for v in verdicts
@@ -107,14 +115,18 @@ def _draw(
     draw_suggestions(out, suggestions)
 
 
-def _nothing(namespace: str | None, config: "Config") -> str:
+def _nothing(namespace: str | None, config: "Config", unread: list[str]) -> str:
     where = f" in the namespace {printable(namespace)}" if namespace else ""
     facts = ["no dependent has lost its owner"] * (
-        not config.policies or not all(policy.is_timed for policy in config.policies)
+        not config.policies or any(policy.owner for policy in config.policies)
     )
+    read = [policy for policy in config.policies if policy.cloud and policy.name not in unread]
+    facts += ["no disk has leaked"] * any(policy.volumes for policy in read)
+    facts += ["no volume is retained"] * any(p.hands_back_volumes for p in config.policies)
+    facts += ["no load balancer is left"] * any(policy.load_balancers for policy in read)
     facts += ["no TTL is running"] * any(policy.expire for policy in config.policies)
     facts += ["nothing is unused"] * any(policy.unused for policy in config.policies)
-    return f"Nothing to collect{where}: {', and '.join(facts)}."
+    return f"Nothing to collect{where}{': ' * bool(facts)}{', and '.join(facts)}."
 
 
 def _is_leaving_secret(verdict: Verdict) -> bool:

@@ -1,7 +1,8 @@
-"""Drawing what has no owner: expired and unused objects and kept data, a table for each policy."""
+"""Drawing what has no owner: expired and unused objects and volumes, a table for each policy."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from rich.console import Console
 from rich.padding import Padding
@@ -10,14 +11,14 @@ from rich.text import Text
 
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, tally
 from gcd.core.model.refs import Ref
-from gcd.core.model.text import printable
+from gcd.core.model.text import plural, printable
 from gcd.core.model.verdict import Verdict
 from gcd.inspect.timeline import Timeline, is_early
 from gcd.policy.duration import format_duration
 from gcd.policy.schema import Config
 from gcd.policy.summary import summarize
 
-_SINCE = {"expire": "EXPIRY", "unused": "UNUSED FOR", "keepData": "CLAIM"}
+_SINCE = {"expire": "EXPIRY", "unused": "UNUSED FOR", "keepData": "CLAIM", "csi": "CLAIM"}
 _ORDER = ("collect", "hold", "wait", "keep")
 
 
@@ -60,6 +61,9 @@ def draw_expiries(
             early = {v.subject for v in rest if is_early(v, timelines[v.subject], now)}
             more = f"and {len(rest):,} more: {tally(rest, early)}"
             out.print(f"  {more}; gcd plan --all lists everything")
+        if cause == "csi":
+            gib = round(sum(timelines[verdict.subject].gib or 0 for verdict in group), 3)
+            out.print(f"  Total: {plural(len(group), 'volume')}, {gib:,} GiB")
         out.print()
 
 
@@ -67,9 +71,11 @@ def _table(
     verdicts: Sequence[Verdict], cause: str, timelines: Mapping[Ref, Timeline], now: float
 ) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("VERDICT", "OBJECT", _SINCE[cause], "GOES", "WHY"):
+    sized = cause == "csi"
+    for heading in ("VERDICT", "OBJECT", _SINCE[cause], *["GIB"] * sized, "GOES", "WHY"):
         wraps = heading in ("OBJECT", "CLAIM", "WHY")
-        table.add_column(heading, no_wrap=not wraps, overflow="fold")
+        side: Literal["left", "right"] = "right" if heading == "GIB" else "left"
+        table.add_column(heading, no_wrap=not wraps, overflow="fold", justify=side)
     above = ""
     for verdict in verdicts:
         timeline = timelines[verdict.subject]
@@ -78,6 +84,7 @@ def _table(
             Text(verdict.outcome, STYLES[verdict.outcome]),
             Text(printable(str(verdict.subject))),
             Text(printable(_since(timeline, now))),
+            *[Text("-" if timeline.gib is None else f"{timeline.gib:,}")] * sized,
             Text(relative(timeline.goes_at, now) if timeline.goes_at else goes),
             Text("as above" if verdict.message == above else printable(verdict.message), "dim"),
         )

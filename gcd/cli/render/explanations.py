@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 from rich.tree import Tree
 
+from gcd.cli.render.balancers import is_balancer
 from gcd.cli.render.expiries import relative
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, time_left
 from gcd.core.model.objects import format_time, parse_time
@@ -52,7 +53,9 @@ def draw_explanation(
     _section(out, "Times", [_fact(fact, now) for fact in explanation.facts], None)
     if disk := explanation.disk:
         own = [] if disk is verdict else [_named(disk.subject), _verdict(disk, now)]
-        _section(out, "Disk", [*own, *_disk_facts(disk)], None)
+        _section(out, "Disk", [*own, *_cloud_facts(disk)], None)
+    if is_balancer(verdict):
+        _section(out, "Load balancer", _cloud_facts(verdict), None)
     _section(out, "Owners", [_owner(owner) for owner in explanation.owners], limit)
     _section(out, "Dependents", [_dependent(each) for each in explanation.dependents], limit)
     if explanation.blockers:
@@ -171,12 +174,16 @@ def _fate(fate: Fate) -> Text:
     return _named(fate.ref, fate.message)
 
 
-def _disk_facts(disk: Verdict) -> list[Text]:
-    details = disk.details or {}
+def _cloud_facts(verdict: Verdict) -> list[Text]:
+    details = verdict.details or {}
     spellers: dict[str, tuple[str, Callable[[Any], str]]] = {
         "class": ("class", str),
         "lastClaim": ("last claim", str),
         "persistentVolume": ("volume", str),
+        "loadBalancer": ("part of", str),
+        "madeFor": ("made for", str),
+        "dnsName": ("DNS name", str),
+        "type": ("type", str),
         "ageSeconds": ("age", format_duration),
         "gib": ("size", "{:,} GiB".format),
         "monthlyCost": ("cost", lambda cost: f"about {cost:,.2f} {details['currency']} a month"),

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
+from gcd.cli.render.balancers import draw_balancers, is_balancer
 from gcd.cli.render.disks import draw_disks, is_disk
 from gcd.cli.render.expiries import draw_expiries
 from gcd.cli.render.verdicts import draw_verdicts
@@ -19,12 +20,13 @@ from gcd.policy.preset_files import preset_summary
 
 def draw_listing(out: Console, listing: Listing, *, everything: bool = False) -> None:
     timelines, now = listing.timelines, listing.now
-    objects = [verdict for verdict in listing.verdicts if not is_disk(verdict)]
+    objects = [v for v in listing.verdicts if not (is_disk(v) or is_balancer(v))]
     owned = [v for v in objects if timelines[v.subject].cause not in OWNERLESS]
     ownerless = [v for v in objects if timelines[v.subject].cause in OWNERLESS]
     draw_verdicts(out, owned, now, everything=everything)
     draw_expiries(out, ownerless, timelines, listing.config, now, everything=everything)
     draw_disks(out, list(filter(is_disk, listing.verdicts)), now, everything=everything)
+    draw_balancers(out, list(filter(is_balancer, listing.verdicts)), now, everything=everything)
 
 
 def draw_suggestions(out: Console, suggestions: Sequence[Suggestion]) -> None:

@@ -50,6 +50,8 @@ def status_app(
                 {"class": disk_class, "currency": currency, **sums}
                 for (disk_class, currency), sums in sorted(selection.disk_sums.items())
             ]
+        elif name == "balancers":
+            page["sum"] = selection.balancer_sum | {"currency": "USD"}
         return page
 
     async def graphs(wanted: Filter, offset: int) -> Body:

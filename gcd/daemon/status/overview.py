@@ -11,6 +11,7 @@ from gcd.engine.sources.cloud import problem_source
 from gcd.policy.duration import format_duration
 from gcd.policy.schema import Policy
 from gcd.policy.summary import summarize
+from gcd.telemetry.retained import retained_sizes
 
 
 def overview(
@@ -56,7 +57,11 @@ def _policy(policy: Policy, engine: Engine, problems: Mapping[str, str]) -> Body
     owners = map(rules.resolve, rules.owner_kinds(policy) or ())
     sources = [f"policy {policy.name}", *rules.dependent_kinds(policy.name)]
     sources += [kind.id for kind in owners if kind]
-    sources += [problem_source(policy.name)] if policy.volumes else []
+    if policy.cloud:
+        sources.append(
+            problem_source(policy.name, "volumes" if policy.volumes else "loadBalancers")
+        )
+    sizes = retained_sizes(world)[policy.name] if policy.hands_back_volumes else None
     enforced = rules.config.enforces(policy)
     breaker = None
     if enforced and (settings := rules.config.breaker_of(policy)):
@@ -73,6 +78,7 @@ def _policy(policy: Policy, engine: Engine, problems: Mapping[str, str]) -> Body
         **summarize(policy, rules.config),
         "description": policy.description,
         "volumes": policy.volumes is not None,
+        "retained": None if sizes is None else {"count": len(sizes), "gib": sum(sizes)},
         "ttls": world.index.timetable.running[policy.name] if policy.expire else None,
         "breaker": breaker,
         "trip": trip,

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from itertools import chain
 
+from gcd.core.balancers.model import BALANCER
 from gcd.core.disks.model import DISK
 from gcd.core.facts import World
 from gcd.core.model.reasons import Reason
@@ -18,9 +19,15 @@ from gcd.daemon.status.groups import Group
 from gcd.daemon.status.slices import slices, sort_in_slices
 from gcd.inspect.items import is_news
 from gcd.inspect.timeline import OWNERLESS, Timelines
+from gcd.telemetry.items import BALANCER_KINDS
 
-LISTS = ("upcoming", "blocked", "kept", "disks")
-_UNDER_WAY = (Reason.IN_PROGRESS, "syncing", Reason.SNAPSHOT_PENDING, Reason.DISK_DELETING)
+LISTS = ("upcoming", "blocked", "kept", "disks", "balancers")
+_UNDER_WAY = (
+    *(Reason.IN_PROGRESS, Reason.SYNCING, Reason.SNAPSHOT_PENDING),
+    *(Reason.DISK_DELETING, Reason.BALANCER_BUSY),
+)
+
+_GROUPED = (*OWNERLESS, "loadBalancers")
 
 MOST_SELECTIONS = 8
 # While the board keeps changing, a selection is reused for this many times what it cost.
@@ -30,7 +37,7 @@ FORGET_AFTER = 60.0
 
 
 def list_of(verdict: Verdict) -> str:
-    """A disk is under `disks` as well."""
+    """A disk is under `disks` as well, and a load balancer under `balancers`."""
     if verdict.outcome == "keep" or (verdict.reason is Reason.DATA_KEPT and not verdict.not_before):
         return "kept"
     if verdict.outcome == "collect" or verdict.reason in _UNDER_WAY:
@@ -48,6 +55,7 @@ class Selection:
         self.by_policy: dict[str, Counter[str]] = defaultdict(Counter)
         # By class and currency: how many disks, their GiB and their monthly cost.
         self.disk_sums: dict[tuple[str, str], dict[str, float]] = {}
+        self.balancer_sum = {"count": 0, "monthlyCost": 0.0}  # in USD, and without their parts
         self._timelines = Timelines(world)
         self._groups: dict[tuple[bool, str, str], Group] = defaultdict(Group)
         self._in_graphs: list[Verdict] = []  # the blocked ones that are in no group
@@ -64,6 +72,8 @@ class Selection:
             self._held_owners.add(verdict.owner)
         if verdict.subject.kind == DISK:
             self._add_disk(verdict)
+        elif verdict.subject.kind in BALANCER_KINDS:
+            self._add_balancer(verdict)
         if name == "blocked" and self._is_ownerless(verdict):
             self._groups[verdict.outcome != "hold", verdict.policy, verdict.reason].add(verdict)
 
@@ -77,6 +87,7 @@ class Selection:
                 "blocked": lambda v: f"{v.owner not in self._held_owners:d}{_by_owner(v)}",
                 "kept": _by_owner,
                 "disks": _dearest_first,
+                "balancers": _dearest_first,
             }
             self.lists[name] = await sort_in_slices(self.lists[name], keys[name])
             self._sorted.add(name)
@@ -107,11 +118,16 @@ class Selection:
         return self._folded[position]
 
     def _is_ownerless(self, verdict: Verdict) -> bool:
-        return verdict.owner is None and self._timelines.cause(verdict) in OWNERLESS
+        return verdict.owner is None and self._timelines.cause(verdict) in _GROUPED
 
     def _soonest_first(self, verdict: Verdict) -> str:
         time = self._timelines.goes_at(verdict) or verdict.not_before or 0
         return f"{time:014.0f}{_by_owner(verdict)}"
+
+    def _add_balancer(self, verdict: Verdict) -> None:
+        self.lists["balancers"].append(verdict)
+        self.balancer_sum["count"] += verdict.subject.kind == BALANCER
+        self.balancer_sum["monthlyCost"] += (verdict.details or {}).get("monthlyCost") or 0
 
     def _add_disk(self, verdict: Verdict) -> None:
         self.lists["disks"].append(verdict)

@@ -6,9 +6,11 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Verdict
 from gcd.engine.survey import Survey
-from gcd.inspect.doctor.shell import Shell
+from gcd.inspect.doctor.shell import Shell, join
 from gcd.inspect.explain.model import Advice
 from gcd.inspect.timeline import Timeline, Timelines
+from gcd.policy.moment import DAY
+from gcd.telemetry.cloud_commands import keep_in_cloud
 
 # Only time stands between these and their end.
 _COMING = (Reason.GRACE, Reason.NOT_DUE, Reason.WARNING_DUE, Reason.WARNED, Reason.OUTSIDE_WINDOW)
@@ -50,7 +52,11 @@ def _coming(verdict: Verdict, survey: Survey, shell: Shell, timeline: Timeline) 
         )
     message = f"gcd run collects it{when}. If it stays, check that gcd is running."
     warned = timeline.cause == "owner" and verdict.reason is Reason.WARNED
-    if timeline.cause not in ("expire", "unused") and not warned:
+    if command := keep_in_cloud(verdict, max(due or 0, survey.began) + 7 * DAY, survey.world):
+        return Advice(f"{message} To keep it about a week longer:", join(*command))
+    if timeline.cause == "csi":
+        message += " Its driver then deletes the data, with no snapshot."
+    elif timeline.cause not in ("expire", "unused") and not warned:
         return Advice(message)
     # The time that is given counts from now, so it must reach past the object's own.
     days = 7 + int(max((due or 0) - survey.began, 0) // 86400)

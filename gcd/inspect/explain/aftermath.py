@@ -15,6 +15,7 @@ from gcd.core.model.verdict import Verdict
 from gcd.core.references.needs import Relation, Target
 from gcd.inspect.doctor.cascade import remove
 from gcd.inspect.doctor.owners import flaw
+from gcd.inspect.explain.clouds import balancer_fates
 from gcd.inspect.explain.inspection import USE_FINALIZERS, Inspection, Scanned
 from gcd.inspect.explain.model import Aftermath, Fate, Remover, Step
 from gcd.inspect.explain.relatives import FLAWS, owner_ref
@@ -58,6 +59,8 @@ class Rehearsal:
             held = any(v.policy == name and self._follows(v) for v in self._world.board)
             if held and (trip := self._world.controls.of(name).trip):
                 self._result.trips[name] = trip.why
+        if fates := list(balancer_fates(self._gone.keys() & self._entries.keys(), self._world)):
+            self._result.steps.append(Step("load balancer controller", fates))
         stays = {
             fate.ref: fate
             for fate in (*self._left_by_collector(), *self._left_by_gcd(), *self._kept_data)

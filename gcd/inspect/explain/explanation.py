@@ -22,6 +22,7 @@ from gcd.inspect.doctor.shell import Shell
 from gcd.inspect.explain.advice import advice_for, is_enforced
 from gcd.inspect.explain.aftermath import Rehearsal
 from gcd.inspect.explain.chain import Chain, root_advice
+from gcd.inspect.explain.clouds import balancers_of
 from gcd.inspect.explain.inspection import Inspection, Scanned
 from gcd.inspect.explain.model import Advice, Explanation
 from gcd.inspect.explain.policies import covers_of, facts_of
@@ -62,7 +63,10 @@ async def explain_object(
         enforced=is_enforced(verdict, survey),
         terminating_since=subject.meta.deletion_timestamp,
         owners=await owners_of(inspection, subject, entry),
-        dependents=dependents_of(inspection, subject, entry),
+        dependents=[
+            *dependents_of(inspection, subject, entry),
+            *balancers_of(entry.ref, survey.world),
+        ],
         users=use.uses if use else (),
         blockers=blockers,
         disk=disk,
@@ -78,10 +82,12 @@ async def explain_object(
     return explanation
 
 
-def explain_disk(survey: Survey, verdict: Verdict, shell: Shell) -> Explanation:
+def explain_in_cloud(survey: Survey, verdict: Verdict, shell: Shell) -> Explanation:
+    """A disk, a load balancer, or a part that one has left."""
     advice, enforced = advice_for(verdict, survey, shell), is_enforced(verdict, survey)
     timeline = Timelines(survey.world).of(verdict)
-    return Explanation(verdict, advice, enforced, disk=verdict, timeline=timeline)
+    disk = verdict if verdict.subject.kind == DISK else None
+    return Explanation(verdict, advice, enforced, users=verdict.uses, disk=disk, timeline=timeline)
 
 
 def _disk_of(survey: Survey, subject: Scanned) -> Verdict | None:

@@ -22,6 +22,7 @@ Remover = Literal[
     "API server",
     "endpoints controller",
     "volume controller",
+    "load balancer controller",
 ]
 
 LINK = "link"

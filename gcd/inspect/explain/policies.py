@@ -56,7 +56,7 @@ def facts_of(
     """What the verdict's own policy has done, and has still to do, before the object goes."""
     rules, now = inspection.world.rules, inspection.now
     policy = rules.policies.get(verdict.policy)
-    facts = [*_keep_until(entry, meta, now), *_kept_data(entry, timeline)]
+    facts = [*_keep_until(entry, meta, now), *_kept_data(entry, timeline), *_retained(timeline)]
     if timeline.unused_since:
         recorded = entry.traits.stamps.unused is not None
         note = f"from {keys.UNUSED_SINCE}" if recorded else "no enforcing gcd has recorded more"
@@ -129,6 +129,17 @@ def _kept_data(entry: Entry, timeline: Timeline) -> Iterator[Fact]:
         yield Fact("data kept until", ending, timeline.due_at)
     else:
         yield Fact("data kept for", f"{length} from when the claim is gone; {ending}")
+
+
+def _retained(timeline: Timeline) -> Iterator[Fact]:
+    if not timeline.driver:
+        return
+    size = "" if timeline.gib is None else f", {timeline.gib:,} GiB"
+    yield Fact("data of", f"{timeline.claim}{size}, on {timeline.driver}")
+    if timeline.released_at:
+        yield Fact(
+            "retained since", "its release, or a later change to Retain", timeline.released_at
+        )
 
 
 def _precautions(

@@ -85,7 +85,7 @@ export function policies(status) {
     ["Policy", "wide", (p) => [h("strong", null, p.policy), aside(p.description)]],
     ["Mode", "tight", (p) => tag(p.mode, p.mode === "enforce" ? "collect" : "plain")],
     ["Health", "text", (p) => health(p, status)],
-    ["Collects", "wide", (p) => [p.dependents, aside(`when ${p.when}`), p.ttls !== null && aside(`${plural(p.ttls, "object")} with a TTL`)]],
+    ["Collects", "wide", (p) => [p.dependents, aside(`when ${p.when}`), p.ttls !== null && aside(`${plural(p.ttls, "object")} with a TTL`), p.retained && aside(`${plural(p.retained.count, "retained volume")}, ${number(p.retained.gib)} GiB`)]],
     ["Then", "text", (p) => p.then.split("; ").map((step) => h("div", null, step))],
     ["Breaker", "tight", breaker],
     ...["upcoming", "blocked", "kept"].map((view) => [TABS[view], "figure", count(view)]),

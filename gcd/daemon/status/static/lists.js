@@ -13,6 +13,8 @@ const POLICY = ["Policy", "tight", (item) => item.policy];
 const VERDICT = ["Verdict", "tight", (item) => tag(item.verdict)];
 const STAGE = ["Stage", "figure", (item) => item.stage || "–"];
 const WHY = ["Why", "widest", why];
+const AGE = ["Age", "figure", (item) => (typeof item.ageSeconds === "number" ? duration(item.ageSeconds) : "–")];
+const COST = ["A month", "figure", (item) => money(item.monthlyCost, item.currency)];
 const RESULTS = { done: "keep", gone: "plain", failed: "bad", unknown: "hold", pending: "wait" };
 
 function when(item, status) {
@@ -37,9 +39,13 @@ export function upcoming(page, status) {
     " An object with a TTL shows from its warning or its expiry. To list every TTL: ",
     command("gcd plan"),
   ];
-  if (!page.total) return nothing(status, "Nothing is due", "An object shows here once its owner is gone, or nothing uses it.", later);
+  const retained = status.policies.some((policy) => policy.retained?.count) && [
+    " A retained volume shows from its warning or the end of its wait. To list them all: ",
+    command("gcd plan"),
+  ];
+  if (!page.total) return nothing(status, "Nothing is due", "An object shows here once its owner is gone, or nothing uses it.", later, retained);
   return [
-    h("p.lead", null, h("span", null, "Soonest first. Each time is the earliest: gcd checks the cause, the order and the users again before it deletes.", later)),
+    h("p.lead", null, h("span", null, "Soonest first. Each time is the earliest: gcd checks the cause, the order and the users again before it deletes.", later, retained)),
     rows([["When", "tight", (item) => when(item, status)], VERDICT, OBJECT, CAUSE, POLICY, STAGE, WHY], page),
   ];
 }
@@ -75,6 +81,11 @@ export function kept(page, status) {
   return [h("p.lead", null, "These stay although their owner is not present, their time runs out or nothing refers to them."), rows([OBJECT, CAUSE, POLICY, WHY], page)];
 }
 
+function timedVerdict(status) {
+  const isComing = (item) => item.verdict === "collect" || (item.verdict === "wait" && item.notBefore);
+  return ["Verdict", "tight", (item) => [tag(item.verdict), " ", isComing(item) && when(item, status)]];
+}
+
 function diskSum(title, sums) {
   const total = (field, some = sums) => some.reduce((sum, each) => sum + each[field], 0);
   const currencies = [...new Set(sums.map((each) => each.currency).filter(Boolean))];
@@ -90,7 +101,10 @@ function diskSum(title, sums) {
 }
 
 export function disks(page, status) {
-  if (!status.policies.some((policy) => policy.volumes)) {
+  if (!status.policies.some((policy) => policy.cause === "volumes")) {
+    if (status.policies.some((policy) => policy.retained)) {
+      return empty("No policy looks at a cloud's disks", "A csi policy's volumes are counted under Policies. To list them: ", command("gcd plan"));
+    }
     return empty("No policy looks at disks", "Add one with a ", h("code", null, "volumes"), " section to see leaked disks and their cost.");
   }
   if (!page.total && status.readingDisks) return nothing(status, "Looking for disks…", "gcd is still asking the cloud.");
@@ -100,14 +114,34 @@ export function disks(page, status) {
     ["Disk", "tight", (d) => [h("span.name", null, d.name), aside([d.type, d.zone].filter(Boolean).join(" · "))]],
     ["Class", "tight", (d) => d.class ?? "–"],
     ["Last claim", "text", (d) => [h("span.name", null, d.lastClaim || "–"), aside(d.persistentVolume)]],
-    ["Age", "figure", (d) => (typeof d.ageSeconds === "number" ? duration(d.ageSeconds) : "–")],
+    AGE,
     ["GiB", "figure", (d) => (d.gib ? number(d.gib) : "–")],
-    ["A month", "figure", (d) => money(d.monthlyCost, d.currency)],
-    ["Verdict", "tight", (d) => [tag(d.verdict), " ", (d.verdict === "collect" || (d.verdict === "wait" && d.notBefore)) && when(d, status)]],
+    COST,
+    timedVerdict(status),
     WHY,
   ];
   const byClass = classes.map((name) => diskSum(name || "other", page.sums.filter((sum) => sum.class === name)));
   return [h("div.sums", null, classes.length > 1 && diskSum("all", page.sums), byClass), rows(columns, page, "disks")];
+}
+
+export function balancers(page, status) {
+  if (!status.policies.some((policy) => policy.cause === "loadBalancers")) {
+    return empty("No policy looks at load balancers", "Add one with a ", h("code", null, "loadBalancers"), " section.");
+  }
+  if (!page.total && status.readingDisks) return nothing(status, "Looking for load balancers…", "gcd is still asking the cloud.");
+  if (!page.total) return nothing(status, "No leaked load balancers", "One shows here once its Service, Ingress or Gateway is gone.");
+  const columns = [
+    ["Load balancer", "wide", (b) => [h("span.name", null, b.name), aside(b.dnsName)]],
+    ["Type", "tight", (b) => b.type ?? b.kind],
+    ["Made for", "text", (b) => h("span.name", null, b.madeFor || b.loadBalancer || "–")],
+    AGE,
+    COST,
+    timedVerdict(status),
+    WHY,
+  ];
+  const { count, monthlyCost, currency } = page.sum;
+  const sum = h("div.sum", null, h("strong", null, money(monthlyCost, currency)), " a month", aside(`${plural(count, "load balancer")}, before traffic`));
+  return [h("div.sums", null, sum), rows(columns, page, "load balancers and parts")];
 }
 
 export function history(page) {

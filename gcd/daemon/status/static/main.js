@@ -4,14 +4,14 @@ import { h, show } from "./dom.js";
 import { duration, number, setClock } from "./format.js";
 import { drawEdges } from "./graph.js";
 import { footer, identityOf, judges, notices, policies } from "./health.js";
-import { blocked, disks, history as journal, kept, upcoming } from "./lists.js";
+import { balancers, blocked, disks, history as journal, kept, upcoming } from "./lists.js";
 import { empty } from "./parts.js";
 import { TABS, href, place, query } from "./place.js";
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 10000;
 const TYPING_MS = 200;
-const VIEWS = { policies, upcoming, blocked, kept, disks, history: journal };
+const VIEWS = { policies, upcoming, blocked, kept, disks, balancers, history: journal };
 
 const element = (id) => document.getElementById(id);
 const search = element("search");
@@ -57,6 +57,12 @@ async function poll() {
   draw();
 }
 
+// Most clusters have no policy for load balancers, and so no tab for them.
+function tabs() {
+  const wanted = place().view === "balancers" || latest?.status.policies.some(({ cause }) => cause === "loadBalancers");
+  return Object.entries(TABS).filter(([view]) => wanted || view !== "balancers");
+}
+
 function draw() {
   drawConnection();
   const at = place();
@@ -66,7 +72,7 @@ function draw() {
     const attributes = { href: href({ view, as: "" }), "aria-current": view === at.view && "page" };
     return h("a", attributes, title, count !== undefined && [" ", h("span.count", null, number(count))]);
   };
-  show(element("tabs"), Object.entries(TABS).map(tab));
+  show(element("tabs"), tabs().map(tab));
   if (status) {
     document.title = `${TABS[at.view]} · ${status.cluster} · gcd`;
     show(element("identity"), identityOf(status));
@@ -127,7 +133,7 @@ element("policy").addEventListener("change", ({ target }) => {
 });
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-  const view = Object.keys(TABS)[Number(event.key) - 1];
+  const view = tabs()[Number(event.key) - 1]?.[0];
   if (view) location.hash = href({ view, as: "" });
   if (event.key === "/") {
     event.preventDefault();

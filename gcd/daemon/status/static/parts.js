@@ -21,9 +21,10 @@ export function objectName(item) {
 export const object = (item) => [h("span.kind", null, item.kind), " ", objectName(item)];
 
 // The owner that is gone, or else the time or the disuse that the verdict is about.
-export function cause({ ownerLabel, cause, expiresAt, unusedSince, claim }) {
+export function cause({ ownerLabel, cause, expiresAt, unusedSince, claim, gib, madeFor, loadBalancer }) {
   if (ownerLabel) return h("a.name", { href: href({ owner: ownerLabel }), title: "Only this owner" }, ownerLabel);
-  if (claim) return ["data of ", h("span.name", null, claim)];
+  if (claim) return ["data of ", h("span.name", null, claim), gib ? aside(`${number(gib)} GiB`) : null];
+  if (madeFor || loadBalancer) return ["made for ", h("span.name", null, madeFor || loadBalancer)];
   if (expiresAt) return secondsUntil(expiresAt) >= 1 ? ["expires ", countdown(expiresAt)] : ["expired ", ago(expiresAt)];
   if (unusedSince) return ["unused for ", h("time", { datetime: unusedSince, title: unusedSince }, duration(-secondsUntil(unusedSince)))];
   return { expire: "expiry", unused: "disuse" }[cause] ?? "–";

@@ -6,6 +6,7 @@ export const TABS = {
   blocked: "Blocked",
   kept: "Kept",
   disks: "Disks",
+  balancers: "Load balancers",
   history: "History",
 };
 

@@ -14,6 +14,7 @@ from gcd.inspect.doctor.checks import (
     orphan,
     queue_cascade,
     released_volume,
+    target_binding,
     terminating,
     ttl_mark,
     webhook_path,
@@ -44,4 +45,5 @@ CHECKS = (
     Check("orphan", "Orphans that the built-in collector left", orphan.run),
     Check("released-volume", "Released volumes", released_volume.run, cluster_wide=True),
     Check("data-hold", "Kept data that nothing will release", data_hold.run, cluster_wide=True),
+    Check("target-binding", "TargetGroupBindings with no Service", target_binding.run),
 )
