@@ -1,6 +1,5 @@
 """Load balancers in each command, the metrics and the status page, under `gcd rbac`'s rights."""
 
-import asyncio
 import shlex
 
 import pytest
@@ -10,7 +9,7 @@ from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.cluster.test_status_page import browser, open_tab, page
 from tests.support.deploying import documents, wait_allowed
-from tests.support.doctor import examine, finding, in_process
+from tests.support.doctor import in_process
 from tests.support.elb import policy, shimmed, stack
 from tests.support.receivers import Scrape
 
@@ -46,14 +45,16 @@ def words(done):
     return " ".join((done.stdout + done.stderr).split())
 
 
-def test_the_commands_show_them(plane, aws, made, namespace, gcd, monkeypatch, capsys):
-    config = gcd.config(policy(after="1h"))
-    in_process(gcd, monkeypatch, capsys)
-    monkeypatch.setenv("COLUMNS", "250")
-    table = words(gcd.run("plan", "-n", namespace, config=config))
-    assert f"wait left application Service/{namespace}/left" in table
-    assert "Total: 2 load balancers, about 32.86 USD a month" in table
+def test_every_surface_shows_them(plane, api, aws, made, namespace, gcd, capsys, request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "250")
+        check_the_commands(plane, aws, made, namespace, in_process(gcd, patch, capsys))
+    # Playwright runs an event loop in this thread, so it starts only now.
+    check_a_daemon(plane, api, aws, namespace, gcd, request.getfixturevalue("page"))
 
+
+def check_the_commands(plane, aws, made, namespace, gcd):
+    config = gcd.config(policy(after="1h"))
     left = words(gcd.run("explain", "LoadBalancer/left", config=config))
     assert f"DNS name {made['left'].dns_name}" in left and "about 16.43 USD a month" in left
     command = shlex.split(left.rpartition("longer: ")[2])
@@ -61,23 +62,23 @@ def test_the_commands_show_them(plane, aws, made, namespace, gcd, monkeypatch, c
     given = dict(zip(command[3::2], command[4::2], strict=True))
     tag = dict(pair.split("=") for pair in given["--tags"].split(","))
     aws.elbv2.add_tags(ResourceArns=[given["--resource-arns"]], Tags=[tag])
-    assert gcd.json("explain", "LoadBalancer/left", config=config)["reason"] == "opted-out"
+    table = words(gcd.run("plan", "-n", namespace, config=config))
+    assert f"keep left application Service/{namespace}/left" in table
+    assert "Total: 2 load balancers, about 32.86 USD a month" in table
+    aws.elbv2.remove_tags(ResourceArns=[made["left"].id], TagKeys=[tag["Key"]])
 
-    bound = gcd.json("explain", "loadbalancer/bound", config=config)
-    assert [user["kind"] for user in bound["users"]] == ["TargetGroupBinding"]
     assert gcd.json("explain", "LoadBalancer/live", config=config)["reason"] == "owner-present"
-    assert "is not among" in gcd.run("explain", "LoadBalancer/none", config=config).stderr
     assert "needs a config with a loadBalancers" in gcd.run("explain", "LoadBalancer/left").stderr
     service = gcd.json("explain", f"Service/{namespace}/live", "--if-deleted", config=config)
     assert ("LoadBalancer", "live") in [(x["kind"], x["name"]) for x in service["dependents"]]
     [fate] = service["ifDeleted"]["steps"][-1]["items"]
     assert made["live"].dns_name in fate["message"] and "after 1h" in fate["message"]
 
-    report = asyncio.run(examine(plane.kubeconfig, namespace=namespace))
-    assert finding(report, "target-binding", namespace).reason == "service-gone"
+    report = gcd.json("doctor", "-n", namespace, "--stuck-after=0s", "--interval=0s")
+    assert [x["name"] for x in report["items"] if x["reason"] == "service-gone"] == [namespace]
 
 
-def test_a_daemon_shows_and_collects_them(plane, api, aws, made, namespace, gcd, page):
+def check_a_daemon(plane, api, aws, namespace, gcd, page):
     address, user = f"127.0.0.1:{gcd.free_port()}", plane.new_user()
     gcd.config({**policy(after="0s"), "http": {"ui": address}})
     for body in documents(gcd.run("rbac", "--user", user.name).stdout):

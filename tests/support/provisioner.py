@@ -24,7 +24,7 @@ class Provisioner:
         annotations = {} if static else {PROVISIONED_BY: self.driver}
         self.storage.add(handle)
         body = bodies.pv(f"{self._namespace}-{name}", spec=spec, annotations=annotations, **extra)
-        return self._api.create(body)
+        return self._api.create(body, manager="csi-provisioner")
 
     def backdate(self, volume, released_at):
         wait_until(lambda: self._api.get(volume)["status"]["phase"] == "Released", what="Released")

@@ -110,7 +110,10 @@ def test_load_balancers_need_reads_of_all_that_may_point_at_them():
     assert granted["services"] == granted["ingresses"] == granted["gateways"] == READ
     assert granted["targetgroupbindings"] == granted["ingressclassparams"] == WATCH
     assert granted["namespaces/kube-system"] == {"get"}
-    assert {plural for plural in granted if granted[plural] - READ} == {"clusterqueues", "localqueues"}
+    assert {plural for plural in granted if granted[plural] - READ} == {
+        "clusterqueues",
+        "localqueues",
+    }
     for user in USER_KINDS:
         assert any(plural.startswith(user.partition(".")[0].lower()) for plural in granted)
 

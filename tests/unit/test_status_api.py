@@ -130,7 +130,8 @@ async def test_each_verdict_is_in_one_list(get, board):
     assert names(await get("upcoming")) == ["due", "sooner", "later"]
     assert names(await get("blocked")) == ["tripped", "rejected", "used"]
     assert names(await get("kept")) == ["opted-out"]
-    assert (await get("status"))["counts"] == {"upcoming": 3, "blocked": 3, "kept": 1, "disks": 0}
+    counts = {"upcoming": 3, "blocked": 3, "kept": 1, "disks": 0, "balancers": 0}
+    assert (await get("status"))["counts"] == counts
 
 
 async def test_pages_cover_a_list_in_order_and_follow_it_as_it_shrinks(get, board):

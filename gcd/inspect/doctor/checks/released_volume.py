@@ -40,7 +40,9 @@ def _examine(exam: Examination, kind: Kind, volume: Object) -> None:
     meta, spec, status = volume.metadata, dig(volume.body, "spec"), dig(volume.body, "status")
     phase, claim, reclaim = status["phase"], spec["claimRef"], spec["persistentVolumeReclaimPolicy"]
     waited, handed = age(status.get("lastPhaseTransitionTime")), _handed_back_for(volume)
-    due_for = min((each for each in (waited, handed) if each is not None), default=None)
+    if handed is not None and waited is not None and handed > waited:
+        handed = None  # gcd only put the policy back, while it was still bound
+    due_for = waited if handed is None else handed
     early = due_for is not None and due_for < exam.options.stuck_after
     if reclaim != "Retain" and phase == "Released" and early:
         return  # its provisioner may be deleting it now
