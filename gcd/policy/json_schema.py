@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from gcd.policy.duration import format_duration
 from gcd.policy.preset_files import SCOPE_KEYS, preset_names
 from gcd.policy.schema import Config
-from gcd.policy.volumes import _NEEDED, _OPTIONAL
+from gcd.policy.volumes import NEEDED_KEYS, OPTIONAL_KEYS
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -55,13 +55,16 @@ def json_schema() -> dict[str, Any]:
 
 def _by_provider(provider: dict[str, Any]) -> list[dict[str, Any]]:
     """The keys that each provider of volumes needs, and those that it refuses."""
-    own = {name: (*_NEEDED.get(name, ()), *_OPTIONAL.get(name, ())) for name in provider["enum"]}
+    own = {
+        name: (*NEEDED_KEYS.get(name, ()), *OPTIONAL_KEYS.get(name, ()))
+        for name in provider["enum"]
+    }
     placing = {key for keys in own.values() for key in keys}
     rules = []
     for name, keys in own.items():
         chosen = {"properties": {"provider": {"const": name}}}
         named = {} if name == provider["default"] else {"required": ["provider"]}
-        then: dict[str, Any] = {"required": [to_camel(key) for key in _NEEDED.get(name, ())]}
+        then: dict[str, Any] = {"required": [to_camel(key) for key in NEEDED_KEYS.get(name, ())]}
         if name == "csi":
             then["propertyNames"] = {"enum": ["provider", "drivers", "collect"]}
             then["properties"] = {"collect": {"propertyNames": {"const": "retained"}}}

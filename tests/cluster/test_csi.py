@@ -56,8 +56,7 @@ def test_only_due_volumes_go_back_to_their_driver(
     going = [volumes["due"], volumes["also"]]
     due = f"PersistentVolume/{name_of(going[0])}"
 
-    for name in ("due", "twin"):
-        skip_grace(api, gcd, volumes[name], long_ago + 30 * DAY)
+    skip_grace(api, gcd, going[0], long_ago + 30 * DAY)
     items = {item["claim"].partition("/")[2]: item for item in gcd.plan(config=config)}
     assert {name: item["reason"] for name, item in items.items()} == {
         "due": "volume-retained",

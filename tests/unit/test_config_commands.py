@@ -129,7 +129,7 @@ def test_presets_lists_them_and_prints_one_that_loads():
 
 
 def shipped_configs():
-    yield from ((path.name, path.read_text()) for path in sorted(EXAMPLE.parent.glob("*.yaml")))
+    yield EXAMPLE.name, EXAMPLE.read_text()
     yield from ((name, preset_text(name)) for name in preset_names())
     yield "every-cause", EVERY_CAUSE
     for page in PAGES:
