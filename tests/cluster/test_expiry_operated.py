@@ -1,9 +1,10 @@
 """One daemon on expired and unused objects, with only the rights that `gcd rbac` prints.
 
-The tests share it. The last one releases the wave that the page shows, so they run in order.
+The tests share it. The last two change what the page shows, so they run in order.
 """
 
 import re
+import shlex
 from types import SimpleNamespace
 
 import pytest
@@ -134,6 +135,17 @@ def test_the_page_shows_each_cause_and_draws_no_owner(scene):
         group.get_by_role("link", name=f"{WAVE} blocked").click()
         expect(page.locator("tbody tr")).to_have_count(WAVE)
         assert faults == []
+
+
+def test_the_commands_that_explain_prints_keep_and_restore(scene, api):
+    for target in (f"cm/{scene.home}/warned", f"pv/{scene.home}-lasting"):
+        command = scene.gcd.json("explain", target)["next"]["command"]
+        done = scene.gcd.run(*shlex.split(command)[1:], input="y\n")
+        assert done.returncode == 0, done.stderr
+    warned = api.get("v1", "ConfigMap", "warned", scene.home)
+    assert keys.KEEP_UNTIL in warned["metadata"]["annotations"]
+    claim = api.get("v1", "PersistentVolumeClaim", "lasting", scene.home)
+    assert claim["spec"]["volumeName"] == f"{scene.home}-lasting"
 
 
 def test_approve_shows_a_wave_of_expired_objects_and_releases_no_later_one(scene, api):
