@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from gcd.core import breaker
+from gcd.core.causes.unused import nominate as nominate_unused
 from gcd.core.facts import Inquiry
 from gcd.core.index import cascade
-from gcd.core.index.users import UnreadableError, UseTracer
 from gcd.core.model import keys, kinds
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Linked, Ref
-from gcd.core.model.verdict import Verdict
-from gcd.core.references.needs import Relation, Target
+from gcd.core.model.verdict import Finding, Verdict
 from gcd.inspect.doctor.cascade import remove
 from gcd.inspect.doctor.owners import flaw
 from gcd.inspect.explain.inspection import USE_FINALIZERS, Inspection, Scanned
@@ -36,7 +35,7 @@ class Rehearsal:
         inquiry = Inquiry(world, {}, inspection.now)
         for entry in self._entries.values():
             if entry.may_fall_unused and entry.ref not in self._waited_for:
-                self._waited_for[entry.ref] = _users(entry.ref, inquiry)
+                self._waited_for[entry.ref] = _users(entry, inquiry)
         self._kept_data: list[Fate] = []
         self._tripped = {name for name in world.rules.policies if world.controls.of(name).trip}
         self._gone: dict[Ref, str] = {}
@@ -211,14 +210,10 @@ class Rehearsal:
         ]
 
 
-def _users(ref: Ref, inquiry: Inquiry) -> tuple[Ref, ...]:
-    """What keeps an object from counting as unused."""
-    tracer = UseTracer(inquiry)
-    try:
-        uses = [*tracer.of(ref), *tracer.by(Target.of(ref, Relation.BOUND))]
-        return *(use.user for use in uses), *tracer.accounts_of(ref)
-    except UnreadableError:
-        return ()
+def _users(entry: Entry, inquiry: Inquiry) -> tuple[Ref, ...]:
+    """What keeps an object from counting as unused. One user tells whose end would free it."""
+    found = (nominate_unused(entry.under(term), inquiry) for term in entry.terms)
+    return tuple(ref for each in found if isinstance(each, Finding) for ref in each.blockers)
 
 
 def _cause(
