@@ -65,6 +65,18 @@ def test_a_long_time_with_no_gcd_enforcing_starts_it_again(days_away, goes):
     assert bool(table.deleted) == goes
 
 
+def test_another_instances_stamp_is_left_alone_and_needs_no_verdict():
+    table = TimedTable(policy())
+    old = table.create(settings())
+    table.settle()
+    theirs = table.annotations(old)
+    table.restart(policy("Secret"), instance={"name": "other"})
+    assert table.reasons() == {}
+    table.restart(policy(), instance={"name": "other"})
+    assert table.reasons() == {"settings": "not-due"}
+    assert table.annotations(old) == theirs
+
+
 def test_taking_the_stamp_off_starts_it_again():
     table = TimedTable(policy())
     old = table.create(settings())

@@ -204,7 +204,8 @@ class Entry(msgspec.Struct, gc=False, eq=False):
             return not self.linkage.owners
         traits = self.traits
         held = traits.queue is not None and traits.queue.hold is not None
-        return held or traits.stamps is not NO_STAMPS or self.data_hold is not None
+        stamped = traits.stamps is not NO_STAMPS and traits.stamps.any_own
+        return held or stamped or self.data_hold is not None
 
     @property
     def policy(self) -> str:

@@ -35,6 +35,10 @@ class Stamps(msgspec.Struct, frozen=True, gc=False):
     due: Stamp | None = None
     warning: Stamp | None = None
 
+    @property
+    def any_own(self) -> bool:
+        return any(each and not each.foreign for each in (self.unused, self.due, self.warning))
+
 
 NO_STAMPS = Stamps()
 
