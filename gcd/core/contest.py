@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gcd.core.facts import Inquiry
 from gcd.core.index.timetable import Sighting
-from gcd.core.model.candidate import Ruling
+from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import ORDINARY, UNSURE, Reason
 from gcd.core.steps import mark
@@ -22,10 +22,13 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
     """The object as the cause that would remove it first sees it."""
     views = [entry] * (entry.linkage is not None) + [entry.under(term) for term in entry.terms]
     ruled = [(view, rule_on(view, inquiry)) for view in views]
-    inquiry.notes.sightings[entry.ref] = _sighting(entry, ruled, inquiry)
+    sighting = inquiry.notes.sightings[entry.ref] = _sighting(entry, ruled, inquiry)
     if entry.enforced and ruled[0][1].candidate is None:
         if mark.bookkeeping(entry, ruled[0][1], inquiry).action:
             return entry  # an owner's stale mark, or its wish to orphan, must not go unnoted
+    if sighting.unused_since == NEVER:
+        # One policy has stopped the clock of disuse, so another's time would never come.
+        ruled = [x for x in ruled if not (x[1].candidate and _is_disuse(x[1].candidate))]
     # A value that can't be read may have been meant to keep the object.
     unreadable = [view for view, r in ruled if r.finding.reason is Reason.MALFORMED_EXPIRY]
     best, ruling = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry.now))
@@ -36,6 +39,10 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
     return unreadable[0] if unreadable and best.term else best
 
 
+def _is_disuse(candidate: Candidate) -> bool:
+    return candidate.cause.reason is Reason.UNUSED
+
+
 def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
     finding, candidate = ruling.finding, ruling.candidate
     if candidate is None:
@@ -43,8 +50,7 @@ def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
     goes_at = NEVER if finding.outcome == "hold" else finding.not_before or now
     dormant = finding.reason is Reason.NOT_DUE
     # There is room for one warning, so causes that outbid each other would rewrite it for ever.
-    warned = finding.outcome == "wait" and is_warned(candidate, now)
-    turn = 0 if finding.outcome == "collect" else 1 if warned else 2
+    turn = 0 if finding.outcome == "collect" else 1 if is_warned(candidate, now) else 2
     return False, dormant, not view.enforced, turn, goes_at, _URGENCY[finding.outcome]
 
 

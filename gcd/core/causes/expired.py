@@ -14,6 +14,9 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Finding
 from gcd.policy.duration import NEVER
 
+# Of a group's newer members. The loss of any other shows at the next periodic sweep.
+MOST_FOLLOWED = 10
+
 
 def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     term = entry.term if entry.terms else None
@@ -48,6 +51,8 @@ def _among_newest(entry: Entry, term: Term, count: int, inquiry: Inquiry) -> Fin
     if len(found) < count:
         inquiry.wake_on(group)
         return Finding(Reason.AMONG_NEWEST, f"it is among the newest {count} of its group")
+    if entry.traits.stamps.warning:
+        inquiry.wake_on(*found[:MOST_FOLLOWED])  # if one goes, the warning may have to come off
     for ref in found if inquiry.live else ():
         there, known = inquiry.ask(Lookup(ref), inquiry.index.find(ref)), inquiry.index.get(ref)
         if isinstance(there, Unknown):
