@@ -59,7 +59,7 @@ GUARDS = {
     "snapshot-if-unseen": Removal("snapshot", History, "__init__", _always_witnessed),
     "warning": Removal("warned", wait, "notice_of", _giving(0.0)),
     "warning-comes-off": Removal("no-leak", stamp, "warning_is_void", _giving(False)),
-    "windows": Removal("window", wait, "within_windows", lambda _, ruling, __: ruling),
+    "windows": Removal("window", wait, "within_windows", lambda _, __, ruling, ___: ruling),
     **{name: guards.GUARDS[name] for name in _SHARED},
 }
 

@@ -27,3 +27,11 @@ def volume_of(claim, state):
     """The volume that a claim names, if that names it too."""
     volume = state.get(Key(VOLUME, "", claim["spec"]["volumeName"]))
     return volume if volume and claim_uid(volume) == uid(claim) else None
+
+
+def twins_of(volume, state):
+    """The keys of the other volumes that name its disk."""
+    volumes = ((key, body) for key, body in state.items() if key.kind == VOLUME)
+    return {
+        k for k, b in volumes if b["spec"]["csi"] == volume["spec"]["csi"] and uid(b) != uid(volume)
+    }

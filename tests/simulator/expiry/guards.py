@@ -14,8 +14,9 @@ from gcd.core import contest, wait
 from gcd.core.causes import data_expired, expired, term_wait, unused
 from gcd.core.causes.orphan_wait import OrphanWaits
 from gcd.core.facts import Inquiry
-from gcd.core.guards import controller, gitops, owner, restorable, use
+from gcd.core.guards import controller, gitops, owner, restorable, same_handle, second_hand, use
 from gcd.core.guards.second_hand import SecondHand
+from gcd.core.index import cascade, timetable
 from gcd.core.index.owners import Index
 from gcd.core.index.timetable import Timetable
 from gcd.core.model import keys, kinds, stamps
@@ -79,8 +80,8 @@ def _never_moved(original, annotations, key, *arguments):
     return replace(found, shown=found.at) if found and found.shown else found
 
 
-def _never_closing(original, ruling, inquiry):
-    found = original(ruling, inquiry)
+def _never_closing(original, entry, ruling, inquiry):
+    found = original(entry, ruling, inquiry)
     return ruling if found.action else found
 
 
@@ -137,6 +138,7 @@ GUARDS = {
     "controller": _without(controller),
     "gitops": _without(gitops),
     "gitops-inside": Removal("needed", SecondHand, "_why_remade", _giving("")),
+    "unreadable-inside": Removal("needed", second_hand, "_why_held", _giving("")),
     "restorable": _without(restorable),
     "user": _without(use),
     "disuse": Removal("early", unused, "_known_since", _giving(1.0)),
@@ -144,6 +146,8 @@ GUARDS = {
     "news-of-a-use": Removal("early", Index, "_announce_new_needs", _giving(None)),
     "stamp-comes-off": Removal("early", stamp, "_of_disuse", _only_adding),
     "copied-stamp": Removal("early", stamps, "digest", _giving("any")),
+    "reset": Removal("early", timetable, "_shows_disuse", _giving(False)),
+    "child": Removal("needed", cascade, "children", _giving(())),
     "blind-spot": Removal("needed", unused, "_blind_spot", _giving(None)),
     "warning": Removal("warned", wait, "notice_of", _giving(0.0)),
     "warning-of-this-time": Removal("warned", term_wait, "digest", _giving("any")),
@@ -151,12 +155,14 @@ GUARDS = {
     "moved-warning": Removal("warned", stamps, "_read", _never_moved),
     "warning-comes-off": Removal("warned", stamp, "warning_is_void", _giving(False)),
     "one-warning": Removal("rest", contest, "is_warned", _giving(False)),
-    "windows": Removal("window", wait, "within_windows", lambda _, ruling, __: ruling),
+    "stopped-clock": Removal("rest", contest, "_is_disuse", _giving(False)),
+    "windows": Removal("window", wait, "within_windows", lambda _, __, ruling, ___: ruling),
     "closing-window": Removal("window", wait, "within_windows", _never_closing),
     "retain": Removal("data", delete, "retaining", lambda _, root, action, __: action),
     "retain-comes-first": Removal("data", Executor, "_send_first", _whatever_came_of_it),
     "known-volumes": Removal("data", Inquiry, "unseen", _but_for_volumes),
     "kept-for-its-time": Removal("data", data_expired, "ends_at", _ending_at_once),
+    "same-disk": _without(same_handle, "data"),
     "copied-hold": Removal("data", projection, "read_data_hold", _any_volume),
     "hold-lapses-late": Removal("data", keep_data, "standing", _lapsed),
     "claim-on-the-server": Removal("data", keep_data, "standing", _by_the_index),
@@ -174,15 +180,16 @@ GUARDS = {
 # The guards that a storm seldom needs, by the plot that is aimed at them.
 _AIMED = {
     "newest": ("finished", "keep-newest", "newest-on-the-server", "news-of-a-group", "timers"),
-    "brief-use": ("disuse", "brief-use", "news-of-a-use", "stamp-comes-off"),
+    "brief-use": ("disuse", "brief-use", "news-of-a-use", "stamp-comes-off", "reset", "child"),
     "copied-stamp": ("copied-stamp",),
     "second-warning": (
         *("warning", "warning-of-this-time", "warning-since-the-owner", "moved-warning"),
         "warning-comes-off",
     ),
+    "stopped-clock": ("stopped-clock",),
     "two-warnings": ("one-warning",),
     "onlooker": ("own-right", "no-stamp-in-a-report", "enforcing-first"),
-    "rebinding": ("copied-hold",),
+    "rebinding": ("copied-hold", "same-disk"),
     "closing-window": ("windows", "closing-window"),
     "blind": ("blind-spot", "known-volumes"),
     "kept-data": (

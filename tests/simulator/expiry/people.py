@@ -10,11 +10,13 @@ from tests.simulator.expiry.bodies import (
     HOLD,
     TIDY,
     TTL,
+    UNUSED_SINCE,
     VOLUME,
     claim_of,
     reclaim_of,
 )
 from tests.simulator.expiry.controllers import reference_to_claim
+from tests.simulator.expiry.oracle.causes import taken_along
 from tests.simulator.objects import (
     DEFINITIONS,
     STATE,
@@ -59,6 +61,8 @@ class People:
             self.track: 0.7,
             self.copy: 1.5,
             self.edit_warning: 1,
+            self.reset_clock: 1.5 * ("unused" in policies),
+            self.give_child: 1,
             self._store.delete: 0.7,
         }
         self.deeds = {self._on_any(change): weight for change, weight in self._changes.items()} | {
@@ -167,7 +171,7 @@ class People:
         """With gcd's own annotations, under a new name or in place of the original."""
         if key.kind in ("ConfigMap", "Secret"):
             metadata = self._body(key)["metadata"]
-            if self._chance(0.5):
+            if self._chance(0.5) and not taken_along(self._body(key), self._store.objects):
                 self._store.erase(key)
             else:
                 key = key._replace(name=f"copy{self._store.serial}")
@@ -182,6 +186,17 @@ class People:
     def move_warning(self, key, from_now):
         moved = from_now and timestamp(self._store.now() + from_now)
         self._mark(key, {}, annotations={DELETE_AFTER: moved})
+
+    def reset_clock(self, key):
+        if UNUSED_SINCE in annotations(self._body(key)):
+            self._mark(key, {"reset_at": self._store.serial}, annotations={UNUSED_SINCE: None})
+
+    def give_child(self, key):
+        """That is a use to `unused`. Under any other cause, the child just goes along."""
+        if key.kind == "ConfigMap" and self._is_open(key.namespace):
+            owners = [reference_to(self._body(key), controller=False)]
+            child = Key("Lease", key.namespace, f"user{self._store.serial}")
+            self.create(child, ownerReferences=owners, truth={"needs": [Need("child", key)]})
 
     def use(self, key, by=None):
         """Return the user's key, if one could be made."""
@@ -288,7 +303,9 @@ class People:
     def change_volume(self, key=None):
         if key := key or self._some(VOLUME):
             pick = self._random.choice
-            pick((self.keep, self.keep_until, self._flip, self._flip, self.copy_hold))(key)
+            pick((self.keep, self.keep_until, self._flip, self._flip, self.copy_hold, self.twin))(
+                key
+            )
 
     def ambush_read(self, key):
         if key.kind == "Tenant" and key.name in TENANTS:
@@ -315,6 +332,15 @@ class People:
         other = "Retain" if reclaim_of(self._body(key)) == "Delete" else "Delete"
         self._store.merge(key, {"spec": {"persistentVolumeReclaimPolicy": other}})
 
+    def twin(self, key):
+        """A second volume for the same disk, as people make to get at kept data; or its end."""
+        twin, spec = key._replace(name=f"twin-{key.name}"), self._body(key)["spec"]
+        if key.name.startswith("twin"):
+            self.erase(key)
+        elif twin not in self._store.objects:
+            spec = {"csi": spec["csi"], "persistentVolumeReclaimPolicy": "Retain"}
+            self._store.create(new(twin, {"spec": spec, "status": {"phase": "Available"}}))
+
     def copy_hold(self, key):
         holds = [
             annotations(b)[HOLD] for b in self._store.objects.values() if HOLD in annotations(b)
@@ -340,6 +366,7 @@ class People:
             reclaim = "Delete" if self._chance(0.85) else "Retain"
             spec = {"claimRef": reference_to_claim(body), "persistentVolumeReclaimPolicy": reclaim}
             volume = Key(VOLUME, "", fields["spec"]["volumeName"])
+            spec["csi"] = {"driver": "example.com", "volumeHandle": f"disk-{volume.name}"}
             store.create(new(volume, {"spec": spec, "status": {"phase": "Bound"}}))
         return body
 

@@ -62,8 +62,12 @@ async def brief_use(run):
     await _begin(run, unused={"unused": {"after": "60s"}})
     key = _make(run, "ConfigMap", "idle")
     await asyncio.sleep(run.random.uniform(15, 25))
-    story = run.seed % 4
-    if story == 0:
+    story = run.seed % 6
+    if story == 4:
+        run.people.reset_clock(key)
+    elif story == 5:
+        run.people.give_child(key)
+    elif story == 0:
         run.people.copy(key)
     elif story == 1:
         run.people.use_briefly(key)
@@ -116,6 +120,17 @@ async def copied_stamp(run):
     await run.calm(after=40)
 
 
+async def newest_again(run):
+    """An object has been warned, and then the only newer one is deleted."""
+    run.clear_up()
+    await _begin(run, old={"expire": {"after": "5s", "keepNewest": 1}, "warn": "5000s"})
+    for name in ("older", "newer"):
+        key = _make(run, "ConfigMap", name)
+        await asyncio.sleep(run.random.uniform(2, 10))
+    run.store.delete(key)
+    await run.calm()
+
+
 async def second_warning(run):
     """A warning is edited, or its cause ends and returns before gcd can take it off."""
     await _begin(run, ttl={"warn": "30s"}, tenants={"warn": "30s", "unseenGrace": "0s"})
@@ -149,6 +164,23 @@ async def two_warnings(run):
     ]
     await _begin(run, ttl=own[0], old=own[1] | {"expire": {"after": "1s"}})
     run.people.give_ttl(_make(run, "ConfigMap", "both"), 0)
+    await run.calm()
+
+
+async def held_after_all(run):
+    """Two policies warn of a Namespace that neither may delete, as a TTL in it can't be read."""
+    await _begin(run, ttl={"warn": "20s"}, tenants={"warn": "5s", "unseenGrace": "0s"})
+    namespace = _make(run, "Namespace", "preview", tenant="ghost")
+    run.people.give_ttl(namespace, 0)
+    run.people.give_ttl(_make(run, "ConfigMap", "inside", namespace.name), "bad")
+    await run.calm()
+
+
+async def stopped_clock(run):
+    """One policy of disuse keeps an object that another, which warns, would take."""
+    own = {"unused": {"after": "5s"}}
+    await _begin(run, unused=own, idle=own | {"despite": ["gitops"], "warn": "20s"})
+    run.people.track(_make(run, "ConfigMap", "tracked"))
     await run.calm()
 
 
@@ -251,13 +283,16 @@ async def kept_data(run):
 
 
 async def rebinding(run):
-    """A kept volume gets a new claim, up to the moment at which its time ends, or is copied."""
+    """A kept volume gets a new claim, up to the moment at which its time ends; or a twin."""
     await _begin(run, ttl={"keepData": "30s"})
     claim, other = _make(run, CLAIM, "data"), _make(run, CLAIM, "other")
+    kept = Key(VOLUME, "", run.store.objects[claim]["spec"]["volumeName"])
     run.people.give_ttl(claim, 0)
     await _until(lambda: claim not in run.store.objects)
     await asyncio.sleep(run.random.choice((5, 25, 30)) + run.random.random())
-    if run.seed % 4:
+    if run.seed % 4 == 1:
+        run.people.twin(kept)
+    elif run.seed % 4:
         run.people.rebind()
     else:
         volume = Key(VOLUME, "", run.store.objects[other]["spec"]["volumeName"])
@@ -278,6 +313,7 @@ async def timed_cron(run):
 
 PLOTS = {
     "newest": newest,
+    "newest-again": newest_again,
     "brief-use": brief_use,
     "frequent-use": frequent_use,
     "interlude": interlude,
@@ -286,6 +322,8 @@ PLOTS = {
     "two-warnings": two_warnings,
     "second-thoughts": second_thoughts,
     "longer-grace": longer_grace,
+    "held-after-all": held_after_all,
+    "stopped-clock": stopped_clock,
     "onlooker": onlooker,
     "closing-window": closing_window,
     "blind": blind,

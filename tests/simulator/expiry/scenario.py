@@ -10,11 +10,12 @@ _KINDS = {
     "old": ("ConfigMap", CLAIM),
     "jobs": ("Job",),
     "unused": ("ConfigMap", CLAIM, "Secret", "ServiceAccount", "RoleBinding"),
+    "idle": ("ConfigMap", CLAIM),
     "tenants": ("ConfigMap", CLAIM, "Namespace"),
 }
 _CASTS = (
     *(["ttl"], ["unused"], ["jobs"], ["ttl", "jobs"], ["ttl", "unused"], ["ttl", "old"]),
-    *(["ttl", "tenants"], ["unused", "tenants"], ["tenants"], list(_KINDS)),
+    *(["ttl", "tenants"], ["unused", "tenants"], ["tenants"], ["unused", "idle"], list(_KINDS)),
 )
 
 
@@ -25,6 +26,7 @@ class Scenario:
         self.random = random
         self.policies = random.choice(_CASTS)
         self.kinds = list(dict.fromkeys(kind for name in self.policies for kind in _KINDS[name]))
+        self._journal = {"keyFile": "key"} if self.chance(0.7) else {}  # no reload changes it
         self.large = ["Pod"] * self.chance(0.05)
         self.breaker = self.chance(0.2) and {
             "maxDeletes": random.randint(1, 4),
@@ -43,14 +45,14 @@ class Scenario:
             "instance": {"namespace": STATE.namespace},
             "limits": {"requestsPerSecond": pick((200, 200, 10)), "workers": pick((1, 4, 32))},
             "breaker": self.breaker,
-            "journal": {"keyFile": "key"} if self.chance(0.7) else {},
+            "journal": self._journal,
             "windows": pick(WINDOWS) if self.chance(0.15) else [],
             "policies": [self.policy(name) for name in self.random.sample(names, len(names))],
         }
 
     def policy(self, name):
         pick = self.random.choice
-        scope = {"selector": TIDY} if name in ("old", "unused") else {}
+        scope = {"selector": TIDY} if name in ("old", "unused", "idle") else {}
         policy = {
             "name": name,
             "objects": [
@@ -74,11 +76,13 @@ class Scenario:
         after = pick(("5s", "20s", "20s", "90s"))
         newest = pick((0, 1, 1, 2))
         groups = {"groupBy": "metadata.labels.app"} if newest and self.chance(0.6) else {}
+        unused = {"unused": {"after": after, "scaledDown": self.chance(0.5)}}
         return {
             "ttl": {"expire": {"after": {"annotation": TTL}, "at": {"annotation": EXPIRES}}},
             "old": {"expire": {"after": after, "keepNewest": newest} | groups},
             "jobs": {"expire": {"after": after, "from": "finished", "keepNewest": newest} | groups},
-            "unused": {"unused": {"after": after, "scaledDown": self.chance(0.5)}},
+            "unused": unused,
+            "idle": unused,
             "tenants": {
                 "owner": {"kind": "Tenant", "name": {"label": "tenant"}},
                 "unseenGrace": pick(("0s", "5s", "40s", "90s")),

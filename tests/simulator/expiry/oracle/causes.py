@@ -61,7 +61,8 @@ def opts_out(body, now):
 
 def users_of(key, state, policy=None):
     """The key of each, and the sort of its need."""
-    waived = "spare" if policy and policy.get("unused", {}).get("scaledDown") else ""
+    unused = policy and policy.get("unused")
+    waived = "child" if not unused else "spare" if unused.get("scaledDown") else ""
     return {
         (user, need.sort)
         for user, body in state.items()
@@ -103,7 +104,7 @@ def is_among_newest(policy, body, state):
 
 
 def taken_along(root, state):
-    """A Namespace's contents, or an object's children. No child has two parents, or children."""
+    """A Namespace's contents, or an object's children. Nothing ever keeps a grandchild."""
     if root["kind"] == "Namespace":
         return [body for key, body in state.items() if key.namespace == key_of(root).name]
     own = root["metadata"]["uid"]
@@ -123,6 +124,8 @@ def wanted_along(config, policy, root, state, now):
         remade = inside and "owner" not in policy and "gitops" not in policy.get("despite", ())
         whys = {
             "opts out": opts_out(body, now),
+            "has a TTL that can't be read": is_unreadable(config, body)
+            and not any(reference["controller"] for reference in references(body)),
             "has an owner": tenant_of(config, body) in state,
             "is in use": not inside and users_of(key, state),
             "would be made again": remade and truth(body).get("tracked"),

@@ -4,7 +4,7 @@ import math
 
 from tests.simulator.expiry.bodies import UNUSED_SINCE
 from tests.simulator.expiry.oracle import causes
-from tests.simulator.objects import annotations, key_of, time_of, uid, version
+from tests.simulator.objects import annotations, key_of, time_of, truth, uid, version
 from tests.simulator.oracle.needs import seconds
 
 
@@ -69,10 +69,18 @@ class Clocks:
         )
 
     def _ends_of_uses(self, policy, body):
-        """Each change to something that used the object until then."""
+        """Each change to something that used the object until then, and each reset by a person."""
         key = key_of(body)
         return [
             change
             for change in self._store.history[self._store.life_of(body)[0].serial :]
-            if change.before and causes.users_of(key, {change.key: change.before}, policy)
+            if change.before
+            if causes.users_of(key, {change.key: change.before}, policy)
+            or (change.key == key and _is_reset(change))
         ]
+
+
+def _is_reset(change):
+    return change.after and truth(change.after).get("reset_at") != truth(change.before).get(
+        "reset_at"
+    )

@@ -8,6 +8,7 @@ from tests.simulator.expiry.bodies import (
     claim_of,
     claim_uid,
     reclaim_of,
+    twins_of,
 )
 from tests.simulator.expiry.oracle import causes
 from tests.simulator.objects import annotations, key_of, terminating, uid
@@ -95,6 +96,8 @@ class Data:
 
         for key in write.throughout(claims):
             yield "data", f"{key} names it"
+        for key in write.throughout(lambda state: twins_of(volume, state)):
+            yield "data", f"{key} names the same disk"
 
     def _claim_went_at(self, volume):
         changes = self._store.by_kind[CLAIM]

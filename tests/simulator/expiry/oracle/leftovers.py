@@ -1,6 +1,6 @@
 """What gcd must still do in the calm. Where the manual leaves a doubt, nothing is demanded."""
 
-from tests.simulator.expiry.bodies import CLAIM, UNUSED_SINCE, VOLUME, claim_of, claim_uid
+from tests.simulator.expiry.bodies import CLAIM, UNUSED_SINCE, VOLUME, claim_of, claim_uid, twins_of
 from tests.simulator.expiry.oracle import causes
 from tests.simulator.objects import (
     annotations,
@@ -31,6 +31,9 @@ def leftovers(config, store, oracle):
             continue
         policies = causes.enforcing(config, body)
         due = [policy for policy in policies if _is_due(config, policy, body, state, soon)]
+        # Policies of disuse share one clock, which any of them can stop.
+        stopped = any("unused" in policy and policy not in due for policy in policies)
+        due = [policy for policy in due if not (stopped and "unused" in policy)]
         if any(_is_free(config, policy, body, state, soon) for policy in due):
             found.append(("no-leak", f"{key} is still there"))
         if oracle.warnings.is_on(body) and not any(seconds(policy["warn"]) for policy in due):
@@ -92,4 +95,5 @@ def _must_be_let_go(config, volume, holder, state, soon):
         return not terminating(claim)
     claims = (body for key, body in state.items() if key.kind == CLAIM)
     awaited = any(claim["spec"]["volumeName"] == key_of(volume).name for claim in claims)
+    awaited = awaited or twins_of(volume, state)
     return claim_uid(volume) and not awaited and not causes.opts_out(volume, soon)

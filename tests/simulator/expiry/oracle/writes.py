@@ -127,8 +127,11 @@ class ExpiryOracle(Oracle):
                 yield "warned", "it opts out, so the warning is false"
         if UNUSED_SINCE in write.written:
             # The next process will trust it. It rests on the index as it was when the pass began.
-            policy = next(policy for policy in policies if "unused" in policy)
-            since = self.clocks.unused_since(policy, body, sent, sent.time - LONGEST_PASS)
+            since = max(
+                self.clocks.unused_since(policy, body, sent, sent.time - LONGEST_PASS)
+                for policy in policies
+                if "unused" in policy
+            )
             if time_of(annotations(write.after)[UNUSED_SINCE]) + ROUNDING < since:
                 yield "early", f"its disuse can't have begun before {since:.3f}s"
             self.clocks.stamped(write.after)
@@ -178,7 +181,9 @@ class _Write:
             # Under `unused`, no kind is ever given up on.
             known = self.known(state, awaited=lambda _: "unused" in policy)
             users = causes.users_of(self.key, state, policy)
-            users = {(k, sort) for k, sort in users if sort != "mention" or k in known}
+            users = {
+                (k, sort) for k, sort in users if sort not in ("mention", "child") or k in known
+            }
             along = causes.wanted_along(config, policy, body, state, now)
             if self.key.kind != "Namespace":
                 along &= causes.wanted_along(config, policy, body, known, now)
