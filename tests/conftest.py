@@ -1,5 +1,6 @@
 """Fixtures for every test. docs/development.md is the guide."""
 
+import functools
 import os
 import secrets
 from contextlib import ExitStack
@@ -121,7 +122,11 @@ def kueue(api):
 
 @pytest.fixture(scope="session")
 def shared_moto():
-    with moto_server() as server:
+    from botocore.loaders import create_loader
+
+    # With a loader each, this process's boto3 sessions would parse EC2's large model again.
+    with moto_server() as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("botocore.session.create_loader", functools.cache(create_loader))
         yield server
 
 
