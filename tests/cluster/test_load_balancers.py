@@ -1,14 +1,17 @@
 """One daemon and one account, with each public report of a leaked or lost load balancer in it."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
 
 from gcd.sandbox import bodies
+from gcd.sandbox.aws import REGION
 from gcd.sandbox.waiting import wait_until
 from tests.support import iam
 from tests.support.daemon import Gcd
-from tests.support.elb import CONTROLLER, OIDC, OWNED, SECRET, policy, shimmed, stack
+from tests.support.elb import CONTROLLER, OIDC, OWNED, SECRET, policy, stack
+from tests.support.sweep import SweepShim, run
 
 BINDINGS = ("elbv2.k8s.aws", "TargetGroupBinding")
 GROUP_NAME = "alb.ingress.kubernetes.io/group.name"
@@ -23,7 +26,7 @@ def ingress(name, namespace, **extra):
 def world(api, plane, shared_moto, unique, tmp_path_factory):
     """The daemon has started, and deleted what nothing holds."""
     shared_moto.reset()
-    with pytest.MonkeyPatch.context() as patch, shimmed(shared_moto, patch) as shim:
+    with pytest.MonkeyPatch.context() as patch, SweepShim(shared_moto) as shim:
         for name, value in (shared_moto.env | {"AWS_ENDPOINT_URL": shim.url}).items():
             patch.setenv(name, value)
         gcd = Gcd(tmp_path_factory.mktemp("balancers"), plane.kubeconfig, unique("gcd"))
@@ -32,7 +35,8 @@ def world(api, plane, shared_moto, unique, tmp_path_factory):
             w = SimpleNamespace(api=api, shim=shim, aws=shim.aws, gcd=gcd)
             w.ns = api.create(bodies.namespace(unique("shop")))["metadata"]["name"]
             set_the_scene(w)
-            w.daemon = gcd.start(policy(after="0s"))
+            w.config = gcd.config(policy(after="0s"))
+            w.daemon = gcd.start(w.config)
             wait_gone(w, {*w.left.ids, *w.classic.ids, w.blocked.id, *w.blocked.target_groups})
             yield w
         finally:
@@ -101,9 +105,17 @@ def written(w):
     return set(map(iam.target_of, w.shim.writes()))
 
 
+def items(w, *args):
+    """What a command prints. It runs in this process, which has parsed AWS's models already."""
+    cluster = [] if args[0] == "sweep" else ["--kubeconfig", w.gcd.kubeconfig]
+    done = run(*args, *cluster, "-c", w.config, "-o", "json")
+    assert done.status == 0, done.err
+    return json.loads(done.out)["clusters" if args[0] == "sweep" else "items"]
+
+
 @pytest.fixture(scope="module")
 def plan(world):
-    return {item["name"]: item for item in world.gcd.plan()}
+    return {item["name"]: item for item in items(world, "plan")}
 
 
 def test_a_load_balancer_goes_then_its_target_groups_then_its_own_group(world):
@@ -172,8 +184,7 @@ def test_taking_its_tags_off_saves_it_even_at_the_last_moment(world):
         world.aws.elb.remove_tags(LoadBalancerNames=[name], Tags=keys)
 
     def results():
-        items = world.gcd.json("history")["items"]
-        return {item["result"] for item in items if item["name"] == name} - {"pending"}
+        return {x["result"] for x in items(world, "history") if x["name"] == name} - {"pending"}
 
     noted = world.shim.on("CreateTags", times=1, after=save)  # the last write before the deletion
     world.api.delete(world.services["saved"])
@@ -190,9 +201,26 @@ def test_the_iam_policy_allows_each_call_and_no_deletion_without_gcds_tags(world
 
 
 def test_restore_makes_it_again_from_a_journal_with_no_secret(world):
-    (item,) = world.gcd.json("restore", "LoadBalancer/left")["items"]
+    (item,) = items(world, "restore", "LoadBalancer/left")
     assert item["result"] == "restored" and "the DNS name is new" in item["message"]
     assert world.aws.tags(world.aws.modern()["left"])["gcd/keep"] == "true"
     assert {f"left-{n}" for n in range(3)} <= world.aws.target_groups().keys()
-    records = str(world.gcd.json("history", "--objects"))
+    records = str(items(world, "history", "--objects"))
     assert "https://id.example" in records and SECRET not in records + world.daemon.log()
+
+
+def test_a_swept_one_comes_back_and_the_next_sweep_keeps_it(world):
+    aws, tags = world.aws, stack("ingress", "shop/web") | {"elbv2.k8s.aws/cluster": "deleted"}
+    old = aws.balancer("swept", tags)
+    sweep = "sweep", "--region", REGION, "--cluster-name", "deleted", "--requests-per-second", 1000
+    items(world, *sweep, "--apply", "--yes")
+    left = aws.everything()
+    assert old.ids.isdisjoint(left)
+
+    (item,) = items(world, "restore", "LoadBalancer/swept")
+    assert item["result"] == "restored" and f"{old.dns_name} is lost" in item["message"]
+    (listener,) = aws.elbv2.describe_listeners(LoadBalancerArn=aws.modern()["swept"])["Listeners"]
+    assert listener["DefaultActions"][0]["TargetGroupArn"] == aws.target_groups()["swept-0"]
+    assert [aws.tags(each)["gcd/keep"] for each in aws.everything() - left] == ["true"] * 3
+    (cluster,) = items(world, *sweep)
+    assert [item["message"] for item in cluster["items"]] == ["it has the tag gcd/keep"]

@@ -5,11 +5,9 @@ import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cache
 from unittest import mock
 
 import urllib3
-from botocore.loaders import create_loader
 
 from gcd.cli import main
 from gcd.sandbox.aws import REGION
@@ -17,8 +15,6 @@ from tests.support.ec2 import Rule
 from tests.support.elb import ElbShim, pairs
 
 ACCOUNT = "123456789012"
-
-_shared_loader = cache(create_loader)  # or each session would parse EC2's large model again
 
 
 def owned(cluster):
@@ -84,7 +80,7 @@ class SweepShim(ElbShim):
     def tag(self, resource, tags):
         self.ec2.create_tags(Resources=[resource], Tags=pairs(tags))
 
-    def instance(self, tags=None, disk=None):
+    def instance(self, tags=None, disk=None, device="/dev/sdf"):
         placed = {"Placement": {"AvailabilityZone": f"{REGION}a"}, "MinCount": 1, "MaxCount": 1}
         made = self.ec2.run_instances(ImageId="ami-12345678", **placed)["Instances"][0][
             "InstanceId"
@@ -92,7 +88,7 @@ class SweepShim(ElbShim):
         if tags:
             self.tag(made, tags)
         if disk:
-            self.ec2.attach_volume(VolumeId=disk, InstanceId=made, Device="/dev/sdf")
+            self.ec2.attach_volume(VolumeId=disk, InstanceId=made, Device=device)
         return made
 
     def disks(self):
@@ -133,7 +129,6 @@ def run(*args, answer=lambda: ""):
         mock.patch.object(sys, "argv", ["gcd", *map(str, args)]),
         mock.patch.object(sys, "stdin", _Person(answer)),
         mock.patch.object(main.app, "registered_commands", []),
-        mock.patch("botocore.session.create_loader", _shared_loader),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -55,6 +55,17 @@ def test_any_odd_answer_is_a_cloud_error(ec2):
             asyncio.run(cloud.list_disks(None, ""))
 
 
+def test_a_disk_that_aws_manages_is_listed_although_hidden_and_is_kept(ec2):
+    operator = (
+        "<operator><managed>true</managed><principal>eks.amazonaws.com</principal></operator>"
+    )
+    items = DISK + DISK.replace("</item>", f"{operator}</item>")
+    ec2.answers = [(200, f"<Response><volumeSet>{items}</volumeSet></Response>")]
+    disks, _ = asyncio.run(Ebs(Volumes(region="eu-west-1")).list_disks([ID], ""))
+    assert ec2.calls[0]["IncludeManagedResources"] == "true"
+    assert [disk.manager for disk in disks] == ["", "eks.amazonaws.com"]
+
+
 def test_a_call_stays_within_ec2s_200_filter_values(ec2):
     cloud = Ebs(Volumes(region="eu-west-1"))
     ec2.answers = [(200, "<Response><snapshotSet/></Response>")]

@@ -56,6 +56,8 @@ async def pages(fetch, *args):
         (CONTROLLER | {"gateway.k8s.aws.nlb/stack": "shop/web"}, "Gateway/shop/web"),
         (AUTO | {"service.eks.amazonaws.com/stack": "shop/web"}, "Service/shop/web"),
         (AUTO | {"ingress.eks.amazonaws.com/stack": "team"}, "IngressGroup/team"),
+        (AUTO | {"gateway.eks.amazonaws.com.alb/stack": "shop/web"}, "Gateway/shop/web"),
+        (AUTO | {"gateway.eks.amazonaws.com.nlb/stack": "shop/web"}, "Gateway/shop/web"),
         (V1, "Ingress/shop/web"),
         (V1 | {"kubernetes.io/service-name": "backend"}, "Ingress/shop/web"),
         ({"ingress.k8s.aws/cluster": "prod", "ingress.k8s.aws/stack": "a/b"}, "Ingress/a/b"),
@@ -91,13 +93,15 @@ def test_what_is_shared_or_has_another_cluster_says_so():
 
 
 def test_a_target_counts_unless_it_is_surely_out_of_service():
-    def serves(state, type="ip"):
+    def serves(state, type="ip", reason="Target.Timeout"):
         group = Part(kind="TargetGroup", name="a", uid="a", settings={"TargetType": type})
-        return elb_shapes.may_serve(group, [{"TargetHealth": {"State": state}}] * bool(state))
+        target = {"TargetHealth": {"State": state, "Reason": reason}}
+        return elb_shapes.may_serve(group, [target] * bool(state))
 
     assert all(map(serves, ("healthy", "initial", "unavailable", "a-new-state")))
     assert not any(map(serves, ("unhealthy", "unhealthy.draining", "unused", "draining", None)))
     assert serves("unhealthy", "lambda") and serves("unused", "alb") and not serves(None, "lambda")
+    assert serves("unhealthy", reason="Target.ResponseCodeMismatch")  # AWS fails open
 
     def classic(state, reason):
         return elb_shapes.classic_may_serve([{"State": state, "ReasonCode": reason}])
@@ -174,6 +178,10 @@ def test_no_failed_call_passes_for_an_absence_or_for_no_targets(shim, cloud, run
         run(cloud.read_part(part))
     shim.on("DescribeTargetHealth", times=1, error=(400, "Throttling"))
     assert run(cloud.read_part(part)) == part
+    shim.on("DescribeLoadBalancers", error=(400, "DependencyThrottle"))
+    with pytest.raises(CloudError) as refused:
+        run(cloud.list_balancers(""))
+    assert refused.value.cause == "throttled"
 
 
 def test_tags_go_on_and_come_off_and_things_go_in_order(shim, cloud, run):

@@ -176,3 +176,10 @@ def test_drafts_leave_out_what_aws_gives_but_does_not_take():
     like = Balancer(name="a", uid="a", type="network", dns_name="", created=0)
     draft = elb_drafts.modern(like, {"AvailabilityZones": zones}, addresses=True)
     assert draft["SubnetMappings"] == [{"SubnetId": "s", "AllocationId": "eipalloc-1"}]
+    for nat in ("on", "off"):
+        kept = {"IpamPools": {"Ipv4IpamPoolId": "ipam-pool-1"}, "AvailabilityZones": zones}
+        draft = elb_drafts.modern(
+            like, kept | {"EnablePrefixForIpv6SourceNat": nat}, addresses=True
+        )
+        assert draft["IpamPools"] == kept["IpamPools"]
+        assert draft.get("EnablePrefixForIpv6SourceNat") == {"on": "on", "off": None}[nat]

@@ -75,7 +75,16 @@ def test_it_lists_by_cluster_with_costs_and_writes_nothing(aws, tmp_path):
     aws.instance(owned("kops.k8s.local"))
     aws.ec2.stop_instances(InstanceIds=[aws.instance({CLUSTER_API + "asleep": "owned"})])
     aws.instance({"eks:cluster-name": "LOUD"})
-    aws.instance(owned("live"), disk=aws.disk(owned("alias")))
+    node = aws.instance(owned("live"), disk=aws.disk(owned("alias")))
+    aws.instance(disk=aws.disk(owned("k3s")), device="/dev/xvdaa")
+    idle = aws.aws.classic("shop/idle", tags=owned("idle"))
+    aws.aws.elb.register_instances_with_load_balancer(
+        LoadBalancerName=idle.name, Instances=[{"InstanceId": node}]
+    )
+    aws.edits["DescribeInstanceHealth"] = lambda _, data: data.replace(b"InS", b"OutOfS")
+    (failing,) = aws.aws.balancer("fails", controllers("failing"), own_group=False).target_groups
+    aws.aws.register(failing, node)
+    aws.health[failing] = "unhealthy"
     aws.aws.register(aws.aws.balancer("serves", controllers("serving")).target_groups[0])
     for each in ("live", "mixed", "capi", "kops.k8s.local", "no.nodes", "asleep", "loud"):
         aws.disk(owned(each))
@@ -89,7 +98,7 @@ def test_it_lists_by_cluster_with_costs_and_writes_nothing(aws, tmp_path):
         "dead": "gone",
         "live": "exists",
         **dict.fromkeys(("kops.k8s.local", "asleep"), "has-instances"),
-        **dict.fromkeys(("alias", "serving"), "in-use"),
+        **dict.fromkeys(("alias", "k3s", "serving", "idle", "failing"), "in-use"),
         **dict.fromkeys(("mixed", "loud", "capi", "no.nodes", "\x9b[bold]x"), "unproven"),
     }
     assert (document["account"], document["disksWithNoCluster"]) == (ACCOUNT, [nameless])
@@ -100,6 +109,7 @@ def test_it_lists_by_cluster_with_costs_and_writes_nothing(aws, tmp_path):
         balancer.security_groups[0]: None,
     }
     assert "checking cluster dead" in found.err
+    assert {call["IncludeManagedResources"] for call in aws.seen("DescribeInstances")} == {"true"}
 
     table = sweep()
     assert f"Account {ACCOUNT}" in table.out and "can't rule out" in table.out

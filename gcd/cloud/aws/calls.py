@@ -20,11 +20,14 @@ T = TypeVar("T")
 CONNECTIONS = 16  # to each service
 
 _IAM_NAMES = {"elb": "elasticloadbalancing", "elbv2": "elasticloadbalancing"}
+# An account may leave what AWS manages, as for EKS Auto Mode, out of these lists.
+_MAY_HIDE = ("DescribeInstances", "DescribeVolumes")
 _NO_PERMISSION = {"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
 _CAUSES: dict[str, Cause] = {
     **dict.fromkeys(("AuthFailure", "ExpiredToken", "RequestExpired"), "denied"),
     **dict.fromkeys(("InvalidClientTokenId", "OptInRequired", "Blocked"), "denied"),
     **dict.fromkeys(("RequestLimitExceeded", "Throttling", "ThrottlingException"), "throttled"),
+    **dict.fromkeys(("TooManyRequestsException", "DependencyThrottle"), "throttled"),
     "SnapshotCreationPerVolumeRateExceeded": "throttled",
     "ConcurrentSnapshotLimitExceeded": "throttled",
     **dict.fromkeys(("InvalidVolume.NotFound", "InvalidSnapshot.NotFound"), "missing"),
@@ -99,12 +102,20 @@ class Aws:
                     max_pool_connections=CONNECTIONS,
                     user_agent_extra=f"gcd/{__version__}",
                 )
-                self._clients[service] = session.client(service, self.region, config=config)
+                client = session.client(service, self.region, config=config)
+                for action in _MAY_HIDE:
+                    client.meta.events.register(f"before-call.ec2.{action}", _ask_for_hidden)
+                self._clients[service] = client
             return self._clients[service]
 
 
 def pairs(tags: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+
+def _ask_for_hidden(params: dict[str, Any], **_: object) -> None:
+    """It goes straight into the request, since an older botocore refuses the parameter."""
+    params["body"]["IncludeManagedResources"] = "true"
 
 
 @contextmanager

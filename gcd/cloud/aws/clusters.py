@@ -1,15 +1,11 @@
 """What AWS shows of the clusters in a region: EKS's own, and instances with a cluster's tags."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from botocore.session import get_session
+from typing import Any
 
 from gcd.cloud.aws.calls import Aws, AwsError
-
-T = TypeVar("T")
 
 EKS_NAME = re.compile(r"[0-9A-Za-z][-0-9A-Za-z_]{0,99}")
 CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
@@ -24,11 +20,13 @@ _KEYS = (
     "kubernetes.io/cluster-name",
 )
 _AUTOSCALER_SETTINGS = re.compile(r"k8s\.io/cluster-autoscaler/(enabled|node-template/.*)")
+# The EBS driver starts at /dev/xvdaa. A person attaches a disk under one letter, such as /dev/sdf.
+_DRIVERS_DEVICE = re.compile(r"/dev/xvd[a-z]{2}")
 
 
 @dataclass(frozen=True)
 class Node:
-    """An instance that is not terminated, and has some cluster's tag."""
+    """An instance that is not terminated, and has some cluster's tag or a driver's disk."""
 
     id: str
     clusters: frozenset[str]
@@ -41,21 +39,16 @@ class Clusters:
     def __init__(self, region: str) -> None:
         """Blocks."""
         self._aws = Aws(region, "--region")
-        # An account may hide EKS Auto Mode's instances. An older botocore can't ask for them.
-        action = get_session().get_service_model("ec2").operation_model("DescribeInstances")
-        self._hidden_too = dict.fromkeys(
-            {"IncludeManagedResources"} & {*action.input_shape.members}, True
-        )
 
     async def list_names(self, token: str) -> tuple[list[str], str]:
         """One page of EKS's clusters, with those that are only registered there."""
         page = {"nextToken": token} if token else {}
-        return await self._eks("ListClusters", _names, include=["all"], **page)
+        return await self._aws.call("eks", "ListClusters", _names, include=["all"], **page)
 
     async def status(self, name: str) -> str | None:
         """None only where EKS itself says that it has no such cluster."""
         try:
-            return await self._eks("DescribeCluster", _status, name=name)
+            return await self._aws.call("eks", "DescribeCluster", _status, name=name)
         except AwsError as error:
             if error.code != "ResourceNotFoundException":
                 raise
@@ -66,17 +59,7 @@ class Clusters:
     ) -> tuple[list[Node], str]:
         asked: dict[str, Any] = {"NextToken": token} if token else {}
         asked["Filters"] = [{"Name": key, "Values": values} for key, values in filters.items()]
-        return await self._aws.call(
-            "ec2", "DescribeInstances", _nodes, MaxResults=1000, **self._hidden_too, **asked
-        )
-
-    async def _eks(self, action: str, read: Callable[[Any], T], **asked: Any) -> T:
-        try:
-            return await self._aws.call("eks", action, read, **asked)
-        except AwsError as error:
-            if error.code == "TooManyRequestsException":
-                error.cause = "throttled"
-            raise
+        return await self._aws.call("ec2", "DescribeInstances", _nodes, MaxResults=1000, **asked)
 
 
 def node_filters(name: str) -> list[dict[str, list[str]]]:
@@ -101,7 +84,7 @@ def _names(answer: Any) -> tuple[list[str], str]:
 def _nodes(answer: Any) -> tuple[list[Node], str]:
     items = [item for group in answer["Reservations"] for item in group["Instances"]]
     nodes = (_node(item) for item in items if item["State"]["Name"] != "terminated")
-    return [node for node in nodes if node.clusters], answer.get("NextToken") or ""
+    return [node for node in nodes if node.clusters or node.disks], answer.get("NextToken") or ""
 
 
 def _node(item: dict[str, Any]) -> Node:
@@ -109,5 +92,9 @@ def _node(item: dict[str, Any]) -> Node:
     names = {tags[key] for key in _KEYS if tags.get(key)}
     for key in (key for key in tags if not _AUTOSCALER_SETTINGS.fullmatch(key)):
         names.update(key.removeprefix(start) for start in _KEY_STARTS if key.startswith(start))
-    disks = (each.get("Ebs", {}).get("VolumeId") for each in item.get("BlockDeviceMappings", ()))
+    disks = (
+        each.get("Ebs", {}).get("VolumeId")
+        for each in item.get("BlockDeviceMappings", ())
+        if names or _DRIVERS_DEVICE.fullmatch(each.get("DeviceName", ""))
+    )
     return Node(item["InstanceId"], frozenset(names), frozenset(filter(None, disks)))

@@ -80,7 +80,7 @@ def disk_of(item: dict[str, Any]) -> Disk:
         clusters=tuple(sorted({*marks, *(tags[key] for key in _CLUSTER_NAMES if key in tags)})),
         owners=tuple(name for name, value in marks.items() if value == "owned"),
         shared=any(value != "owned" for value in marks.values()),
-        manager=next(managers, ""),
+        manager=next(managers, _operator(item)),
         made_for_volume=tags.get(f"{_MADE_FOR}pv/name") or tags.get("CSIVolumeName", ""),
         made_for_claim="/".join(claim) if all(claim) else "",
     )
@@ -90,6 +90,12 @@ def snapshot_of(item: dict[str, Any]) -> Snapshot:
     state = _SNAPSHOT_STATES.get(item["State"], "failed")
     started = item["StartTime"].timestamp()
     return Snapshot(item["SnapshotId"], item.get("VolumeId", ""), state, started, _tags(item))
+
+
+def _operator(item: dict[str, Any]) -> str:
+    """The AWS service that manages it, as EKS Auto Mode does its nodes' own disks."""
+    operator = item.get("Operator", {})
+    return (operator.get("Principal") or "an AWS service") if operator.get("Managed") else ""
 
 
 def _tags(item: dict[str, Any]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gcd.cloud.aws.elb_shapes import Item, only
+from gcd.cloud.aws.elb_shapes import BALANCER_FIELDS, Item, only
 from gcd.core.balancers.model import Balancer
 
 _SOURCES = ("IpRanges", "Ipv6Ranges", "PrefixListIds", "UserIdGroupPairs")
@@ -57,7 +57,9 @@ def modern(like: Balancer, settings: Item, *, addresses: bool) -> Item:
             if addresses and like.type == "network":
                 subnet |= only(address, "AllocationId", "PrivateIPv4Address", "IPv6Address")
         subnets.append(subnet)
-    own = only(settings, "Scheme", "IpAddressType")
+    own = only(settings, *BALANCER_FIELDS)
+    if own.get("EnablePrefixForIpv6SourceNat") == "off":
+        del own["EnablePrefixForIpv6SourceNat"]  # the default, and only some types take the key
     return {"Name": like.name, "Type": like.type, "SubnetMappings": subnets, **own}
 
 

@@ -109,7 +109,8 @@ class Reads:
             ]
         )
         settings = group.settings | {"Attributes": attributes}
-        return replace(group, healthy=shapes.may_serve(group, targets), settings=settings)
+        healthy, instances = shapes.may_serve(group, targets), shapes.instances_in(targets)
+        return replace(group, healthy=healthy, instances=instances, settings=settings)
 
     async def whole_target_groups(self, **which: Any) -> list[Part]:
         try:
@@ -178,7 +179,13 @@ class Reads:
         settings = only(item, "Scheme", "Subnets", "AvailabilityZones", "HealthCheck")
         settings |= only(item, "ListenerDescriptions", "BackendServerDescriptions")
         settings |= {"Attributes": attributes, "Policies": policies}
-        return Details(False, shapes.classic_may_serve(instances), tuple(groups), settings)
+        return Details(
+            protected=False,
+            healthy=shapes.classic_may_serve(instances),
+            parts=tuple(groups),
+            settings=settings,
+            instances=tuple(each["InstanceId"] for each in item.get("Instances", ())),
+        )
 
     async def _modern(self, balancer: Balancer, item: Item) -> Details:
         which = {"LoadBalancerArn": balancer.uid}
@@ -189,12 +196,13 @@ class Reads:
             self._listeners(balancer),
         ]
         attributes, target_groups, groups, listeners = await together(calls)
-        settings = only(item, "Scheme", "IpAddressType", "AvailabilityZones")
+        settings = only(item, *shapes.BALANCER_FIELDS, "AvailabilityZones")
         return Details(
             protected=attributes.get("deletion_protection.enabled", "false").lower() != "false",
             healthy=any(group.healthy for group in target_groups),
             parts=(*target_groups, *groups),
             settings=settings | {"Attributes": attributes, "Listeners": listeners},
+            instances=tuple(sorted({x for group in target_groups for x in group.instances})),
         )
 
     async def _listeners(self, balancer: Balancer) -> list[Item]:

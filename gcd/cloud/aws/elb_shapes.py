@@ -20,9 +20,15 @@ MONTHLY_COSTS = {CLASSIC: 18.25, "network": 16.43, "application": 16.43}
 
 _SETTLED = ("active", "active_impaired", "failed")
 _OUT_OF_SERVICE = ("unhealthy", "unhealthy.draining", "unused", "draining")
+# With no healthy target, AWS sends requests to all. So one that fails only by its status serves.
+_ANSWERS = "Target.ResponseCodeMismatch"
 _CHECKED_TARGETS = ("instance", "ip")  # of others, such as Lambdas, the state says little
 _NAMED_BY_UID = re.compile(r"a([0-9a-f]{31})")
 _OWN_GROUP = "k8s-elb-"
+BALANCER_FIELDS = (
+    *("Scheme", "IpAddressType", "EnablePrefixForIpv6SourceNat"),
+    *("CustomerOwnedIpv4Pool", "IpamPools"),
+)
 TARGET_GROUP_FIELDS = (
     *("Protocol", "ProtocolVersion", "Port", "VpcId", "TargetType", "IpAddressType", "Matcher"),
     *("HealthCheckEnabled", "HealthCheckProtocol", "HealthCheckPort", "HealthCheckPath"),
@@ -95,9 +101,16 @@ def security_group_of(item: Item) -> Part:
 def may_serve(group: Part, targets: Iterable[Item]) -> bool:
     checked = group.settings.get("TargetType", "instance") in _CHECKED_TARGETS
     return any(
-        not checked or target.get("TargetHealth", {}).get("State") not in _OUT_OF_SERVICE
-        for target in targets
+        not checked
+        or health.get("State") not in _OUT_OF_SERVICE
+        or health.get("Reason") == _ANSWERS
+        for health in (target.get("TargetHealth", {}) for target in targets)
     )
+
+
+def instances_in(targets: Iterable[Item]) -> tuple[str, ...]:
+    ids = {each.get("Target", {}).get("Id", "") for each in targets}
+    return tuple(sorted(each for each in ids if each.startswith("i-")))
 
 
 def classic_may_serve(instances: Iterable[Item]) -> bool:

@@ -27,6 +27,8 @@ _STACKS: dict[str, _Sort] = {
     "ingress.eks.amazonaws.com/stack": "Ingress",
     "gateway.k8s.aws.alb/stack": "Gateway",
     "gateway.k8s.aws.nlb/stack": "Gateway",
+    "gateway.eks.amazonaws.com.alb/stack": "Gateway",
+    "gateway.eks.amazonaws.com.nlb/stack": "Gateway",
 }
 # EKS's own group for the whole cluster, and whatever a CloudFormation stack manages.
 _MANAGED = ("aws:eks:cluster-name", "aws:cloudformation:")

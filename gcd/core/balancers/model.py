@@ -48,6 +48,7 @@ class Part(Tagged, frozen=True, kw_only=True):
     balancers: tuple[str, ...] = ()  # the uids of those that the cloud says use it
     healthy: bool = False  # it has a target that is, or may be, in service
     settings: dict[str, Any] = {}  # what its provider needs to make it again
+    instances: tuple[str, ...] = ()  # the machines among its targets, in any state
 
 
 class Details(msgspec.Struct, frozen=True, rename="camel"):
@@ -57,6 +58,7 @@ class Details(msgspec.Struct, frozen=True, rename="camel"):
     healthy: bool  # it has a target that is, or may be, in service
     parts: tuple[Part, ...]  # all that it uses, its own or not
     settings: dict[str, Any] = {}  # what its provider needs to make it again
+    instances: tuple[str, ...] = ()  # the machines among its targets, in any state
 
 
 class Balancer(Tagged, frozen=True, kw_only=True):

@@ -60,19 +60,29 @@ async def standing_now(name: str, region: Region, calls: Calls) -> Standing:
 
 
 def sign_of_life(
-    disks: Iterable[Disk], balancers: Iterable[Balancer], nodes: Iterable[Node]
+    disks: Iterable[Disk], balancers: Iterable[Balancer], nodes: Sequence[Node]
 ) -> Standing | None:
     """A live cluster may tag with a name that is not its own. Then its idle things are needed."""
     holders = {disk: node for node in nodes for disk in node.disks}
     for disk in disks:
         if (node := holders.get(disk.id)) and not opt_out(disk.tags):
-            holder = f"{node.id}, a node of cluster {min(node.clusters)}"
-            return Standing("in-use", f"its disk {disk.id} is attached to {holder}; {_TO_GO_ON}")
+            why = f"its disk {disk.id} is attached to {_described(node)}; {_TO_GO_ON}"
+            return Standing("in-use", why)
     for balancer in balancers:
-        if balancer.details and balancer.details.healthy and not opt_out(balancer.tags):
-            why = f"its load balancer {balancer.name} has a healthy target; {_TO_GO_ON}"
+        if balancer.details is None or opt_out(balancer.tags):
+            continue
+        targets = [_described(node) for node in nodes if node.id in balancer.details.instances]
+        if targets or balancer.details.healthy:
+            target = f"the target {targets[0]}" if targets else "a healthy target"
+            why = f"its load balancer {balancer.name} has {target}; {_TO_GO_ON}"
             return Standing("in-use", why)
     return None
+
+
+def _described(node: Node) -> str:
+    if node.clusters:
+        return f"{node.id}, a node of cluster {min(node.clusters)}"
+    return f"{node.id}, an instance that looks like a node"
 
 
 def _alike(name: str, others: Iterable[str]) -> list[str]:

@@ -192,15 +192,9 @@ def _with_parts(items: list[Item]) -> Iterator[Item]:
         balancer = item.resource
         if item.goes and isinstance(balancer, Balancer) and balancer.details:
             for part in balancer.details.parts:
-                if _is_own(part, balancer) and part.uid not in named:
+                if balancer.owns(part) and part.uid not in named:
                     named.add(part.uid)
                     until = keys.KEEP_UNTIL if keys.kept_until(part.tags) > now() else ""
                     key = tags.opt_out(part.tags) or until
                     why = f"it has the tag {key}" if key else f"it follows {balancer.name}"
                     yield Item(part, item.scope, goes=not key, why=why, follows=balancer.name)
-
-
-def _is_own(part: Part, balancer: Balancer) -> bool:
-    if part.shared or part.clusters != balancer.clusters:
-        return False
-    return part.made_for == balancer.name or (bool(part.stack) and part.stack == balancer.stack)
