@@ -129,6 +129,7 @@ def run(*args, answer=lambda: ""):
         mock.patch.object(sys, "argv", ["gcd", *map(str, args)]),
         mock.patch.object(sys, "stdin", _Person(answer)),
         mock.patch.object(main.app, "registered_commands", []),
+        mock.patch("gcd.engine.once.LINGER", 0.2),  # it is for what follows in a cluster
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -25,7 +25,6 @@ def account(shared_moto):
     shared_moto.reset()
     with SweepShim(shared_moto) as shim, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", shim.url)
-        patch.setattr("gcd.engine.once.LINGER", 0.2)  # it is for what follows in a cluster
         yield shim
 
 
