@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from msgspec import structs
+
 from gcd.core.facts import World
 from gcd.core.model import kinds
 from gcd.core.model.objects import format_time
@@ -53,6 +55,12 @@ def is_news(verdict: Verdict) -> bool:
     return verdict.reason is not Reason.NO_POLICY or verdict.subject.kind in kinds.QUEUES
 
 
+def _aged_as(verdict: Verdict, today: dict[str, Any] | None) -> Verdict:
+    if not (verdict.details and today and "ageSeconds" in today):
+        return verdict
+    return structs.replace(verdict, details=verdict.details | {"ageSeconds": today["ageSeconds"]})
+
+
 @dataclass
 class Listing:
     """Some of a survey's verdicts, with what it takes to show them once the survey is over."""
@@ -76,7 +84,9 @@ class Listing:
     def revise(self, forecast: Iterable[Verdict], world: World) -> None:
         """Take a forecast's verdicts. Its clock has run on, so the times stay those of today."""
         earlier, timelines = {v.subject: v.policy for v in self.verdicts}, Timelines(world)
-        self.verdicts = in_order({v.subject: v for v in forecast if is_news(v)}.values())
+        details = {v.subject: v.details for v in self.verdicts}
+        latest = {v.subject: v for v in forecast if is_news(v)}.values()
+        self.verdicts = in_order(_aged_as(v, details.get(v.subject)) for v in latest)
         for verdict in self.verdicts:
             if earlier.get(verdict.subject) != verdict.policy:
                 self.timelines[verdict.subject] = Timeline(timelines.cause(verdict))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from jsonschema import Draft202012Validator
+from msgspec.structs import replace
 from ruamel.yaml import YAML
 
 from gcd.cloud.azure.spelling import from_azure
@@ -17,6 +18,7 @@ from gcd.core.model.verdict import Verdict
 from gcd.core.references.balancers import USER_KINDS
 from gcd.inspect.doctor.checks import released_volume
 from gcd.inspect.explain.clouds import verdicts_named
+from gcd.inspect.items import Listing
 from gcd.policy.errors import ConfigError
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config
@@ -144,6 +146,13 @@ def test_a_load_balancers_warning_goes_to_its_services_team():
     [notice] = desk.told("a")
     assert notice.items[0].why.endswith("web.example.com will be lost for good")
     assert desk.told("b") == []
+
+
+def test_a_forecast_keeps_todays_age():
+    world = Table({"name": "p", "volumes": GCE}).world
+    listing = Listing.of([replace(disk("d@z"), details={"ageSeconds": 5})], world, 0)
+    listing.revise([replace(disk("d@z"), outcome="collect", details={"ageSeconds": 3605})], world)
+    assert [(x["verdict"], x["ageSeconds"]) for x in listing.items()] == [("collect", 5)]
 
 
 def test_a_disk_may_be_named_without_its_place():

@@ -55,7 +55,7 @@ def _coming(verdict: Verdict, survey: Survey, shell: Shell, timeline: Timeline) 
     if command := keep_in_cloud(verdict, max(due or 0, survey.began) + 7 * DAY, survey.world):
         return Advice(f"{message} To keep it about a week longer:", join(*command))
     if timeline.cause == "csi":
-        message += " Its driver then deletes the data, with no snapshot."
+        message += " Its driver will delete the data, with no snapshot."
     elif timeline.cause not in ("expire", "unused") and not warned:
         return Advice(message)
     # The time that is given counts from now, so it must reach past the object's own.
