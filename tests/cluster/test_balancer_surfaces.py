@@ -10,6 +10,7 @@ from gcd.sandbox.waiting import wait_until
 from tests.cluster.test_status_page import browser, open_tab, page
 from tests.support.deploying import documents, wait_allowed
 from tests.support.doctor import in_process
+from tests.support.ec2 import Rule
 from tests.support.elb import policy, shimmed, stack
 from tests.support.receivers import Scrape
 
@@ -20,9 +21,14 @@ NEEDED = {"services", "ingresses", "gateways", "targetgroupbindings", "namespace
 
 
 @pytest.fixture
-def aws(moto, monkeypatch):
-    with shimmed(moto, monkeypatch) as shim:
-        yield shim.aws
+def shim(moto, monkeypatch):
+    with shimmed(moto, monkeypatch) as running:
+        yield running
+
+
+@pytest.fixture
+def aws(shim):
+    return shim.aws
 
 
 @pytest.fixture
@@ -51,6 +57,14 @@ def test_every_surface_shows_them(plane, api, aws, made, namespace, gcd, capsys,
         check_the_commands(plane, aws, made, namespace, in_process(gcd, patch, capsys))
     # Playwright runs an event loop in this thread, so it starts only now.
     check_a_daemon(plane, api, aws, namespace, gcd, request.getfixturevalue("page"))
+
+
+def test_a_cloud_that_cant_be_read_is_not_called_clean(shim, gcd, monkeypatch, capsys):
+    shim.rules.append(Rule("DescribeLoadBalancers", None, (403, "AccessDenied")))
+    config = gcd.config(policy())
+    said = words(in_process(gcd, monkeypatch, capsys).run("plan", config=config))
+    assert "this leaves out: balancers" in said and "no load balancer is left" not in said
+    assert "cloud can't be read" in words(gcd.run("explain", "LoadBalancer/a", config=config))
 
 
 def check_the_commands(plane, aws, made, namespace, gcd):
