@@ -10,7 +10,7 @@ from gcd.sandbox.aws import REGION
 from gcd.sandbox.waiting import wait_until
 from tests.support import iam
 from tests.support.daemon import Gcd
-from tests.support.elb import CONTROLLER, OIDC, OWNED, SECRET, policy, stack
+from tests.support.elb import CONTROLLER, OIDC, OWNED, SECRET, policy, shimmed, stack
 from tests.support.sweep import SweepShim, run
 
 BINDINGS = ("elbv2.k8s.aws", "TargetGroupBinding")
@@ -26,7 +26,7 @@ def ingress(name, namespace, **extra):
 def world(api, plane, shared_moto, unique, tmp_path_factory):
     """The daemon has started, and deleted what nothing holds."""
     shared_moto.reset()
-    with pytest.MonkeyPatch.context() as patch, SweepShim(shared_moto) as shim:
+    with pytest.MonkeyPatch.context() as patch, shimmed(shared_moto, patch, SweepShim) as shim:
         for name, value in (shared_moto.env | {"AWS_ENDPOINT_URL": shim.url}).items():
             patch.setenv(name, value)
         gcd = Gcd(tmp_path_factory.mktemp("balancers"), plane.kubeconfig, unique("gcd"))

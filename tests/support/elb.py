@@ -6,8 +6,10 @@ import xml.etree.ElementTree as ET
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
+import boto3
 import urllib3
 
 from gcd.sandbox.aws import REGION
@@ -131,10 +133,20 @@ def _page(data, start, size):
 
 
 @contextmanager
-def shimmed(moto, monkeypatch):
-    """gcd reaches moto through it."""
-    with ElbShim(moto) as shim:
+def shimmed(moto, monkeypatch, kind=ElbShim):
+    """gcd reaches moto through it. In this process it shares clients, which are slow to make."""
+    session, clients, making = boto3.Session(), {}, threading.Lock()
+
+    def client(service, region, config):
+        with making:
+            if (service, region) not in clients:
+                clients[service, region] = session.client(service, region, config=config)
+        return clients[service, region]
+
+    shared = SimpleNamespace(region_name=REGION, client=client)
+    with kind(moto) as shim:
         monkeypatch.setenv("AWS_ENDPOINT_URL", shim.url)
+        monkeypatch.setattr("gcd.cloud.aws.calls.boto3", SimpleNamespace(Session=lambda: shared))
         yield shim
 
 

@@ -13,6 +13,7 @@ from gcd.core.disks import tags
 from gcd.core.disks.model import Disk
 from gcd.repair.sweep import identities
 from gcd.sandbox.aws import REGION
+from tests.support.elb import shimmed
 from tests.support.iam import OPERATORS
 from tests.support.sweep import ACCOUNT, SweepShim, owned, run
 
@@ -23,8 +24,7 @@ CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
 @pytest.fixture(scope="module")
 def account(shared_moto):
     shared_moto.reset()
-    with SweepShim(shared_moto) as shim, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", shim.url)
+    with pytest.MonkeyPatch.context() as patch, shimmed(shared_moto, patch, SweepShim) as shim:
         yield shim
 
 
