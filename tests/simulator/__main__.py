@@ -8,6 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
+from tests.simulator.clouds import PLOTS as CLOUD_PLOTS
+from tests.simulator.clouds import plot_of
 from tests.simulator.disks.run import PLOT as DISKS
 from tests.simulator.disks.run import simulate_disks
 from tests.simulator.expiry.plots import PLOTS as EXPIRY_PLOTS
@@ -37,7 +39,7 @@ def _parse(arguments):
     parser.add_argument("--trace", action="store_true", help="with --seed, print all that happens")
     parser.add_argument(
         "--plot",
-        choices=[*PLOTS, DISKS, EXPIRY, *EXPIRY_PLOTS],
+        choices=[*PLOTS, DISKS, EXPIRY, *EXPIRY_PLOTS, *CLOUD_PLOTS],
         help="play this in place of the storm",
     )
     options = parser.parse_args(arguments)
@@ -48,6 +50,8 @@ def _parse(arguments):
 
 def _play(seed, *, plot, trace=False):
     """Every tenth seed is about disks, and three in ten are about expiry and disuse."""
+    if cloud := CLOUD_PLOTS.get(plot or plot_of(seed)):
+        return cloud(seed, trace=trace)
     if plot == DISKS or (not plot and seed % 10 == 9):
         return simulate_disks(seed, trace=trace)
     if plot in (EXPIRY, *EXPIRY_PLOTS) or (not plot and seed % 10 in (1, 4, 7)):

@@ -52,6 +52,13 @@ KINDS |= {
     "Job": Shape("batch/v1", True),
     "StatefulSet": Shape("apps/v1", True),
 }
+# And only those about clouds these.
+KINDS |= {
+    "VolumeAttachment": Shape("storage.k8s.io/v1", False),
+    "Gateway": Shape("gateway.networking.k8s.io/v1", True),
+    "TargetGroupBinding": Shape("elbv2.k8s.aws/v1beta1", True),
+    "IngressClassParams": Shape("elbv2.k8s.aws/v1beta1", False),
+}
 
 
 class Key(NamedTuple):

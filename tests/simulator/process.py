@@ -67,6 +67,7 @@ class Process:
             observer=_Narrator(run, self._name),
             journal=FaultyJournal(run, self),
             is_leader=self._is_leader,
+            providers=run.providers(self),
         )
         self.task = run.loop.create_task(self._live())
 
@@ -125,7 +126,7 @@ class Process:
 def _command(run):
     config, random = parsed(run.config), Random(run.random.getrandbits(64))
     cluster, clock = MemoryCluster(run.server), strict_clock(run.loop)
-    return SurveyEngine(config, cluster, clock=clock, random=random)
+    return SurveyEngine(config, cluster, clock=clock, random=random, providers=run.providers())
 
 
 async def _change_state(run, change):

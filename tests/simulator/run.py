@@ -116,6 +116,10 @@ class Run:
     def _make_controllers(self):
         return Controllers(self)
 
+    def providers(self, process=None):
+        """The clouds that a process reaches; or with none, a person's command."""
+        return {}
+
     def note(self, text):
         if self._tracing:
             self.trace.append(f"{self.loop.time():9.3f}  {text}")

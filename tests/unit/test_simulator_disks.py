@@ -11,10 +11,10 @@ import pytest
 
 from tests.simulator.__main__ import main
 from tests.simulator.disks.bodies import NOTE, VOLUME, about, disk_key
-from tests.simulator.disks.cloud import CloudWeather
 from tests.simulator.disks.guards import GUARDS, seed_that_notices
 from tests.simulator.disks.oracle.needs import settings_of
 from tests.simulator.disks.run import simulate_disks
+from tests.simulator.disks.wire import CloudWeather
 from tests.simulator.faults import Weather
 from tests.simulator.objects import annotations
 

@@ -24,6 +24,18 @@ def name_of(body):
     return body["metadata"]["name"]
 
 
+def address_of(disk):
+    """What the cloud calls it. Where that is NAME@PLACE, its name in the store is its uid."""
+    return disk.get("address", name_of(disk))
+
+
+def of_namesakes(disk, kind, state):
+    """The objects that were meant for another disk, and whose text fits this one too."""
+    fits = disk.get("address"), disk.get("address", "").partition("@")[0] + "@"
+    found = (body for body in every(kind, state) if truth(body).get("says", "") in fits)
+    return [body for body in found if truth(body)["disk"] != name_of(disk)]
+
+
 def disk_key(name):
     return Key(DISK, "", name)
 

@@ -1,40 +1,23 @@
 """The Cloud port, over the store. Its answers pass through gcd's own reading of EC2's shapes."""
 
-import asyncio
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from gcd.cloud.aws import ebs_shapes
 from gcd.ports.cloud import CloudError, Provider
-from tests.simulator.disks.bodies import DISK, SNAPSHOT, body_of, disk_key, every, name_of
-from tests.simulator.faults import LATENCY, SLOW_CALL
+from tests.simulator.disks.bodies import (
+    DISK,
+    SNAPSHOT,
+    address_of,
+    body_of,
+    disk_key,
+    every,
+    name_of,
+)
+from tests.simulator.disks.wire import Wire
 from tests.simulator.objects import EPOCH, Key
 
 ACCOUNT, OTHER_ACCOUNT = "111", "222"
 ACTIONS = ("list-disks", "list-snapshots", "tag", "snapshot", "delete-disk", "delete-snapshot")
-
-
-@dataclass
-class CloudWeather:
-    lag: float = 0.0  # the most seconds by which a read may be behind
-    failure: float = 0.0
-    failing_snapshots: float = 0.0
-    snapshot_takes: float = 1.0  # at most
-    deletion_takes: float = 0.0
-    page: int = 500
-    denied: set = field(default_factory=set)
-
-    @classmethod
-    def drawn(cls, random):
-        pick = random.choice
-        return cls(
-            lag=pick((0, 0, 2, 15)),
-            failure=pick((0, 0, 0.05, 0.2)),
-            failing_snapshots=pick((0, 0, 0.4)),
-            snapshot_takes=pick((1, 10, 60)),
-            deletion_takes=pick((0, 3, 40)),
-            page=pick((500, 500, 2)),
-        )
 
 
 class Account:
@@ -57,10 +40,11 @@ class Account:
 
     def snapshot(self, disk, tags, **truth):
         run, weather = self._run, self._run.cloud_weather
-        if self._find(disk_key(disk))["state"] == "deleting":
+        if (source := self._find(disk_key(disk)))["state"] == "deleting":
             raise CloudError("IncorrectState", "rejected")
         key = Key(SNAPSHOT, "", f"snap-{self._store.serial:08x}")
         fields = {"state": "pending", "tags": dict(tags), "began": run.loop.time()}
+        fields["of"] = address_of(source)
         body = self._store.create(body_of(SNAPSHOT, key.name, fields, truth=truth | {"disk": disk}))
         end = "error" if run.random.random() < weather.failing_snapshots else "completed"
         run.tally[f"snapshot {end}"] += 1
@@ -95,13 +79,8 @@ def _item(body, **fields):
     return {"State": body["state"], "Tags": tags, "CreateTime": began, "StartTime": began} | fields
 
 
-def _disk(body):
-    return ebs_shapes.disk_of(_item(body, VolumeId=name_of(body), Size=8))
-
-
 def _snapshot(body):
-    disk = body["metadata"]["truth"]["disk"]
-    return ebs_shapes.snapshot_of(_item(body, SnapshotId=name_of(body), VolumeId=disk))
+    return ebs_shapes.snapshot_of(_item(body, SnapshotId=name_of(body), VolumeId=body["of"]))
 
 
 class MemoryCloud:
@@ -129,18 +108,23 @@ class MemoryCloud:
 
     async def list_disks(self, disks, token):
         def answer(state):
-            found = [b for b in every(DISK, state) if disks is None or name_of(b) in disks]
-            return self._page(found, token, _disk)
+            # A read that lags may have a disk that is gone, but never beside its successor.
+            latest = {address_of(b): b for b in sorted(every(DISK, state), key=name_of)}
+            found = [body for name, body in latest.items() if disks is None or name in disks]
+            return self._page(found, token, self._disk)
 
         return await self._read("list-disks", answer)
 
     async def list_snapshots(self, tag, disks, token):
         def answer(state):
             found = [body for body in every(SNAPSHOT, state) if tag in body["tags"]]
-            found = [b for b in found if disks is None or b["metadata"]["truth"]["disk"] in disks]
+            found = [body for body in found if disks is None or body["of"] in disks]
             return self._page(found, token, _snapshot)
 
         return await self._read("list-snapshots", answer)
+
+    def _disk(self, body):
+        return ebs_shapes.disk_of(_item(body, VolumeId=address_of(body), Size=8))
 
     def _page(self, found, token, convert):
         rest = sorted((body for body in found if name_of(body) > token), key=name_of)
@@ -151,95 +135,32 @@ class MemoryCloud:
         return answer(self._run.store.objects)
 
 
-class FaultyCloud(MemoryCloud):
+class FaultyCloud(Wire, MemoryCloud):
     """One process's unreliable way to the cloud. Its credentials may be another account's."""
 
     def __init__(self, run, process, account_id):
-        super().__init__(run)
+        super().__init__(run, process)
         self.account_id = account_id
-        self._process = process
-        self._random = process.network
 
     async def tag_disk(self, disk, tags, uid):
-        await self._write("tag", self._run.account.tag, disk, dict(tags))
+        await self._write("tag", self._run.account.tag, uid or disk, dict(tags))
 
     async def create_snapshot(self, disk, tags, uid):
         def take(disk, tags):
             return self._run.account.snapshot(disk, tags, by_gcd=True)
 
-        return _snapshot(await self._write("snapshot", take, disk, dict(tags)))
+        return _snapshot(await self._write("snapshot", take, uid or disk, dict(tags)))
 
     async def delete_disk(self, disk, uid):
-        await self._write("delete-disk", self._run.account.delete_disk, disk)
+        await self._write("delete-disk", self._run.account.delete_disk, uid or disk)
 
     async def delete_snapshot(self, snapshot):
         await self._write("delete-snapshot", self._run.account.delete_snapshot, snapshot)
 
-    async def _read(self, action, answer):
-        run = self._run
-        self._process.checkpoint(0.1)
-        run.calls += 1
-        await asyncio.sleep(self._latency())
-        self._process.checkpoint(0.0)
-        if error := self._failure(action):
-            raise error
-        lag = run.cloud_weather.lag * self._random.choice((0, self._random.random()))
-        run.note(f"{self._process} {action}, {lag:.3f}s behind")
-        run.tally["lagging read"] += lag > 0
-        result = answer(run.account.as_of(lag) if self.account_id == ACCOUNT else {})
-        if slow := self._slowness():
-            await asyncio.sleep(slow)
-        return result
+    def _shown(self, lag):
+        return self._run.account.as_of(lag) if self.account_id == ACCOUNT else {}
 
-    async def _write(self, action, apply, name, *arguments):
-        run, loop = self._run, self._run.loop
-        self._process.checkpoint(1.0)
-        run.calls += 1
-        sent = run.oracle.sent(self._process.witness)
-        loop.call_soon(run.oracle.check_permission, sent, action, name)  # where gcd can't catch it
-        answer = loop.create_future()
-
-        def land():
-            if self._random.random() < run.weather.ambush:
-                run.people.disturb(name)
-            try:
-                if self.account_id != ACCOUNT:
-                    raise CloudError(f"{name} does not exist", "missing")
-                run.oracle.arriving(sent, action, name, *arguments)
-                outcome = apply(name, *arguments)
-            except CloudError as error:
-                outcome = error
-            run.note(f"{self._process} {action} {name}: {outcome or 'done'}")
-            if not answer.done():
-                answer.set_result(outcome)
-
-        error = self._failure(action)
-        if error is None or (error.cause == "unanswered" and self._random.random() < 0.6):
-            loop.call_later(self._latency(), land)
-        self._process.checkpoint(1.0)
-        if error is not None:
-            await asyncio.sleep(self._latency())
-            raise error
-        outcome = await answer
-        if isinstance(outcome, CloudError):
-            raise outcome
-        return outcome
-
-    def _latency(self):
-        return self._random.uniform(*LATENCY) + self._slowness()
-
-    def _slowness(self):
-        slow = self._random.random() < self._run.weather.slowness
-        return self._random.uniform(*SLOW_CALL) if slow else 0.0
-
-    def _failure(self, action):
-        run = self._run
-        if action in run.cloud_weather.denied:
-            cause = "denied"
-        elif self._random.random() < run.cloud_weather.failure:
-            cause = self._random.choice(("throttled", "unanswered", "unanswered", "rejected"))
-        else:
-            return None
-        run.note(f"{self._process} {action}: {cause}")
-        run.tally[f"cloud {cause}"] += 1
-        return CloudError(f"{action} is {cause}", cause)
+    def _reached(self, name):
+        if self.account_id != ACCOUNT:
+            raise CloudError(f"{name} does not exist", "missing")
+        return name

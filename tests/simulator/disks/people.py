@@ -137,7 +137,8 @@ class People:
         if volume := self._volume(disk):
             source = {"persistentVolumeName": name_of(volume)}
         name, fields = f"csi-{self._store.serial}", {"spec": {"source": source}}
-        self._store.create(body_of(ATTACHMENT, name, fields, truth={"disk": disk}))
+        meant = {"disk": disk} | self._said_by(source.get("inlineVolumeSpec"))
+        self._store.create(body_of(ATTACHMENT, name, fields, truth=meant))
 
     def add_claim(self, disk):
         """It waits to be bound."""
@@ -259,23 +260,32 @@ class People:
             return {"awsElasticBlockStore": {"volumeID": f"aws://eu-west-1a/{disk}"}}
         return {"csi": {"driver": "ebs.csi.aws.com", "volumeHandle": disk}}
 
+    def _strange_source(self, disk):
+        return {"csi": {"driver": "other", "volumeHandle": disk}}
+
+    def _said_by(self, source):
+        """Where names are reused, which namesakes a source's text fits."""
+        return {}
+
+    def _naming(self):
+        """Where names are reused, the new disk's address."""
+        return {}
+
     def _make_disk(self, tags, **meaning):
         self._disks.append(disk := f"vol-{len(self._disks):08x}")
-        fields = {"state": "available", "tags": tags, "began": self._store.now()}
+        fields = {"state": "available", "tags": tags, "began": self._store.now()} | self._naming()
         self._store.create(body_of(DISK, disk, fields, truth=meaning))
         return disk
 
     def _make_volume(self, disk, name="", *, stranger=False):
-        spec = (
-            {"csi": {"driver": "other", "volumeHandle": disk}} if stranger else self._source(disk)
-        )
+        spec = self._strange_source(disk) if stranger else self._source(disk)
         spec["persistentVolumeReclaimPolicy"] = "Delete" if self._chance(0.75) else "Retain"
         body = body_of(
             VOLUME,
             name or f"static-{self._store.serial}",
             {"spec": spec, "status": {"phase": "Available"}},
             finalizers=[_PROVISIONER] * self._chance(0.2),
-            truth={"disk": disk, "stranger": stranger},
+            truth={"disk": disk, "stranger": stranger} | self._said_by(spec),
         )
         return self._store.create(body)
 

@@ -10,7 +10,6 @@ from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 from gcd.repair.approve import approve_wave, whole_wave
 from tests.simulator.cluster import MemoryCluster
-from tests.simulator.disks.cloud import FaultyCloud, MemoryCloud
 from tests.simulator.disks.oracle.witness import DiskWitness
 from tests.simulator.faults import FaultyCluster, FaultyJournal
 from tests.simulator.process import Process, strict_clock
@@ -34,7 +33,7 @@ class _Narrator(Observer):
 class DiskProcess(Process):
     def __init__(self, run, number, account):
         super().__init__(run, number)
-        self.cloud = FaultyCloud(run, self, account)
+        self.cloud = run.faulty_cloud_type(run, self, account)
         self.witness = DiskWitness(run.config, run.store, run.oracle.seen_going)
         self.engine = Engine(
             Config.model_validate(run.config),
@@ -61,7 +60,7 @@ async def approve(run):
         MemoryCluster(run.server),
         clock=strict_clock(run.loop),
         random=Random(run.random.getrandbits(64)),
-        providers=MemoryCloud(run).providers,
+        providers=run.providers(),
     )
     async with survey.running():
         await survey.until_judged()

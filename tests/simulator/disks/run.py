@@ -7,13 +7,21 @@ from collections import Counter
 from random import Random
 
 from tests.simulator.disks.bodies import CLAIM, CLUSTER, SNAPSHOT, STORAGE, VOLUME, body_of, every
-from tests.simulator.disks.cloud import ACCOUNT, ACTIONS, OTHER_ACCOUNT, Account, CloudWeather
+from tests.simulator.disks.cloud import (
+    ACCOUNT,
+    ACTIONS,
+    OTHER_ACCOUNT,
+    Account,
+    FaultyCloud,
+    MemoryCloud,
+)
 from tests.simulator.disks.oracle.leftovers import leftovers
 from tests.simulator.disks.oracle.needs import settings_of
 from tests.simulator.disks.oracle.writes import Oracle
 from tests.simulator.disks.people import People
 from tests.simulator.disks.process import DiskProcess, approve
 from tests.simulator.disks.server import StorageServer
+from tests.simulator.disks.wire import CloudWeather
 from tests.simulator.faults import Weather
 from tests.simulator.loop import SpinError, VirtualLoop
 from tests.simulator.objects import STATE, key_of
@@ -39,21 +47,29 @@ MOST_QUIET_CALLS = 100
 
 
 def simulate_disks(seed, *, trace=False, script=None):
+    return played(DiskRun, seed, trace, script)
+
+
+def played(run_type, seed, trace, script=None):
     """A `script` that is given the run takes the place of the storm and the calm."""
-    run = DiskRun(seed, trace)
+    run = run_type(seed, trace)
     broken = message = ""
     try:
-        run.loop.run((script or DiskRun.play)(run), MOST_STEPS)
+        run.loop.run((script or run_type.play)(run), MOST_STEPS)
     except ViolationError as violation:
         broken, message = violation.promise, str(violation)
     except SpinError as error:
         broken, message = "rest", str(error)
     except Exception:
         broken, message = "no-exception", traceback.format_exc()
-    return Result(seed, broken, message, run.trace, run.tally + run.oracle.tally, PLOT)
+    return Result(seed, broken, message, run.trace, run.tally + run.oracle.tally, run.plot)
 
 
 class DiskRun:
+    plot = PLOT
+    cloud_type, faulty_cloud_type, people_type = MemoryCloud, FaultyCloud, People
+    provider = ()  # the policy's keys that choose its cloud
+
     def __init__(self, seed, tracing):
         self.random = random = Random(f"disks {seed}")
         self.loop = VirtualLoop()
@@ -65,7 +81,7 @@ class DiskRun:
         self.weather, self.cloud_weather = Weather.drawn(random), CloudWeather.drawn(random)
         self.account = Account(self)
         self.oracle = Oracle(self.store, self.cloud_weather.lag)
-        self.people = People(self)
+        self.people = self.people_type(self)
         self._breaker = random.random() < 0.25 and {
             "maxDeletes": random.randint(1, 3),
             "window": random.choice(("120s", "600s")),
@@ -79,6 +95,10 @@ class DiskRun:
         self._tracing, self._stormy = tracing, True
         if tracing:
             self.store.listeners.append(self._note_change)
+
+    def providers(self, process=None):
+        """A `DiskProcess` brings its own."""
+        return {} if process else self.cloud_type(self).providers
 
     def note(self, text):
         if self._tracing:
@@ -138,6 +158,7 @@ class DiskRun:
             "keepSnapshots": pick(("30s", "150s", "1209600s", "1209600s")),
             "sweepEvery": pick(("45s", "120s", "600s")),
             "requestsPerSecond": pick((4, 50)),
+            **dict(self.provider),
         }
         return {
             "mode": "enforce" if chance() < 0.93 else "report",

@@ -11,9 +11,11 @@ from tests.simulator.disks.bodies import (
     SNAPSHOT,
     VOLUME,
     about,
+    address_of,
     disk_key,
     every,
     name_of,
+    of_namesakes,
     reclaim_of,
     record_of,
 )
@@ -30,6 +32,8 @@ def leftovers(config, store, deleted, warned):
         return []
     settings, state, found = needs.settings_of(config), store.objects, []
     for disk in every(DISK, state):
+        if any(of_namesakes(disk, kind, state) for kind in (VOLUME, ATTACHMENT)):
+            continue
         if _is_garbage(disk, settings, state):
             found.append(f"disk {name_of(disk)} is still there")
         elif _lacks_tags(disk, state):
@@ -37,12 +41,21 @@ def leftovers(config, store, deleted, warned):
         elif name_of(disk) in warned and _has_a_false_warning(disk, state):
             found.append(f"disk {name_of(disk)} is wanted, and still has its warning")
     for volume in every(VOLUME, state):
-        if truth(volume)["disk"] in deleted and _follows(volume, settings, store):
+        disk = truth(volume)["disk"]
+        if disk in deleted and _follows(volume, settings, store) and _is_alone(disk, store):
             found.append(f"volume {name_of(volume)} has outlived its disk")
     if seconds(settings["keepSnapshots"]) <= LONGEST_AWAITED:
         spent = (each for each in every(SNAPSHOT, state) if _is_spent(each, state))
+        spent = (each for each in spent if _is_alone(truth(each)["disk"], store))
         found += [f"snapshot {name_of(each)} is still there" for each in spent]
     return sorted(found)
+
+
+def _is_alone(name, store):
+    """Whether nothing else has the name of a disk that is gone."""
+    disk, state = store.by_key[disk_key(name)][0].after, store.objects
+    taken = any(address_of(other) == address_of(disk) for other in every(DISK, state))
+    return not (taken or any(of_namesakes(disk, kind, state) for kind in (VOLUME, ATTACHMENT)))
 
 
 def _is_wanted(disk, state):

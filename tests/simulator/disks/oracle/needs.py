@@ -8,6 +8,7 @@ from tests.simulator.disks.bodies import (
     about,
     is_released,
     name_of,
+    of_namesakes,
 )
 from tests.simulator.objects import terminating, truth
 
@@ -54,4 +55,5 @@ def in_the_cluster(disk, state):
         source = attachment["spec"]["source"]
         if "inlineVolumeSpec" in source or source["persistentVolumeName"] in names:
             reasons.add(f"attachment {name_of(attachment)} points at it")
-    return reasons
+    others = (x for kind in (VOLUME, ATTACHMENT) for x in of_namesakes(disk, kind, state))
+    return reasons | {f"{name_of(other)} names it, or a namesake" for other in others}

@@ -10,19 +10,22 @@ from tests.simulator.disks.bodies import (
     SNAPSHOT,
     VOLUME,
     about,
+    address_of,
     disk_key,
     is_released,
     name_of,
+    of_namesakes,
     reclaim_of,
     record_of,
 )
 from tests.simulator.disks.oracle import needs
+from tests.simulator.disks.oracle.gates import paused
 from tests.simulator.disks.oracle.needs import CLASSES, settings_of
 from tests.simulator.objects import STATE, Key, annotations, key_of, merged, time_of, truth, uid
 from tests.simulator.oracle.needs import seconds
 from tests.simulator.oracle.timing import LONGEST_PASS, ROUNDING
 from tests.simulator.oracle.windows import outside_windows
-from tests.simulator.oracle.witness import RACE, is_paused
+from tests.simulator.oracle.witness import RACE
 from tests.simulator.oracle.writes import Sent, ViolationError, check_permission
 
 NOTES_REST_ON = 10.0  # a tag or an annotation may be written on a read that is this old
@@ -87,15 +90,9 @@ class Oracle:
 
     def _judge(self, sent, operation, key, objections):
         self.tally[operation] += 1
-        for promise, why in (*self._paused(sent), *objections):
+        for promise, why in (*paused(sent, self._store), *objections):
             when = f"at {self._store.now():.3f}s"
             raise ViolationError(promise, f"{operation} of {key} {when}, but {why}")
-
-    def _paused(self, sent):
-        since = sent.witness.paused_at
-        if since and since < sent.race_began:
-            if all(is_paused(state.get(STATE)) for state in self._store.states_since(since)):
-                yield "pause", f"gcd has known of the pause since {since:.3f}s"
 
     def _cloud_states(self, sent, older=0.0):
         """Each state that a read in the race may have shown."""
@@ -120,12 +117,20 @@ class Oracle:
             each["tags"].get(KEEP) == "true" for each in versions
         ):
             yield "needed", "it replaces a person's gcd/keep"
-        if not self._life_of_volumes(disk):
+        own = {uid(change.before or change.after) for change in self._life_of_volumes(disk)}
+        if record_of(disk | {"tags": tags}).get("pv") not in {None, "", *own}:
+            yield "needed", "its record names the volume of another disk"
+        if not own and not self._is_named_by_another(disk):
             if why := truth(versions[0]).get("foreign"):
                 if not record_of(disk):
                     yield "needed", f"it is {why}"
             elif CLUSTER_TAG not in disk["tags"]:
                 yield "needed", "nothing ties it to this cluster"
+
+    def _is_named_by_another(self, disk):
+        """Then a namesake's volume may pass on its opt-out."""
+        changes = self._store.by_kind[VOLUME]
+        return any(of_namesakes(disk, VOLUME, {c.key: c.before or c.after}) for c in changes)
 
     def _needed(self, sent, disk):
         """The reasons that held during the whole of the race, so that no race excuses them."""
@@ -187,7 +192,9 @@ class Oracle:
             if change.before and uid(change.before) in known and not is_released(change.before)
             if change.time < sent.race_began
         ]
-        return max(disk["began"], sent.witness.found_needed.get(name_of(disk), 0), *bound)
+        used_at = min(each.get("used_at", 0) for each in self._versions(sent, disk))
+        found_needed = sent.witness.found_needed.get(address_of(disk), 0)
+        return max(disk["began"], used_at, found_needed, *bound)
 
     def _deleting_disk(self, sent, disk):
         name = name_of(disk)
@@ -199,7 +206,7 @@ class Oracle:
             yield "wait", f"its wait of {wait:g}s can't have begun before {began:.3f}s"
         yield from self._unwarned(sent, disk, began)
         records = [body for op, body in self._records[: sent.records] if op == "delete-disk"]
-        records = [body for body in records if body["disk"]["id"] == name]
+        records = [body for body in records if name in (body["disk"]["id"], body["disk"]["uid"])]
         if not records:
             yield "journal", "the journal has no record of it"
         elif settings_of(sent.config)["snapshot"] or self._went_unseen(sent, disk):

@@ -1,0 +1,1 @@
+"""Seeds about cloud load balancers, and the parts that follow them."""

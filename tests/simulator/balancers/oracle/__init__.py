@@ -1,0 +1,1 @@
+"""Judging what gcd does to load balancers. Nothing here imports from gcd."""

@@ -1,0 +1,1 @@
+"""Seeds about the `csi` provider, which hands a retained volume back to its driver."""
