@@ -186,7 +186,7 @@ class Confirmation:
             index = self._world.index
             living = [entry for entry in answer if not entry.terminating]
             node = index.node(query.wanted)
-            if living and node is not None and node.presence != "present":
+            if living and (node.presence != "present" if node else not index.find(query.wanted)):
                 index.saw_alive(query.wanted, living[0].uid, self._runtime.now())
             if any(entry.orphaning for entry in answer):
                 index.orphaning[query.wanted] = self._runtime.now()

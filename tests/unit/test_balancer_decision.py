@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from gcd.core.balancers.tags import follows_tag
 from gcd.core.index.owners import KindState
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Catalog, Kind
@@ -308,3 +309,25 @@ def test_two_of_one_stack_dont_fight_over_the_parts_that_they_share():
     table = Table(after="0s")
     table.add("front")
     assert table.settle() == {} and table.deleted == ["front", *ALL]
+
+
+@pytest.mark.parametrize(
+    ("tags", "owner"),
+    [(WEB, service), (GROUP, lambda: ingress("a", finalizers=["group.ingress.k8s.aws/team"]))],
+)
+def test_an_owner_that_comes_and_goes_between_two_decisions_starts_the_wait_again(tags, owner):
+    table = Table(tags)
+    assert table.reason() == table.reason(HOUR - 10) == "grace"
+    table.delete(table.put(owner()))
+    assert table.reason() == table.reason(HOUR - 1) == "grace"
+    assert table.settle(2) == {} and table.deleted == ALL
+
+
+def test_a_part_with_an_old_note_waits_for_an_owner_that_was_back():
+    table = Table()
+    for name, each in table.parts.items():
+        table.tag(name, follows_tag(each, table.cluster, "web"))
+    del table.balancers["web"]
+    table.delete(table.put(service()))
+    assert table.settle(HOUR - 1) == {"tg": "grace", "sg": "grace"}
+    assert table.settle(1) == {} and table.deleted == ["tg", "sg"]

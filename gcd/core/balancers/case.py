@@ -13,6 +13,7 @@ from gcd.core.model.entry import Entry
 from gcd.core.model.marks import CLOCK_SKEW
 from gcd.core.model.objects import Body
 from gcd.core.model.stamps import read_stamps
+from gcd.core.references.balancers import by_group
 
 
 class Case:
@@ -27,6 +28,12 @@ class Case:
         self.part = resource if isinstance(resource, Part) else None
         memory = inventory.memories.get(self.name, Memory())
         self.memory = memory if memory.uid == resource.uid else Memory(resource.uid)
+        stack = resource.stack
+        self.owner_left_at = (
+            inventory.departures.of(stack.ref or by_group(stack.name)) if stack else 0.0
+        )
+        if self.owner_left_at > max(self.memory.since, self.memory.wanted_at):
+            self.memory = Memory(resource.uid, wanted_at=self.owner_left_at)
         instance = inquiry.rules.config.instance.name
         self.warning = read_stamps(resource.tags, instance, resource.uid).warning
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gcd.core.balancers import tags
 from gcd.core.balancers.model import BALANCER, Balancer, Part, Tagged
+from gcd.core.index.departures import Departures
 from gcd.core.index.owners import Index
 from gcd.core.index.polled import SETTLING, Polled, PolledEntry
 from gcd.core.model import kinds
@@ -52,6 +53,7 @@ class BalancerInventory(Polled):
     def __init__(self, policy: str, settings: LoadBalancers, index: Index) -> None:
         super().__init__(policy, index)
         self.settings = settings
+        self.departures = index.departures = index.departures or Departures()
         self.cluster = self.region = ""  # the first is the UID of kube-system
         self.monthly_cost: Callable[[Balancer], float | None] = lambda _: None
         self._balancers: dict[str, list[Balancer]] = {}  # a classic one may have a namesake

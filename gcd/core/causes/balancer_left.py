@@ -14,6 +14,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CATALOG
 from gcd.core.model.verdict import Finding
 from gcd.core.references.balancers import USER_KINDS, by_group
+from gcd.policy.duration import format_duration
 
 _NOT_OURS = Finding(Reason.OWNER_PRESENT, "it is gone, or no tag names this cluster")
 
@@ -29,9 +30,7 @@ def nominate(entry: Entry, inquiry: Inquiry) -> Candidate | Finding | None:
     if stack and (owned := _owned(stack, balancer.owner_uid if balancer else "", inquiry)):
         return owned
     if balancer is None:
-        return Candidate(
-            entry, Finding(Reason.BALANCER_DELETED, f"load balancer {case.name} is gone")
-        )
+        return _following(entry, case, inquiry)
     if stack is None:
         return Finding(Reason.NO_PROOF, "its tags name no one Service, Ingress or Gateway")
     if busy := _busy(balancer, case):
@@ -57,6 +56,18 @@ def blind_spot(inquiry: Inquiry) -> Unknown | None:
         return Unknown(f"discovery is failing for {min(stale)}")
     unserved = [kind for kind in USER_KINDS if kind not in inquiry.catalog.kinds]
     return inquiry.unseen(USER_KINDS) or (inquiry.newly_served(unserved) if inquiry.live else None)
+
+
+def _following(part: Entry, case: Case, inquiry: Inquiry) -> Candidate | Finding:
+    """A part's note may be from before its owner was last back, so that starts a wait too."""
+    story, length = f"load balancer {case.name} is gone", case.settings.after or 0.0
+    if inquiry.now < (due := case.owner_left_at + length):
+        inquiry.wake_at(due)
+        message = (
+            f"{story}, but {case.resource.stack} was back; the wait is {format_duration(length)}"
+        )
+        return Finding(Reason.GRACE, message, not_before=due)
+    return Candidate(part, Finding(Reason.BALANCER_DELETED, story))
 
 
 def _busy(balancer: Balancer, case: Case) -> str:

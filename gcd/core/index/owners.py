@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from gcd.core.index.departures import Departures
 from gcd.core.index.graph import Graph
 from gcd.core.index.timetable import Timetable
 from gcd.core.index.wakeups import Wakeups
@@ -70,6 +71,7 @@ class Index:
         self.controllers_left: dict[str, float] = {}
         self.named_owners: dict[str, dict[Owner, int]] = defaultdict(dict)  # by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
+        self.departures: Departures | None = None  # kept only under a loadBalancers policy
         self.wakeups = Wakeups()
         self.timetable = Timetable()
         self.graph = Graph(self._lost_a_user)
@@ -212,6 +214,8 @@ class Index:
         if self.by_uid is not None:
             self.by_uid.pop(old.uid, None)
         self._now = now
+        if self.departures is not None:
+            self.departures.note(ref, now)
         if old.traits is not PLAIN:
             self._file_traits(old, None, now)
         if old.needs:
@@ -233,6 +237,8 @@ class Index:
 
     def saw_alive(self, owner: Linked, uid: str, now: float) -> None:
         """The server has an owner that the index lacks, so every wait for it starts again."""
+        if self.departures is not None:
+            self.departures.note(owner, now)
         if node := self.node(owner):
             node.born_at = node.alive_at = node.gone_at = now
             node.alive_uid, node.ending_at = uid, 0.0
@@ -281,6 +287,8 @@ class Index:
     def _lost_a_user(self, key: Key) -> None:
         if self.timetable.may_fall_unused:
             self.timetable.lost_at[key] = self._now
+        if self.departures is not None:
+            self.departures.note(key, self._now)
         self.wakeups.announce(key)
 
     def _announce_new_needs(self, old: Entry | None, new: Entry) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gcd.core.balancers.model import BALANCER, TARGET_GROUP
+from gcd.core.index.departures import INGRESS_GROUP
 from gcd.core.model import kinds
 from gcd.core.references.needs import Need, Target
 from gcd.core.references.rows import Field, Place, Row, text
 
-_GROUP = "IngressGroup"
 _GROUP_NAME = "alb.ingress.kubernetes.io/group.name"
 _GROUP_FINALIZERS = ("group.ingress.k8s.aws/", "group.ingress.eks.amazonaws.com/")
 _CONTROLLERS = ("elbv2.k8s.aws", "eks.amazonaws.com")
@@ -19,7 +19,7 @@ def by_dns_name(name: str) -> Target:
 
 
 def by_group(name: str) -> Target:
-    return Target(_GROUP, "", name)
+    return Target(INGRESS_GROUP, "", name)
 
 
 def by_target_group(name: str) -> Target:
