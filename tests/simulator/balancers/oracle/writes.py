@@ -1,5 +1,7 @@
 """Judging each write to a load balancer or a part, as it arrives."""
 
+import math
+
 from tests.simulator.balancers.bodies import (
     BALANCER,
     DELETE_AFTER,
@@ -103,13 +105,14 @@ class BalancerOracle(GatedOracle):
         stack, shown = truth(body).get("stack"), sent.witness.view.first_shown
         history = self._store.history[self._store.life_of(body)[0].serial :]
         began = next((x.time for x in history if not owners_of(stack, x.objects)), 0.0)
-        began *= body["kind"] == BALANCER  # a part's first wait was its load balancer's
+        if body["kind"] != BALANCER:
+            began = -math.inf  # its first wait was its load balancer's
         for change in history:
             owner = change.before
             if stack and change.key.kind in USERS and owner and truth(owner).get("owns") == stack:
                 if shown.get((uid(owner), version(owner)), sent.time) < sent.race_began:
                     began = max(began, min(change.time, sent.race_began))
-        return began if stack else 0.0
+        return began
 
     def _follows_one(self, part):
         changes = (x.after for x in self._store.by_kind[BALANCER] if x.after)
