@@ -71,12 +71,25 @@ class People:
                 self._run.later(self._random.uniform(0, 5), self.remove_owner, stack)
 
     def make_owner(self, stack):
-        meaning = {"owns": stack}
         if stack.sort == GROUP:
-            self._join(stack, meaning)
+            self.join(stack)
         elif Key(*stack) not in self._store.objects:
-            self._store.create(new(Key(*stack), {"spec": {}}, truth=meaning))
+            self._store.create(new(Key(*stack), {"spec": {}}, truth={"owns": stack}))
         self._run.later(self._random.choice((0.1, 3, 20)), self._run.controllers.reconcile, stack)
+
+    def join(self, stack):
+        meaning = {"owns": stack}
+        ways = ["annotation", "finalizer"] + [PARAMETERS] * (PARAMETERS in self._run.server.kinds)
+        way = self._random.choice(ways)
+        if way == "annotation":
+            notes = {"alb.ingress.kubernetes.io/group.name": stack.name}
+            self._add("Ingress", {}, annotations=notes, truth=meaning)
+        elif way == "finalizer":
+            self._add(
+                "Ingress", {}, finalizers=[f"group.ingress.k8s.aws/{stack.name}"], truth=meaning
+            )
+        else:
+            self._add(PARAMETERS, {"spec": {"group": {"name": stack.name}}}, truth=meaning)
 
     def remove_owner(self, stack):
         """Mostly while its controller is away, and with its finalizer taken off."""
@@ -225,19 +238,6 @@ class People:
             name = self._random.choice([name_of(before)] if after else before.get("parts", [""]))
             if name:
                 run.later(self._random.uniform(0, 4), self.disturb, name)
-
-    def _join(self, stack, meaning):
-        ways = ["annotation", "finalizer"] + [PARAMETERS] * (PARAMETERS in self._run.server.kinds)
-        way = self._random.choice(ways)
-        if way == "annotation":
-            notes = {"alb.ingress.kubernetes.io/group.name": stack.name}
-            self._add("Ingress", {}, annotations=notes, truth=meaning)
-        elif way == "finalizer":
-            self._add(
-                "Ingress", {}, finalizers=[f"group.ingress.k8s.aws/{stack.name}"], truth=meaning
-            )
-        else:
-            self._add(PARAMETERS, {"spec": {"group": {"name": stack.name}}}, truth=meaning)
 
     def _add(self, kind, fields, **metadata):
         key = key_in(self._random.choice((HOME, "edge")), kind, f"user-{self._store.serial}")

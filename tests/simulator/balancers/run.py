@@ -59,9 +59,6 @@ class BalancerRun(Run):
         self.cloud_weather.denied.add(action := self.random.choice(ACTIONS))
         self.later(self.random.uniform(1, 50), self.cloud_weather.denied.discard, action)
 
-    async def calm(self):
-        await self._calm()
-
     async def _drill(self):
         """Once all is done, the writes must come to an end."""
         for _ in range(4):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gcd.core import wait
 from gcd.core.balancers import tags
 from gcd.core.balancers.model import Balancer
-from gcd.core.causes import balancer_left, term_wait
+from gcd.core.causes import balancer_left
 from gcd.core.disks import history, storage
 from gcd.core.disks.case import Case
 from gcd.core.disks.inventory import Inventory
@@ -30,7 +30,7 @@ from gcd.core.model.objects import parse_time
 from gcd.core.reading import released, terms
 from gcd.core.steps import patches
 from tests.simulator import guards
-from tests.simulator.clouds import PLOTS
+from tests.simulator.clouds import PLOTS, stories
 from tests.simulator.guards import Removal, _giving, _without
 
 SEEDS_SEARCHED = 600
@@ -64,10 +64,6 @@ def _at_any_version(original, *arguments):
     return patch
 
 
-def _even_if_terminating(original, entry, term):
-    return None if entry.terminating else original(entry, term)
-
-
 def _by_name_alone(original, *arguments, **fields):
     return replace(original(*arguments, **fields), cloud_uid="")
 
@@ -83,7 +79,7 @@ def _shared(*names):
 
 _MANNERS = {
     "warning": Removal("warned", wait, "notice_of", _giving(0.0)),
-    "windows": Removal("window", wait, "within_windows", lambda _, ruling, __: ruling),
+    "windows": Removal("window", wait, "within_windows", lambda _, entry, ruling, inquiry: ruling),
 }
 _BY_PLOT = {
     "balancers": {
@@ -108,7 +104,6 @@ _BY_PLOT = {
         "static": Removal("needed", terms, "retained", _with_no_fault),
         "saved": Removal("wait", released, "_since", _from_its_release),
         "version": Removal("needed", patches, "merge", _at_any_version),
-        "terminating": Removal("needed", term_wait, "with_no_wait", _even_if_terminating),
         **_MANNERS,
         **_shared("proof", "opt-out", "live-controller", "journal-gate", "breaker", "pause"),
     },
@@ -122,18 +117,34 @@ _BY_PLOT = {
 }
 GUARDS = {f"{plot}/{name}": each for plot, own in _BY_PLOT.items() for name, each in own.items()}
 
+# These play in place of a storm.
+STORIES = {
+    "balancers/group": stories.new_member,
+    "balancers/only-reported": stories.no_after,
+    "balancers/proof": stories.late_address,
+    "balancers/copied-wait": stories.copied_wait,
+    "balancers/brief-return": stories.brief_return,
+    "balancers/wait-of-a-part": stories.old_note,
+    "balancers/breaker": stories.wave_of_balancers,
+    "csi/saved": stories.saved,
+    "csi/proof": stories.volume_meets("add_twin", unseen=True),
+    "csi/opt-out": stories.volume_meets("keep"),
+    "csi/live-controller": stories.volume_meets("control"),
+    "csi/breaker": stories.wave_of_volumes,
+}
+
 
 @cache
-def with_every_guard(plot, seed):
-    return PLOTS[plot](seed)
+def with_every_guard(plot, seed, story):
+    return PLOTS[plot](seed, script=story)
 
 
 def is_noticed_by(name, seed):
     """Whether a seed breaks the promise without the guard, and passes with it."""
-    plot = name.partition("/")[0]
+    plot, story = name.partition("/")[0], STORIES.get(name)
     with GUARDS[name].applied():
-        broken = PLOTS[plot](seed).broken
-    return broken == GUARDS[name].breaks and not with_every_guard(plot, seed).broken
+        broken = PLOTS[plot](seed, script=story).broken
+    return broken == GUARDS[name].breaks and not with_every_guard(plot, seed, story).broken
 
 
 def seed_that_notices(name, first=()):

@@ -38,8 +38,11 @@ class People:
         self.deeds |= {self.provision: 2, lambda: run.lag(self._random.sample(STORAGE, 2)): 1}
         self._store.listeners.append(self._aim)
 
-    def populate(self):
+    def install_operator(self):
         self._store.create(new(_OPERATOR))
+
+    def populate(self):
+        self.install_operator()
         for _ in range(self._random.randint(3, 5)):
             volume = self.provision()
             if self._chance(0.6):
@@ -116,13 +119,13 @@ class People:
     def flip(self, volume):
         """Give it Delete, and perhaps think better of that in time."""
         if reclaim_of(volume) == "Retain":
-            self._set_policy(volume, "Delete")
+            self.set_policy(volume, "Delete")
         self._run.later(self._random.choice((0, 1, 5)), self.save, key_of(volume))
 
     def save(self, key):
         if (volume := self._store.objects.get(key)) and reclaim_of(volume) == "Delete":
             self._run.tally["saved volume"] += volume["status"]["phase"] == "Released"
-            self._set_policy(volume, "Retain")
+            self.set_policy(volume, "Retain")
 
     def fail(self, volume):
         if volume["status"]["phase"] == "Released":
@@ -168,7 +171,7 @@ class People:
             run.later(1, run.lag, STORAGE)
             run.later(self._random.uniform(1, 6), self.disturb, change.key)
 
-    def _set_policy(self, volume, policy):
+    def set_policy(self, volume, policy):
         patch = {"spec": {"persistentVolumeReclaimPolicy": policy}}
         patch["metadata"] = written_by(PERSON, volume, self._store.now())
         self._store.merge(key_of(volume), patch)

@@ -15,8 +15,8 @@ MOST_STEPS = 150_000
 LONGEST_NOTICE = 300.0  # a grace, a warning and a closed window
 
 
-def simulate_csi(seed, *, trace=False):
-    return played(CsiRun(seed, trace), CsiRun.play, PLOT, MOST_STEPS)
+def simulate_csi(seed, *, trace=False, script=None):
+    return played(CsiRun(seed, trace), script or CsiRun.play, PLOT, MOST_STEPS)
 
 
 def _policy(random):
