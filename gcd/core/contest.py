@@ -12,7 +12,7 @@ from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import ORDINARY, UNSURE, Reason
 from gcd.core.steps import mark
-from gcd.core.wait import is_warned
+from gcd.core.wait import is_warned, notice_of
 from gcd.policy.duration import NEVER
 
 _URGENCY = {"collect": 0, "hold": 1, "wait": 2, "keep": 3}
@@ -31,7 +31,7 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
         ruled = [x for x in ruled if not (x[1].candidate and _is_disuse(x[1].candidate))]
     # A value that can't be read may have been meant to keep the object.
     unreadable = [view for view, r in ruled if r.finding.reason is Reason.MALFORMED_EXPIRY]
-    best, ruling = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry.now))
+    best, ruling = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry))
     idle = not ruling.candidate or ruling.finding.reason is Reason.NOT_DUE
     if entry.linkage and ruled[0][1].finding.outcome != "keep":
         if idle or (entry.enforced and not best.enforced):
@@ -43,11 +43,13 @@ def _is_disuse(candidate: Candidate) -> bool:
     return candidate.cause.reason is Reason.UNUSED
 
 
-def _precedence(view: Entry, ruling: Ruling, now: float) -> tuple[object, ...]:
-    finding, candidate = ruling.finding, ruling.candidate
+def _precedence(view: Entry, ruling: Ruling, inquiry: Inquiry) -> tuple[object, ...]:
+    finding, candidate, now = ruling.finding, ruling.candidate, inquiry.now
     if candidate is None:
         return True, finding.reason in ORDINARY, _URGENCY[finding.outcome], not view.enforced
     goes_at = NEVER if finding.outcome == "hold" else finding.not_before or now
+    if finding.reason is Reason.GRACE and not is_warned(candidate, now):
+        goes_at += notice_of(candidate, inquiry)
     dormant = finding.reason is Reason.NOT_DUE
     # There is room for one warning, so causes that outbid each other would rewrite it for ever.
     turn = 0 if finding.outcome == "collect" else 1 if is_warned(candidate, now) else 2

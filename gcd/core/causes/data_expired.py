@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from gcd.core.facts import Inquiry
+from gcd.core.model import kinds
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.data_hold import RETAIN, Binding, DataHold
 from gcd.core.model.entry import Entry
@@ -67,6 +68,9 @@ def standing(binding: Binding, hold: DataHold, inquiry: Inquiry) -> Standing | U
     # A driver deletes a Released volume with Delete, whichever claim it names.
     if claim.terminating or binding.phase in ("Released", "Failed"):
         return Standing.LEAVING
+    home = inquiry.index.get(Ref(kinds.NAMESPACE, "", claim.ref.namespace))
+    if home is not None and home.terminating:
+        return Standing.LEAVING  # the hold names only the last deletion that would take the claim
     if hold.claim_uid != claim.uid:
         return Standing.WANTED if binding.phase == "Bound" else Standing.LEAVING
     lapses_at = (parse_time(hold.since) or 0.0) + LAPSES

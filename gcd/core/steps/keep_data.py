@@ -71,12 +71,15 @@ def _held_since(binding: Binding, claim: Entry, root: Entry) -> float:
     if hold is None or binding.reclaim != RETAIN or hold.until:
         return 0.0
     same = (hold.claim_uid, hold.root_uid) == (claim.uid, root.uid)
+    same &= all(rule.policy.keeps_data_for <= hold.seconds for rule in root.rules)
     return (parse_time(hold.since) or 0.0) if same else 0.0
 
 
 def _hold(volume: Entry, binding: Binding, claim: Entry, root: Entry, inquiry: Inquiry) -> DataHold:
     policy = max((rule.policy for rule in root.rules), key=lambda each: each.keeps_data_for)
     held = binding.hold if binding.reclaim == RETAIN else None
+    # A claim and its Namespace may go together, each under its own policy. The longer time counts.
+    promised = held.seconds if held and held.claim_uid == claim.uid else 0.0
     return DataHold(
         version=FORMAT,
         instance=inquiry.rules.config.instance.name,
@@ -87,7 +90,7 @@ def _hold(volume: Entry, binding: Binding, claim: Entry, root: Entry, inquiry: I
         root=root.ref,
         root_uid=root.uid,
         since=format_time(inquiry.now),
-        seconds=policy.keeps_data_for,
+        seconds=max(policy.keeps_data_for, promised),
     )
 
 

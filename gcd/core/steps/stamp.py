@@ -106,7 +106,10 @@ def _found_due(wait: Wait, entry: Entry, inquiry: Inquiry) -> Changes:
 
 def _waits_long(candidate: Candidate, ruling: Ruling, inquiry: Inquiry) -> bool:
     """Whether it is due, and has too long a wait to start again after a restart."""
-    if inquiry.now < candidate.wait.due_at or ruling.finding.outcome != "wait":
+    # Of several causes, `approve` finds it under the tripped one only if that grace shows as over.
+    tripped = ruling.finding.reason is Reason.TRIPPED and _is_contested(candidate.entry, inquiry)
+    waits = ruling.finding.outcome == "wait" or tripped
+    if inquiry.now < candidate.wait.due_at or not waits:
         return False
     long_from = candidate.wait.since + LONGEST_UNMARKED
     if max(ruling.finding.not_before or 0, inquiry.now) > long_from:
@@ -114,6 +117,11 @@ def _waits_long(candidate: Candidate, ruling: Ruling, inquiry: Inquiry) -> bool:
     if ruling.finding.reason is not Reason.GRACE:
         inquiry.wake_at(long_from + 1)
     return False
+
+
+def _is_contested(entry: Entry, inquiry: Inquiry) -> bool:
+    indexed = inquiry.index.get(entry.ref)
+    return len(entry.terms) > 1 or (indexed is not None and indexed.linkage is not None)
 
 
 def _written(key: str, stamp: Stamp, entry: Entry, inquiry: Inquiry) -> Changes:
