@@ -16,7 +16,7 @@ from tests.simulator.run import SETUPS
 
 ROOT = Path(__file__).parents[2]
 SEEDS = range(50)
-PLOT_SEEDS = {"newest": 6, "brief-use": 6, "kept-data": 7, "timed-cron": 2}
+PLOT_SEEDS = {"newest": 6, "brief-use": 6, "kept-data": 7, "two-holds": 8, "timed-cron": 2}
 MUST_HAPPEN = {
     *(f"delete under {cause}" for cause in ("expire", "unused", "owner")),
     *("warn", "stamp", "unstamp", "brief use", "rebind", "disk deleted"),

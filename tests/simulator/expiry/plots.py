@@ -282,6 +282,26 @@ async def kept_data(run):
     await run.calm(after=140)
 
 
+async def two_holds(run):
+    """A claim and its Namespace expire together, under policies whose `keepData` differs."""
+    await _begin(run, ttl={"keepData": "120s"}, old={"keepData": "20s", "expire": {"after": "5s"}})
+    namespace = _make(run, "Namespace", "preview")
+    _make(run, CLAIM, "data", namespace.name)
+    run.people.give_ttl(namespace, 4 + run.seed % 2)
+    await run.calm()
+
+
+async def two_graces(run):
+    """A breaker trips on objects that two policies cover, and `approve` must find them."""
+    run.setup = ("daemon", "once")[run.seed % 2]
+    old = {"expire": {"after": "1s"}, "grace": "30s"}
+    await _begin(run, old=old, ttl={"grace": "10s", "warn": ("0s", "70s")[run.seed // 2 % 2]})
+    run.configure(run.config | {"breaker": {"maxDeletes": 1, "window": "600s"}})
+    for number in range(3):
+        run.people.give_ttl(_make(run, "ConfigMap", f"both{number}"), 1)
+    await run.calm()
+
+
 async def rebinding(run):
     """A kept volume gets a new claim, up to the moment at which its time ends; or a twin."""
     await _begin(run, ttl={"keepData": "30s"})
@@ -328,6 +348,8 @@ PLOTS = {
     "closing-window": closing_window,
     "blind": blind,
     "kept-data": kept_data,
+    "two-holds": two_holds,
+    "two-graces": two_graces,
     "rebinding": rebinding,
     "timed-cron": timed_cron,
 }

@@ -56,7 +56,7 @@ def _is_due(config, policy, body, state, soon):
 
 
 def _is_free(config, policy, body, state, soon):
-    if causes.users_of(key_of(body), state, policy):
+    if causes.users_of(key_of(body), state, policy) or causes.is_unreadable(config, body):
         return False
     # A custom resource's child counts as mentioned by it.
     if not policy.get("despite") or policy["despite"] == ["gitops"]:
