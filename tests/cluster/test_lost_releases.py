@@ -209,6 +209,11 @@ def test_the_hold_lasts_until_approval_or_the_end_of_every_workload_that_served(
     for release in ("approved", "ended"):
         helm.lose(release, namespace)
     wait_until(lambda: all("gcd/was-serving" in scene.annotations(w) for w in workloads))
+    # The other members' waits are noted in the state, a moment later.
+    state = bodies.config_map(gcd.name, gcd.namespace)
+    wait_until(
+        lambda: (api.get(state) or {}).get("data", {}).get("state.json", "").count('"seen"') == 2
+    )
 
     for workload in workloads:
         set_ready(api, workload, ready=False)

@@ -71,6 +71,12 @@ def test_what_stays(patch, reason):
     assert table.writes == []
 
 
+def test_gcds_own_writes_do_not_move_the_start_on():
+    table = TimedTable(POLICY)
+    released(table, {"metadata": {"managedFields": [SAVED[0], SAVED[1] | {"manager": "gcd"}]}}, 99)
+    assert table.reasons() == {"old": "grace"}
+
+
 IN_TREE = {"csi": None, "awsElasticBlockStore": {"volumeID": "aws://eu-west-1a/vol-1"}}
 ATTACHED = {"source": {"persistentVolumeName": "old"}}
 

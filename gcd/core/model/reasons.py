@@ -90,7 +90,7 @@ class Reason(StrEnum):
         "Nothing to do: gcd looks again in a minute.")
     VOLUME_TERMINATING = ("volume-terminating", "wait", "A deleted disk's PV waits for finalizers",
         "If it stays, look at the CSI driver.")
-    BALANCER_SERVING = ("balancer-serving", "wait", "A load balancer has a healthy target",
+    BALANCER_SERVING = ("balancer-serving", "wait", "A load balancer has a target that may serve",
         "Find out whose that target is. Deregister it if the load balancer should go.")
     BALANCER_BUSY = ("balancer-busy", "wait",
         "The cloud is making or deleting a load balancer, or gcd is reading it", _PASSES)

@@ -44,7 +44,9 @@ def _since(volume: Object) -> float:
     status_at = _latest([each for each in writes if text(each, "subresource") == "status"])
     released_at = parse_time(text(volume.body, "status", "lastPhaseTransitionTime")) or status_at
     policy = ("fieldsV1", "f:spec", "f:persistentVolumeReclaimPolicy")
-    retained_at = _latest([each for each in writes if dig(each, *policy) is not None])
+    # A manager has one time for all its fields, so gcd's own stamps would move it on for ever.
+    others = [each for each in writes if text(each, "manager") != "gcd"]
+    retained_at = _latest([each for each in others if dig(each, *policy) is not None])
     return max(released_at, retained_at) if released_at and retained_at > status_at else released_at
 
 
