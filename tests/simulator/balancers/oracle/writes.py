@@ -7,7 +7,6 @@ from tests.simulator.balancers.bodies import (
     DELETE_AFTER,
     USERS,
     key_for,
-    owners_of,
     parts_of,
     users_of,
 )
@@ -101,12 +100,11 @@ class BalancerOracle(GatedOracle):
         return [each for each in find(*versions[-1]) if name_of(each) in names]
 
     def _last_wanted(self, sent, body):
-        """No wait begins before its owner first went, or last did in this process's sight."""
+        """No wait begins before it was made, or before an owner went that this process saw."""
         stack, shown = truth(body).get("stack"), sent.witness.view.first_shown
         history = self._store.history[self._store.life_of(body)[0].serial :]
-        began = next((x.time for x in history if not owners_of(stack, x.objects)), 0.0)
-        if body["kind"] != BALANCER:
-            began = -math.inf  # its first wait was its load balancer's
+        # A part's first wait was its load balancer's.
+        began = body["began"] if body["kind"] == BALANCER else -math.inf
         for change in history:
             owner = change.before
             if stack and change.key.kind in USERS and owner and truth(owner).get("owns") == stack:
