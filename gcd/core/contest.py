@@ -7,10 +7,11 @@ policy that only reports never borrows the right of one that enforces.
 from collections.abc import Callable
 
 from gcd.core.facts import Inquiry
+from gcd.core.guards.order import BLOCKS, objection
 from gcd.core.index.timetable import Sighting
 from gcd.core.model.candidate import Candidate, Ruling
 from gcd.core.model.entry import Entry
-from gcd.core.model.reasons import ORDINARY, UNSURE, Reason
+from gcd.core.model.reasons import ORDINARY, UNSURE, USED, Reason
 from gcd.core.steps import mark
 from gcd.core.wait import is_warned, notice_of
 from gcd.policy.duration import NEVER
@@ -32,6 +33,11 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
     # A value that can't be read may have been meant to keep the object.
     unreadable = [view for view, r in ruled if r.finding.reason is Reason.MALFORMED_EXPIRY]
     best, ruling = min(ruled, key=lambda each: _precedence(each[0], each[1], inquiry))
+    if ruling.finding.reason in USED:
+        # Another policy may waive that use, and then needs its turn to warn.
+        best, ruling = next(
+            (x for x in ruled if _only_lacks_a_warning(x[1], inquiry)), (best, ruling)
+        )
     idle = not ruling.candidate or ruling.finding.reason is Reason.NOT_DUE
     if entry.linkage and ruled[0][1].finding.outcome != "keep":
         if idle or (entry.enforced and not best.enforced):
@@ -41,6 +47,13 @@ def strongest(entry: Entry, inquiry: Inquiry, rule_on: Callable[[Entry, Inquiry]
 
 def _is_disuse(candidate: Candidate) -> bool:
     return candidate.cause.reason is Reason.UNUSED
+
+
+def _only_lacks_a_warning(ruling: Ruling, inquiry: Inquiry) -> bool:
+    candidate = ruling.candidate
+    if candidate is None or ruling.finding.reason is not Reason.WARNING_DUE:
+        return False
+    return candidate.entry.enforced and not objection(BLOCKS, candidate, inquiry)
 
 
 def _precedence(view: Entry, ruling: Ruling, inquiry: Inquiry) -> tuple[object, ...]:

@@ -264,9 +264,9 @@ class People:
                 self._run.lag({kind})
             self._random.choice((self._store.delete, self.regroup))(key_of(newest))
 
-    def scale(self):
+    def scale(self, replicas=None):
         """A set at zero is only paused, so none of its claims is spare."""
-        replicas = self._random.randint(0, 3)
+        replicas = replicas or self._random.randint(0, 3)
         needs = [
             Need("spare" if 0 < replicas <= ordinal else "reference", claim)
             for ordinal, claim in enumerate(_ORDINALS)

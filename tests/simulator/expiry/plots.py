@@ -184,6 +184,17 @@ async def stopped_clock(run):
     await run.calm()
 
 
+async def waived_use(run):
+    """A spare claim has expired, which its StatefulSet blocks, and is unused under `scaledDown`."""
+    old = {"expire": {"after": "1s"}, "warn": run.random.choice(("0s", "5s"))}
+    await _begin(
+        run, old=old, unused={"unused": {"after": "20s", "scaledDown": True}, "warn": "5s"}
+    )
+    run.people.scale(3)
+    run.people.scale(1)
+    await run.calm()
+
+
 async def onlooker(run):
     """A policy that only reports finds an object due before one that enforces does."""
     watching = {"mode": "report", "warn": run.random.choice(("0s", "5s"))}
@@ -344,6 +355,7 @@ PLOTS = {
     "longer-grace": longer_grace,
     "held-after-all": held_after_all,
     "stopped-clock": stopped_clock,
+    "waived-use": waived_use,
     "onlooker": onlooker,
     "closing-window": closing_window,
     "blind": blind,
