@@ -7,58 +7,38 @@ from sys import intern
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
-from gcd.core.model import keys, kinds
+from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
-from gcd.core.model.data_hold import Binding, read_data_hold
 from gcd.core.model.entry import (
-    ANY_UID,
-    PLAIN,
-    PROTECTED,
     Entry,
     Linkage,
-    Manager,
-    Queue,
     Reading,
     Rule,
     Term,
-    Traits,
-    deletion_time,
 )
-from gcd.core.model.marks import read_hold, read_mark
 from gcd.core.model.objects import (
     Body,
     Meta,
     Object,
-    OwnerReference,
-    dig,
     has_condition,
     parse_time,
 )
 from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import Ref, Selection
-from gcd.core.model.stamps import NO_STAMPS, PROOFS, read_stamps
-from gcd.core.model.text import printable
+from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Finding
 from gcd.core.reading.authorship import copied_marks
-from gcd.core.reading.gitops import manager_of
-from gcd.core.reading.links import LinkReader, Subject, match_selector, plain_links, sources
+from gcd.core.reading.links import LinkReader, Subject, plain_links, sources
 from gcd.core.reading.terms import TermReader
+from gcd.core.reading.traits import TraitReader
 from gcd.core.references.mentions import MentionReader
 from gcd.core.references.needs import Bundle
-from gcd.core.references.rows import ANY_KIND, text
-from gcd.core.rules import Interest, Rules, controller_key
-from gcd.policy.duration import NEVER
+from gcd.core.rules import Interest, Rules
 from gcd.policy.expiry import FINISHING
 from gcd.policy.expression import ExpressionError, expression
 from gcd.policy.pattern import fits
 from gcd.policy.selector import Selector, parse_selector
 
-_NOTABLE = keys.OPT_OUT_KEYS | {
-    *(keys.ORPHANED_SINCE, keys.ORPHANED_PROOF, keys.VELERO_RESTORE),
-    *(keys.BOOTSTRAP, keys.ACCOUNT_NAME, keys.OPENSHIFT_ACCOUNT, keys.KEEP_UNTIL, *PROOFS),
-}
 _TOO_DEEP = Finding(Reason.TOO_DEEP, "it is nested too deeply to be read or journaled")
 _SHARED_READINGS = 20_000
 _NONE: Mapping[str, str] = {}
@@ -72,7 +52,6 @@ class Projector:
         interest = rules.interests.get(kind.id, Interest())
         self.kind = kind
         self._rules = rules
-        self._instance = rules.config.instance
         self._readers = [
             (
                 rule,
@@ -87,10 +66,9 @@ class Projector:
             for rule in interest.rules
             if rule.policy.has_terms
         ]
-        self._controllers = interest.controllers
-        self._shapes = sorted(rules.shapes.get(kind.id, set()) | rules.shapes.get(ANY_KIND, set()))
-        self._queue = kind.id in kinds.QUEUES
-        self._rows = rules.table.rows_of(kind.id) if rules.follows_users or self._queue else []
+        self._traits = TraitReader(rules, kind, interest)
+        has_rows = rules.follows_users or kind.id in kinds.QUEUES
+        self._rows = rules.table.rows_of(kind.id) if has_rows else []
         mentions = rules.reads_mentions(kind)
         self._mentions = MentionReader(kind, rules.link_keys) if mentions else None
         self._resolutions: dict[str, object] = {}
@@ -118,15 +96,11 @@ class Projector:
         selected = {item.key for _, selector, _ in self._readers for item in selector}
         self._label_keys = sorted(selected | {source.label for source in read if source.label})
         self._annotation_keys = tuple({source.annotation for source in read if source.annotation})
-        self._always_notable = bool(self._queue or self._shapes or self._controllers)
-        self._always_notable |= kind.id in (kinds.NAMESPACE, kinds.ENDPOINTS, kinds.ENDPOINT_SLICE)
-        self._always_notable |= kind.id == kinds.VOLUME
         self._one_by_one &= bool(self._readers)
-        self._workload = kind.id in kinds.WORKLOADS
 
         # Two projectors with one signature make the same entries.
         self.signature = (
-            *(kind, self.full, tuple(interest.rules), self._shapes, self._controllers),
+            *(kind, self.full, tuple(interest.rules), self._traits.shapes, interest.controllers),
             *(len(self._rows), rules.own_uses.get(kind.id), mentions and rules.link_keys),
             kind.id in rules.storage_kinds and rules.clouds,
             rules.has_terms,
@@ -160,20 +134,7 @@ class Projector:
                 linkage = self._readings[key] = self._read(obj, labels)
 
         ref = Ref(self.kind.id, namespace, meta.name)
-        traits = PLAIN
-        manager = manager_of(ref, labels, annotations) if self._rules.has_terms else None
-        if (
-            self._always_notable
-            or meta.finalizers
-            or meta.deletion_timestamp
-            or not (_NOTABLE.isdisjoint(labels) and _NOTABLE.isdisjoint(annotations))
-            or meta.name == self._instance.name
-            or labels.get(keys.APP_NAME) == "gcd"
-        ):
-            traits = self._traits(ref, obj, manager, now)
-        elif meta.owner_references or self._workload or manager:
-            ready = self._workload and _is_ready(obj.body)
-            traits = _only(meta.owner_references or (), ready, manager)
+        traits = self._traits.read(ref, obj, now)
         terms: tuple[Term, ...] = ()
         if traits.binding and traits.binding.hold:
             linkage = self._rules.data_keeper(traits.binding.hold.policy)  # and no other policy
@@ -295,108 +256,10 @@ class Projector:
             return kinds.FIRST_STAGE
         return kinds.default_stage(self.kind)
 
-    def _traits(self, ref: Ref, obj: Object, manager: Manager | None, now: float) -> Traits:
-        meta = obj.metadata
-        labels, annotations = meta.labels or _NONE, meta.annotations or _NONE
-        keep, mark, stamps, kept_until = "", None, NO_STAMPS, 0.0
-        if not (_NOTABLE.isdisjoint(labels) and _NOTABLE.isdisjoint(annotations)):
-            keep = keys.opt_out(labels, annotations)
-            mark = read_mark(annotations, self._instance.name)
-            stamps = read_stamps(annotations, self._instance.name, meta.uid)
-            kept_until = keys.kept_until(labels, annotations)
-        queue = None
-        if self._queue:
-            hold = read_hold(annotations, self._instance.name)
-            queue = Queue(dig(obj.body, "spec", "stopPolicy"), hold)
-        references = meta.owner_references or ()
-        if service := _service_of(ref, labels):
-            # They get their Service's labels, and may have no reference to it.
-            references += (OwnerReference("v1", "Service", service, ANY_UID, controller=True),)
-        traits = Traits(
-            keep=PROTECTED if self._protected(ref, labels) else keep,
-            deleted_at=deletion_time(meta),
-            finalizers=meta.finalizers or (),
-            references=references,
-            mark=mark,
-            restored=keys.VELERO_RESTORE in labels,
-            matches=self._matches(ref, labels) if self._shapes else (),
-            controllers=self._controller_keys(ref, labels) if self._controllers else (),
-            ready=self._workload and _is_ready(obj.body),
-            freed_with=_claim_that_frees(obj.body) if ref.kind == kinds.VOLUME else "",
-            account=annotations.get(keys.ACCOUNT_NAME)
-            or annotations.get(keys.OPENSHIFT_ACCOUNT, ""),
-            queue=queue,
-            stamps=stamps,
-            manager=manager,
-            binding=self._binding(obj) if ref.kind == kinds.VOLUME else None,
-            receiver=annotations.get(keys.NOTIFY, "")[:63] if ref.kind == kinds.NAMESPACE else "",
-            needs_care=bool(mark or queue or keep == keys.UNTIL_OWNER or stamps is not NO_STAMPS),
-        )
-        if traits.binding and traits.binding.hold:
-            traits = replace(traits, freed_with=traits.binding.claim_uid)  # only later
-        if now < kept_until and traits.keep in ("", keys.UNTIL_OWNER):
-            unreadable = _keep_until_values(labels, annotations) if kept_until == NEVER else ""
-            traits = replace(
-                traits,
-                keep=keys.KEEP_UNTIL,
-                keep_until=kept_until,
-                keep_after=keep,
-                keep_fault=unreadable,
-            )
-        return PLAIN if traits == PLAIN else traits
-
-    def _binding(self, volume: Object) -> Binding | None:
-        meta, spec = volume.metadata, dig(volume.body, "spec")
-        hold = read_data_hold(meta.annotations or _NONE, meta.uid)
-        if hold is None and not (self._rules.data_keepers or self._rules.hands_back_volumes):
-            return None
-        return Binding(
-            intern(text(spec, "persistentVolumeReclaimPolicy")),
-            intern(text(volume.body, "status", "phase")),
-            Ref(kinds.CLAIM, text(spec, "claimRef", "namespace"), text(spec, "claimRef", "name")),
-            text(spec, "claimRef", "uid"),
-            hold,
-            intern(text(spec, "capacity", "storage")),
-            intern(text(spec, "csi", "driver")),
-        )
-
-    def _protected(self, ref: Ref, labels: Mapping[str, str]) -> bool:
-        if labels.get(keys.APP_NAME) == "gcd" or keys.BOOTSTRAP in labels:
-            return True
-        home = self._instance.namespace
-        if ref.kind == kinds.NAMESPACE:
-            return ref.name in kinds.SYSTEM_NAMESPACES or ref.name in ("default", home)
-        own_kind = ref.kind in (kinds.CONFIG_MAP, kinds.LEASE)
-        return own_kind and ref.namespace == home and ref.name == self._instance.name
-
-    def _matches(self, ref: Ref, labels: Mapping[str, str]) -> tuple[Selection, ...]:
-        return tuple(
-            Selection(ref.kind, namespace, match_selector({key: labels[key] for key in shape}))
-            for shape in self._shapes
-            if all(key in labels for key in shape)
-            for namespace in dict.fromkeys((ref.namespace, ""))
-        )
-
-    def _controller_keys(self, ref: Ref, labels: Mapping[str, str]) -> tuple[str, ...]:
-        return tuple(
-            controller_key(controller, self.kind, ref.namespace)
-            for controller in self._controllers
-            if (controller.namespace in (None, ref.namespace) or not self.kind.namespaced)
-            and controller.name in (None, ref.name)
-            and (controller.match_labels or {}).items() <= labels.items()
-        )
-
 
 @lru_cache(maxsize=1024)
 def _shared_time(text: str | None) -> float:
     return parse_time(text) or 0.0
-
-
-@lru_cache(maxsize=1024)
-def _only(references: tuple[OwnerReference, ...], ready: bool, manager: Manager | None) -> Traits:
-    """The traits of an object with nothing else to note. Siblings share one copy."""
-    traits = Traits(references=references, ready=ready, manager=manager)
-    return traits if references or ready or manager else PLAIN
 
 
 def _where(rule: Rule, document: Body | None) -> tuple[bool, Finding | None]:
@@ -415,33 +278,12 @@ def _barred(rule: Rule, obj: Object) -> Finding | None:
     return _TOO_DEEP if obj.too_deep else None
 
 
-def _keep_until_values(*carriers: Mapping[str, str]) -> str:
-    values = (each[keys.KEEP_UNTIL] for each in carriers if keys.KEEP_UNTIL in each)
-    return " or ".join(f"'{printable(value, 40)}'" for value in values)
-
-
 def _term_reads_body(rule: Rule, kind: Kind) -> bool:
     """A Secret's type says whether it is read through the API."""
     policy = rule.policy
     if policy.expire is not None:
         return policy.expire.start == "finished" and kind.id in FINISHING
     return policy.unused is not None and kind.id == kinds.SECRET
-
-
-def _is_ready(workload: Body | None) -> bool:
-    counts = (dig(workload, "status", key) for key in ("readyReplicas", "numberReady", "ready"))
-    return any(counts) or has_condition(workload, "Ready")
-
-
-def _claim_that_frees(volume: Body | None) -> str:
-    deleted = dig(volume, "spec", "persistentVolumeReclaimPolicy") == "Delete"
-    return text(volume, "spec", "claimRef", "uid") if deleted else ""
-
-
-def _service_of(ref: Ref, labels: Mapping[str, str]) -> str:
-    if ref.kind == kinds.ENDPOINT_SLICE:
-        return labels.get(keys.SERVICE_NAME, "")
-    return ref.name if ref.kind == kinds.ENDPOINTS else ""
 
 
 def _expressions(rule: Rule) -> list[str]:

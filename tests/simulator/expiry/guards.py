@@ -21,7 +21,7 @@ from gcd.core.index.owners import Index
 from gcd.core.index.timetable import Timetable
 from gcd.core.model import keys, kinds, stamps
 from gcd.core.model.entry import Entry, Term
-from gcd.core.reading import projection, terms
+from gcd.core.reading import terms, traits
 from gcd.core.steps import delete, keep_data, stamp
 from gcd.engine.executor import Executor
 from tests.simulator import guards
@@ -163,7 +163,7 @@ GUARDS = {
     "known-volumes": Removal("data", Inquiry, "unseen", _but_for_volumes),
     "kept-for-its-time": Removal("data", data_expired, "ends_at", _ending_at_once),
     "same-disk": _without(same_handle, "data"),
-    "copied-hold": Removal("data", projection, "read_data_hold", _any_volume),
+    "copied-hold": Removal("data", traits, "read_data_hold", _any_volume),
     "hold-lapses-late": Removal("data", keep_data, "standing", _lapsed),
     "claim-on-the-server": Removal("data", keep_data, "standing", _by_the_index),
     "hold-comes-off": Removal("data", keep_data, "bookkeeping", _never_undoing),
