@@ -59,10 +59,10 @@ def test_every_surface_shows_them(plane, api, aws, made, namespace, gcd, capsys,
     check_a_daemon(plane, api, aws, namespace, gcd, request.getfixturevalue("page"))
 
 
-def test_a_cloud_that_cant_be_read_is_not_called_clean(shim, gcd, monkeypatch, capsys):
+def test_a_cloud_that_cant_be_read_is_not_called_clean(shim, gcd):
     shim.rules.append(Rule("DescribeLoadBalancers", None, (403, "AccessDenied")))
     config = gcd.config(policy())
-    said = words(in_process(gcd, monkeypatch, capsys).run("plan", config=config))
+    said = words(gcd.run("plan", config=config))
     assert "this leaves out: balancers" in said and "no load balancer is left" not in said
     assert "cloud can't be read" in words(gcd.run("explain", "LoadBalancer/a", config=config))
 
