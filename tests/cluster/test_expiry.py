@@ -88,3 +88,18 @@ def test_a_backlog_trips_the_breaker_before_any_of_it_goes(api, scene, namespace
     assert scene.untouched(*backlog)
     assert gcd.run("approve", "ttl", "--yes").returncode == 0
     api.wait_gone(*backlog)
+
+
+def test_a_cloud_with_no_credentials_stops_no_other_policy(api, namespace, gcd, tmp_path):
+    reach = {"endpoint": f"http://127.0.0.1:{gcd.free_port()}", "tokenFile": str(tmp_path / "none")}
+    group = {"subscription": "00000000-0000-0000-0000-000000000000", "resourceGroups": ["a"]}
+    clouds = [
+        {"name": "gce", "volumes": {"provider": "gce", "project": "my-project", **reach}},
+        {"name": "azure", "volumes": {"provider": "azure", **group, **reach}},
+    ]
+    daemon = gcd.start({"policies": [*clouds, policy(namespace)]})
+    api.wait_gone(api.create(marked(namespace, "old", expires=LONG_AGO)))
+    for name in ("gce", "azure"):
+        daemon.wait_log("failing", source=f"volumes policy {name}")
+        [line] = daemon.logs("failing", source=f"volumes policy {name}")
+        assert "tokenFile" in str(line)
