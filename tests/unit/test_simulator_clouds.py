@@ -49,6 +49,11 @@ KNOWN_SEEDS = dict.fromkeys(STORIES, 0) | {
 }
 
 
+@pytest.mark.parametrize("seed", [4375, 6375])
+def test_a_warning_that_was_copied_to_a_namesake_is_left_alone(seed):
+    assert not with_every_guard("namesakes", seed, None).broken
+
+
 @pytest.mark.parametrize("plot", PLOTS)
 def test_the_fixed_seeds_pass_and_meet_each_write(plot):
     results = [with_every_guard(plot, seed, None) for seed in SEEDS]

@@ -60,6 +60,7 @@ def _of_warning(case: Case, ruling: Ruling, inquiry: Inquiry) -> Action | None:
     if due := stamp.warning(ruling, inquiry):
         own = written(keys.WARNING_PROOF, due, inquiry.rules.config.instance.name, case.id)
         return stamp.as_warning(case.action(Operation.TAG, tags=own), due)
-    if stamp.warning_is_void(ruling, case.warning, inquiry):
+    is_ours = case.history and case.history.stored  # and no copy, nor another cluster's
+    if is_ours and stamp.warning_is_void(ruling, case.warning, inquiry):
         return case.action(Operation.TAG, tags=dict.fromkeys(removed(keys.WARNING_PROOF), ""))
     return None

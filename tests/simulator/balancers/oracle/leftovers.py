@@ -18,7 +18,9 @@ def leftovers(config, state, oracle):
             continue
         if not reasons:
             found.append(f"load balancer {name} is still there")
-        elif name in oracle.tagged and body["tags"].keys() & {SINCE, DELETE_AFTER}:
+        elif (name in oracle.tagged and SINCE in body["tags"]) or (
+            name in oracle.warned and DELETE_AFTER in body["tags"]  # a copied one is left alone
+        ):
             found.append(f"{name} still has a wait or a warning, though {min(reasons)}")
     for body in resources(state, *PARTS):
         # A part waits while another load balancer has the name of the one that it follows.

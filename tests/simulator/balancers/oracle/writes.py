@@ -24,7 +24,7 @@ class BalancerOracle(GatedOracle):
         self.tagged = set()  # all that gcd has tagged
         self.left = {}  # by part: the name of the load balancer that gcd deleted
         self._lag = lag  # of the cloud's reads, at most
-        self._warned = {}  # by load balancer: when gcd sent its latest warning
+        self.warned = {}  # by load balancer: when gcd sent its latest warning
         store.listeners.append(self._note_adoption)
 
     def landed(self, sent, verb, change):
@@ -59,7 +59,7 @@ class BalancerOracle(GatedOracle):
             yield "needed", f"it is {why}"
         if tags.get(DELETE_AFTER) and tags[DELETE_AFTER] != body["tags"].get(DELETE_AFTER):
             self.tally["warn of a load balancer"] += 1
-            self._warned[name] = sent.time
+            self.warned[name] = sent.time
 
     def _deleting(self, sent, body):
         name, settings = name_of(body), needs.settings_of(sent.config)
@@ -126,7 +126,7 @@ class BalancerOracle(GatedOracle):
     def _unwarned(self, sent, body, wanted_at):
         if not (notice := seconds(sent.config["policies"][0].get("warn", "0s"))):
             return
-        warned_at = self._warned.get(name_of(body))
+        warned_at = self.warned.get(name_of(body))
         versions = (each["tags"].get(DELETE_AFTER) for each, _ in self._cloud_states(sent, body))
         shown = list(map(time_of, filter(None, versions)))
         if warned_at is None or not shown:
