@@ -2,7 +2,7 @@
 
 import time
 
-from bench import contenders, objects
+from bench.rig import contenders, objects
 from gcd.core.model.objects import format_time
 from gcd.sandbox import bodies
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 import urllib3
 
-from bench import contenders
+from bench.rig import contenders
 from gcd.sandbox import bodies
 
 CHURN_PER_SECOND = 10

@@ -10,8 +10,8 @@ import aiohttp
 import urllib3
 from kubernetes_asyncio import client, watch
 
-from bench import contenders, objects
 from bench.replay_server import LAST
+from bench.rig import contenders, objects
 from gcd.sandbox.processes import Child, is_listening, reserved_port
 from gcd.sandbox.waiting import wait_until
 

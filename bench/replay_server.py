@@ -13,7 +13,7 @@ from collections import defaultdict
 import uvloop
 from aiohttp import web
 
-from bench import objects
+from bench.rig import objects
 
 LAST = "last-of-the-burst"
 _VERSION = "1000"

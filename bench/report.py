@@ -1,6 +1,7 @@
 """Medians, spreads and ratios, as a table and as a chart."""
 
 import statistics
+import sys
 from collections import defaultdict
 from xml.sax.saxutils import escape
 
@@ -8,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench.contenders import BARE, BUILT_IN, GCD
 from bench.replay import TYPED_WATCH
+from bench.rig.contenders import BARE, BUILT_IN, GCD
 
 _COLOURS = {GCD: "#1f6feb", BUILT_IN: "#8b949e", TYPED_WATCH: "#8b949e", BARE: "#d0d7de"}
 
@@ -63,6 +64,10 @@ class Results:
         )
 
 
+def progress(text):
+    print(text, file=sys.stderr, flush=True)
+
+
 def _number(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
@@ -75,4 +80,6 @@ def _spread(runs):
 
 
 def _ratio(ours, theirs):
-    return f"{statistics.median(ours) / statistics.median(theirs):.2f}" if ours and theirs else ""
+    """Runs of one turn are paired, as the machine's speed drifts between turns."""
+    pairs = zip(ours or (), theirs or (), strict=False)
+    return _spread([mine / other for mine, other in pairs if other])

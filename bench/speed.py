@@ -5,7 +5,7 @@ import statistics
 import time
 from contextlib import asynccontextmanager
 
-from bench.contenders import BARE, running
+from bench.rig.contenders import BARE, running
 
 DEFAULT_LIMIT_WINDOW = 20.0
 

@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench import objects
+from bench.rig import objects
 from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.processes import Child, reserved_port

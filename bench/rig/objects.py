@@ -1,5 +1,8 @@
 """The objects that every contender is given."""
 
+import base64
+import random
+
 from gcd.sandbox import bodies
 
 GROUP = "bench.example.com"
@@ -41,3 +44,8 @@ def dependent(kind, name, of):
         owners=[of],
         data={"payload": PAYLOAD},
     )
+
+
+def noise(size):
+    """Base64 text of this length, which compresses as badly as keys and archives do."""
+    return base64.b64encode(random.Random(size).randbytes(size // 4 * 3)).decode()

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import msgspec
 
-from bench import objects
+from bench.rig import objects
 from gcd.engine.concurrency import for_each
 
 LANES = 32

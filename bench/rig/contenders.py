@@ -3,19 +3,22 @@
 import itertools
 import json
 import os
+import secrets
 import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bench import objects
+from bench.rig import objects
 from gcd.sandbox.processes import Child, reserved_port
 
 # A contender may also be the Path of another checkout of gcd.
 GCD, BUILT_IN, BARE = "gcd", "built-in", "bare client"
-HERE = Path(__file__).parents[1]
+HERE = Path(__file__).parents[2]
 LIFTED = 5000
+READY = '"ready"'  # in its log
 
+_JOURNAL_KEY = secrets.token_hex(32)
 _serial = itertools.count()
 
 
@@ -50,29 +53,46 @@ class Process:
                 return
 
 
-@contextmanager
-def gcd(folder, kubeconfig, *, lifted=True, wait=True, checkout=HERE, **settings):
-    """Everything is as installed, apart from the breaker and, if `lifted`, the rate limit."""
+def write_config(folder, *, lifted=True, **settings):
+    """Everything is on, as installed. The breaker's limits are above every wave."""
     name = f"gcd-{next(_serial)}"
+    (folder / "journal.key").write_text(_JOURNAL_KEY)
+    config = {
+        "mode": "enforce",
+        "breaker": {"maxDeletes": 10_000_000, "maxOwnersPercent": 100},
+        "journal": {"path": f"{name}.db", "keyFile": "journal.key"},
+        "limits": {"requestsPerSecond": LIFTED} if lifted else {},
+        "policies": [objects.POLICY],
+    }
+    path = folder / f"{name}.json"
+    path.write_text(json.dumps(config | settings))
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-Pm", "gcd", *map(str, arguments)]
+
+
+def environment(checkout=HERE):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "GCD_"))}
+    return inherited | {"PYTHONPATH": str(checkout)}
+
+
+def checkout_of(contender):
+    return contender if isinstance(contender, Path) else HERE
+
+
+@contextmanager
+def gcd(folder, kubeconfig, *, wait=True, checkout=HERE, **settings):
     with reserved_port() as port, reserved_port() as ui_port:
-        config = {
-            "mode": "enforce",
-            "breaker": False,
-            "journal": {"path": str(folder / f"{name}.db")},
-            "http": {"listen": f"127.0.0.1:{port}", "ui": f"127.0.0.1:{ui_port}"},
-            "limits": {"requestsPerSecond": LIFTED} if lifted else {},
-            "policies": [objects.POLICY],
-        }
-        path = folder / f"{name}.json"
-        path.write_text(json.dumps(config | settings))
-        command = [sys.executable, "-Pm", "gcd", "run", "-c", path, "--kubeconfig", kubeconfig]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "GCD_"))}
-        environment["PYTHONPATH"] = str(checkout)
+        http = {"listen": f"127.0.0.1:{port}", "ui": f"127.0.0.1:{ui_port}"}
+        path = write_config(folder, http=http, **settings)
+        run = command("run", "-c", path, "--kubeconfig", kubeconfig)
         began = time.perf_counter()
-        child = Child(command, folder / f"{name}.log", env=environment, name="gcd")
+        child = Child(run, path.with_suffix(".log"), env=environment(checkout), name="gcd")
         try:
             if wait:
-                child.wait_for(lambda: '"ready"' in child.log(), "gcd to be ready", 600)
+                child.wait_for(lambda: READY in child.log(), "gcd to be ready", 900)
             yield Process(child, time.perf_counter() - began, f"http://127.0.0.1:{port}")
         finally:
             child.stop()
@@ -83,7 +103,7 @@ def running(contender, plane, *, lifted=True):
     if contender == BARE:
         yield None
     elif contender != BUILT_IN:
-        checkout = HERE if contender == GCD else contender
+        checkout = checkout_of(contender)
         with gcd(plane.folder, plane.kubeconfig, lifted=lifted, checkout=checkout) as process:
             yield process
     else:

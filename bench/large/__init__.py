@@ -1,0 +1,1 @@
+"""A large cluster of made-up objects of real sizes, and the measures on it."""

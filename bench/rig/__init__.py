@@ -1,0 +1,1 @@
+"""What the measures share: the contenders, the clients and the meters."""
