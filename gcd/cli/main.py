@@ -11,6 +11,7 @@ import typer
 
 from gcd import __version__
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
+from gcd.cli.shared_flags import with_shared_flags
 from gcd.core.model.text import printable
 from gcd.policy.errors import ConfigError
 from gcd.ports.cluster import ClusterError
@@ -19,7 +20,7 @@ from gcd.ports.journal import JournalError
 # Each is a module of `commands`, with a function of the same name.
 COMMANDS = {
     "Collect": ("run", "sweep"),
-    "Inspect": ("plan", "explain", "doctor"),
+    "Inspect": ("status", "plan", "explain", "doctor"),
     "Link": ("link", "migrate"),
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
     "Configure": ("validate", "schema", "presets", "import", "rbac"),
@@ -35,6 +36,7 @@ SHARED_FLAGS = (
     "--output",
     "--kubeconfig",
     "--context",
+    "--as",
 )
 
 app = typer.Typer(
@@ -68,7 +70,9 @@ def _register_commands() -> None:
     for name in [asked] if asked in panels else panels:
         own = name + "_" * iskeyword(name)
         command = getattr(import_module(f"gcd.cli.commands.{own}"), own)
-        app.command(name, rich_help_panel=panels[name], hidden=not panels[name])(command)
+        app.command(name, rich_help_panel=panels[name], hidden=not panels[name])(
+            with_shared_flags(command)
+        )
 
 
 def _refuse_leading_flag() -> None:

@@ -22,9 +22,8 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig context to use.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="The objects' namespace.")]
-HomeNamespace = Annotated[
-    str | None,
-    typer.Option("--namespace", "-n", help="Where gcd runs, if the config doesn't say."),
+AllNamespaces = Annotated[
+    bool, typer.Option("--all-namespaces", "-A", help="Every namespace, which is the default.")
 ]
 Output = Annotated[
     Format, typer.Option("--output", "-o", case_sensitive=False, help="The output format.")

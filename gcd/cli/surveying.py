@@ -4,16 +4,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 from gcd.cli.errors import CommandError
+from gcd.cli.installed import Session
 from gcd.cli.render.output import console, warn
-from gcd.cli.state import located
 from gcd.cloud.providers import PROVIDERS
+from gcd.core.model.bulletin import Bulletin
 from gcd.core.model.catalog import Catalog
 from gcd.core.rules import Rules
 from gcd.engine.survey import Survey, nothing_readable
+from gcd.inspect.installed import overlay
+from gcd.inspect.installed.reading import at_home
 from gcd.inspect.suggestions import OPT_IN
-from gcd.kube.cluster import KubeCluster
 from gcd.policy.loader import preset_config
 from gcd.policy.preset_files import preset_names
+from gcd.policy.published import as_data
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 from gcd.ports.retry import retrying
@@ -34,21 +37,28 @@ class _Problems(Observer):
 
 @asynccontextmanager
 async def surveyed(
-    config: Config | None,
-    cluster: KubeCluster,
-    home: str | None = None,
+    session: Session,
     *,
+    tell_if_stopped: bool = True,
     suggest: Callable[[Survey], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Survey]:
     """With no config, the survey uses the presets that fit the cluster and are not opt-in.
 
+    What a running gcd has published takes the place of what the survey could only guess.
+
     Given `suggest`, it begins with the opt-in ones too, and that call must take them out again.
     """
+    config, cluster = session.config, session.cluster
     presets = [name for name in preset_names() if suggest or name not in OPT_IN]
     problems, errors = _Problems(), console(stderr=True)
     chosen = config or _fitting_presets(presets, await retrying(cluster.discover))
-    chosen = await located(chosen, cluster, home)
-    survey = Survey(chosen, cluster, await cluster.clock(), PROVIDERS, problems)
+    chosen = at_home(chosen, session.home)
+    bulletin = (session.found.current if session.found else None) or Bulletin()
+    # With other policies, this is a preview of some other gcd.
+    own = bulletin if _has_its_policies(chosen, session) else Bulletin()
+    providers = {} if session.from_cluster else PROVIDERS
+    clock, unreadable = await cluster.clock(), overlay.unreadable_kinds(own)
+    survey = Survey(chosen, cluster, clock, providers, problems, unreadable)
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())
@@ -56,6 +66,13 @@ async def surveyed(
                 await suggest(survey)
         if why := nothing_readable(survey.world):
             raise CommandError(why)
+        overlay.show_waits(survey.world, own, clock())
+        if session.from_cluster:
+            overlay.show_clouds(survey.world, own)
+            _tell_of_clouds(chosen, own)
+        overlay.show_failing_writes(survey.world, bulletin)
+        if session.shell.installed and tell_if_stopped:
+            session.tell_if_stopped()
         # A preset may well name a kind that this cluster lacks.
         shown = [
             f"{source}: {message}"
@@ -67,6 +84,27 @@ async def surveyed(
         if len(shown) > MOST_WARNINGS:
             warn(f"and {len(shown) - MOST_WARNINGS} more like these")
         yield survey
+
+
+def _has_its_policies(config: Config, session: Session) -> bool:
+    installed = session.found.config if session.found else None
+    if session.shell.installed or installed is None:
+        return installed is not None
+    ours, theirs = (
+        as_data(each).model_dump(include={"policies"}, warnings=False)
+        for each in (config, installed)
+    )
+    return ours == theirs
+
+
+def _tell_of_clouds(config: Config, bulletin: Bulletin) -> None:
+    """A config from the cluster sends no call to a cloud, so only the daemon can tell of one."""
+    remedy = "to read the cloud with your own credentials, give -c FILE"
+    names = [policy.name for policy in config.policies if policy.cloud]
+    if names and not bulletin.figures:
+        warn(f"no running gcd has published what {', '.join(names)} found; {remedy}")
+    elif left_out := bulletin.cloud_verdicts_left_out:
+        warn(f"{left_out:,} more disks and load balancers are not shown; {remedy}")
 
 
 def _fitting_presets(names: list[str], catalog: Catalog) -> Config:

@@ -10,7 +10,7 @@ from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import CONTROLS
 from gcd.core.model.stamps import NO_STAMPS
-from gcd.core.model.state import Trip
+from gcd.core.model.state import Pause, Trip
 from gcd.core.model.verdict import DISRUPTIVE, Action, Attempt, Finding, Operation
 from gcd.core.steps import drain_queue, mark, stamp
 
@@ -31,8 +31,8 @@ def permitted(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
         ruling = replace(ruling, action=stamp.upkeep(entry, ruling, inquiry))
     if controlled or (ruling.action and not ruling.action.protective):
         inquiry.wake_on(CONTROLS)
-        if controls.pause:
-            ruling = _paused(ruling)
+        if controls.all_pauses and (pause := controls.pause_of(entry.enforcers)):
+            ruling = _paused(ruling, pause)
     return _backing_off(entry, ruling, ruling.action, inquiry) if ruling.action else ruling
 
 
@@ -69,21 +69,18 @@ def _tripped(entry: Entry, ruling: Ruling, trip: Trip, inquiry: Inquiry) -> Ruli
     stopped = action and (action.operation in DISRUPTIVE or action.on or action.delete_after)
     if not (finding.pending or stopped or _is_blocked(entry, ruling)):
         return ruling
-    message = f"{trip.why}; to release it: gcd approve {ruling.policy}"
-    held = Finding(Reason.TRIPPED, message, not_before=finding.not_before, pending=True)
+    held = Finding(Reason.TRIPPED, trip.why, not_before=finding.not_before, pending=True)
     if stopped or action is None:
         action = mark.if_long(ruling.candidate, held, inquiry) if ruling.candidate else None
     return replace(ruling, finding=held, action=action)
 
 
-def _paused(ruling: Ruling) -> Ruling:
+def _paused(ruling: Ruling, pause: Pause) -> Ruling:
     if ruling.action and ruling.action.protective:
         return ruling
     finding = ruling.finding
     if finding.outcome == "collect":
-        finding = replace(
-            finding, reason=Reason.PAUSED, message="gcd is paused; to go on: gcd resume"
-        )
+        finding = replace(finding, reason=Reason.PAUSED, message=pause.headline)
     return replace(ruling, finding=finding, action=None)
 
 

@@ -100,8 +100,8 @@ def _time_to_go(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
         return Finding(Reason.NOT_DUE, story, not_before=wait.due_at + length)
     if length == NEVER:
         if not is_approved(candidate, inquiry):
-            release = f"to release it: gcd approve {candidate.entry.policy}"
-            return Finding(Reason.NEEDS_APPROVAL, f"{story}, and gcd never saw it; {release}")
+            message = f"{story}, and gcd never saw it, so it needs an approval"
+            return Finding(Reason.NEEDS_APPROVAL, message)
         length = wait.settling
     not_before = max(wait.since + length, wait.settled_at)
     if now >= not_before:

@@ -8,6 +8,7 @@ from gcd.daemon.http import health_app, serving
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
 from gcd.daemon.observing import Observing
+from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app
 from gcd.daemon.systemd import Notifier
@@ -53,7 +54,9 @@ async def serve(
             )
             stack.callback(election.close)
         await stack.enter_async_context(observing.running(engine, is_leader, once=once))
-        lifecycle = Lifecycle(engine, election, source, notifier, stack, cluster)
+        identity = election.identity if election else None
+        publisher = Publisher(engine, observing.logs.problems, is_leader, identity, once=once)
+        lifecycle = Lifecycle(engine, election, publisher, source, notifier, stack, cluster)
         await lifecycle.open_journal(config)
         if config.http.listen and not once:
             app = health_app(engine.ready.is_set, observing.scrape)

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import structlog
 
 from gcd.core.model import keys
-from gcd.core.model.catalog import Kind
+from gcd.core.model.home import LEASES
 from gcd.core.model.objects import Body, Object, dig
 from gcd.daemon.presence import Presence
 from gcd.engine.runtime import Runtime
@@ -19,7 +19,6 @@ from gcd.engine.sources.stream import Stream
 from gcd.policy.schema import Instance
 from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 
-LEASES = Kind("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
 PLACE = "gcd/holder-place"
 
 

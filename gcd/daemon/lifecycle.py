@@ -10,6 +10,7 @@ import structlog
 
 from gcd import __version__
 from gcd.daemon.leadership import Election, LeaseError
+from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile, with_fixed_keys
 from gcd.daemon.signals import INTERRUPTED
 from gcd.daemon.systemd import Notifier
@@ -37,6 +38,7 @@ class Lifecycle:
         self,
         engine: Engine,
         election: Election | None,
+        publisher: Publisher,
         source: ConfigFile,
         notifier: Notifier,
         stack: AsyncExitStack,
@@ -44,6 +46,7 @@ class Lifecycle:
     ) -> None:
         self._engine = engine
         self._election = election
+        self._publisher = publisher
         self._source = source
         self._notifier = notifier
         self._stack = stack
@@ -64,8 +67,8 @@ class Lifecycle:
         """Until a signal or, with `once`, until done. Return what failed."""
         jobs = (self._run_engine(once), self._campaign(), self._notifier.feed_watchdog())
         try:
-            failures = await _first(*jobs, self._check_clock())
-            await last_writes()
+            failures = await _first(*jobs, self._check_clock(), self._publisher.run())
+            await asyncio.gather(last_writes(), self._publisher.sign_off())
             return failures
         finally:
             # A write that had to be cut short may yet land, so then the Lease must run out.
@@ -184,6 +187,7 @@ class Lifecycle:
                 await asyncio.Event().wait()
             else:
                 await _first(self._election.run(), self._until_writes(False))
+                await self._publisher.sign_off()
                 await self._election.release()
 
     async def _until_writes(self, wanted: bool) -> None:

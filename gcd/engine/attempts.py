@@ -32,7 +32,10 @@ def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> 
         if write.cause == "denied":
             count = denial.count + 1 if denial else 1
             delay = backoff(count, runtime.random, first=5, longest=LONGEST_BACKOFF)
-            entry.inventory.denied[operation] = Attempt(operation, now + delay, write.detail, count)
+            since = denial.failing_since if denial else now
+            entry.inventory.denied[operation] = Attempt(
+                operation, now + delay, write.detail, count, failing_since=since
+            )
             return
         if denial and result == "done":
             del entry.inventory.denied[operation]
@@ -60,7 +63,10 @@ def note_attempt(entry: Entry, write: Write, world: World, runtime: Runtime) -> 
         delay = max(delay, ECHO_SECONDS)
     elif result == "unknown" and operation is Operation.SNAPSHOT:
         delay = max(delay, SNAPSHOT_SHOWS_IN)
-    world.attempts[entry.ref] = Attempt(operation, now + delay, error, count, about, entry.version)
+    since = ((again and last and last.failing_since) or now) if error else 0.0
+    world.attempts[entry.ref] = Attempt(
+        operation, now + delay, error, count, about, entry.version, since
+    )
 
 
 def forget_old_attempts(world: World, now: float) -> None:

@@ -1,6 +1,7 @@
-"""The state ConfigMap, which holds trips, approvals and the pause."""
+"""The state ConfigMap, which holds trips, approvals and pauses, and the daemon's bulletin."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -8,25 +9,20 @@ from functools import partial
 import msgspec
 
 from gcd.core.model import keys, kinds
-from gcd.core.model.catalog import Kind
-from gcd.core.model.objects import Object, dig, is_newer
-from gcd.core.model.state import FORMAT, State
+from gcd.core.model.bulletin import BULLETIN_KEY
+from gcd.core.model.home import CONFIG_MAPS
+from gcd.core.model.objects import Body, Object, dig, is_newer
+from gcd.core.model.state import STATE_KEY, State, decode_state
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.stream import Stream
 from gcd.policy.schema import Instance
 from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
 
-DATA_KEY = "state.json"
 CONFLICTS = 8
 FRESH_FOR = 1.0
+LONGEST_ALARM = 600.0  # alarms run on this host's clock, which may drift
 
 Change = Callable[[State], State]
-
-CONFIG_MAPS = Kind("", "v1", kinds.CONFIG_MAP, "configmaps", namespaced=True)
-
-
-class _Version(msgspec.Struct):
-    version: int
 
 
 class _Commit:
@@ -60,6 +56,7 @@ class Controls:
         self._unwatched = f"{self.title} has not been read yet"
         self._lock = asyncio.Lock()
         self._next = _Commit()
+        self._resumption: asyncio.TimerHandle | None = None
 
     @property
     def unknown(self) -> str:
@@ -128,6 +125,22 @@ class Controls:
         if commit.error is not None:
             raise commit.error
 
+    @property
+    def bulletin(self) -> str | None:
+        """The published text, as last seen."""
+        text = dig(self._object.body, "data", BULLETIN_KEY) if self._object else None
+        return text if isinstance(text, str) else None
+
+    async def publish(self, bulletin: str) -> None:
+        """Write the bulletin, and leave the state as it is, even if that can't be understood."""
+        data = {BULLETIN_KEY: bulletin}
+        async with self._lock:
+            try:
+                written = await self._patch({"data": data})
+            except NotFoundError:
+                written = await self._create(data)
+            self._adopt_if_newer(written)
+
     async def _commit(self, changes: list[Change]) -> None:
         for _ in range(CONFLICTS):
             if self._unreadable:
@@ -151,17 +164,22 @@ class Controls:
         raise ClusterError("it keeps changing")
 
     async def _write(self, state: State) -> Object:
-        cluster = self._runtime.cluster
-        data = {DATA_KEY: msgspec.json.encode(state, order="deterministic").decode()}
+        data = {STATE_KEY: msgspec.json.encode(state, order="deterministic").decode()}
+        if self._object is None:
+            return await self._create(data)
+        version = {"resourceVersion": self._object.metadata.resource_version}
+        return await self._patch({"metadata": version, "data": data})
+
+    async def _patch(self, patch: Body) -> Object:
         self._runtime.limiter.charge()
-        if self._object is not None:
-            version = {"resourceVersion": self._object.metadata.resource_version}
-            patch = {"metadata": version, "data": data}
-            return await cluster.patch(CONFIG_MAPS, self._namespace, self._name, patch)
+        return await self._runtime.cluster.patch(CONFIG_MAPS, self._namespace, self._name, patch)
+
+    async def _create(self, data: dict[str, str]) -> Object:
+        self._runtime.limiter.charge()
         labels = {keys.APP_NAME: "gcd", "app.kubernetes.io/component": "state"}
         metadata = {"name": self._name, "namespace": self._namespace, "labels": labels}
         body = {"apiVersion": "v1", "kind": kinds.CONFIG_MAP, "metadata": metadata, "data": data}
-        return await cluster.create(CONFIG_MAPS, body)
+        return await self._runtime.cluster.create(CONFIG_MAPS, body)
 
     def _adopt_if_newer(self, obj: Object) -> None:
         known = self._object.metadata.resource_version if self._object else ""
@@ -170,16 +188,24 @@ class Controls:
 
     def _adopt(self, obj: Object | None) -> None:
         self._object, before = obj, self._unreadable
-        text = dig(obj.body, "data", DATA_KEY) if obj else None
         try:
-            if text is not None and msgspec.json.decode(text, type=_Version).version != FORMAT:
-                raise msgspec.DecodeError("a later release of gcd wrote it")
-            self.state = State() if text is None else msgspec.json.decode(text, type=State)
+            self.state = decode_state(dig(obj.body, "data", STATE_KEY) if obj else None)
             self.stored, self._unreadable = self.state, ""
-        except (msgspec.DecodeError, RecursionError) as error:
+        except ValueError as error:
             self._unreadable = f"{self.title} can't be understood: {error}"
         if before != self._unreadable:
             self._report()
+        self._lift_lapsed_pauses()
+
+    def _lift_lapsed_pauses(self) -> None:
+        """A timed pause ends with no write: the next one leaves it out."""
+        if self._resumption is not None:
+            self._resumption.cancel()
+        if self.state.next_resumption < math.inf:
+            now = self._runtime.now()
+            self.state = self.state.at(now)
+            delay = min(self.state.next_resumption - now, LONGEST_ALARM)
+            self._resumption = self._runtime.alarm(delay, self._lift_lapsed_pauses)
         self._on_change(self.state)
 
     def _report(self) -> None:

@@ -79,7 +79,7 @@ class Engine:
         self.breakers = BreakerGate(runtime, world, self.controls, lambda: self.feeds.awaited())
         self.journal_gate = JournalGate(runtime, world, lambda: self.journal)
         self._memos = MemoKeeper(runtime, world, self.controls, self.may_write)
-        gates = [PauseGate(self.controls), self.breakers, self._memos, self.journal_gate]
+        gates = [PauseGate(world, self.controls), self.breakers, self._memos, self.journal_gate]
         self.executor = Executor(runtime, world, gates, self.may_write)
         self._discoverer = Discoverer(runtime, world, self._catalog_changed)
         self.feeds: Feeds = Feeds(

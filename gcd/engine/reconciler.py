@@ -101,7 +101,7 @@ class Reconciler:
         """A small cascade's time is its round trips, so all of its reads go at once."""
         world = self._world
         controls, kind = world.controls, world.rules.catalog.kinds.get(likely[0].ref.kind)
-        stopped = controls.pause or any(policy.trip for policy in controls.policies.values())
+        stopped = controls.all_pauses or any(policy.trip for policy in controls.policies.values())
         if (
             kind is None
             or stopped

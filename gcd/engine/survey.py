@@ -1,6 +1,6 @@
 """The engine, run without writes: what `plan`, `explain` and `approve` show."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager
 from random import Random
 from typing import Any, cast
@@ -20,7 +20,7 @@ from gcd.engine.runtime import Clock, Runtime
 from gcd.engine.sources.all_clouds import Providers
 from gcd.policy.duration import NEVER
 from gcd.policy.schema import Config
-from gcd.ports.cluster import Cluster, NotFoundError, Page
+from gcd.ports.cluster import Cluster, ClusterError, NotFoundError, Page
 from gcd.ports.observer import Observer
 
 _RUNNING_OUT = (Reason.GRACE, Reason.TERMINATING, Reason.NOT_DUE)
@@ -51,7 +51,8 @@ class SurveyEngine(Engine):
 class _Without:
     """A cluster as it would read with some objects, and their built-in dependents, deleted."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, unreadable: Mapping[str, ClusterError]) -> None:
+        self.unreadable = unreadable
         self.gone: dict[str, Ref] = {}
         self.names: set[Ref] = set()
         self._cluster = cluster
@@ -68,6 +69,8 @@ class _Without:
         return found
 
     async def list_page(self, kind: Kind, namespace: str = "", **options: Any) -> Page:
+        if kind.id in self.unreadable and not options.get("name"):
+            raise self.unreadable[kind.id]
         page = await self._cluster.list_page(kind, namespace, **options)
         if self.gone:
             page.items = [item for item in page.items if not self._went(item.metadata)]
@@ -91,8 +94,10 @@ class Survey:
         clock: Clock,
         providers: Providers | None = None,
         observer: Observer | None = None,
+        unreadable: Mapping[str, ClusterError] | None = None,
     ) -> None:
-        self._cluster = _Without(cluster)
+        """A list of any kind in `unreadable` fails, with that error."""
+        self._cluster = _Without(cluster, unreadable or {})
         self._skipped = 0.0
         self.began = clock()
         self.engine = SurveyEngine(

@@ -9,7 +9,7 @@ from gcd.kube.cluster import KubeCluster
 from gcd.kube.credentials import Credentials
 from gcd.kube.errors import failure
 from gcd.kube.kubeconfig import default_file, find_files, load_context
-from gcd.kube.sources import KubeconfigSource, ServiceAccountSource
+from gcd.kube.sources import Acting, ActingSource, KubeconfigSource, ServiceAccountSource
 from gcd.kube.transport import Transport
 
 SERVICE_ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -17,7 +17,7 @@ SERVICE_ACCOUNT_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 @asynccontextmanager
 async def connect(
-    kubeconfig: str | None = None, context: str | None = None
+    kubeconfig: str | None = None, context: str | None = None, acting: Acting | None = None
 ) -> AsyncIterator[KubeCluster]:
     """Read the credentials, or raise ClusterError. The server hears nothing until the first call.
 
@@ -35,7 +35,8 @@ async def connect(
 
     account = Path(os.environ.get("GCD_SERVICE_ACCOUNT_DIR") or SERVICE_ACCOUNT_DIR)
     source = KubeconfigSource(chosen) if chosen else ServiceAccountSource(account)
-    transport = Transport(source.endpoint, Credentials(source, await source.load(rejected=False)))
+    grants = ActingSource(source, acting) if acting else source
+    transport = Transport(source.endpoint, Credentials(grants, await grants.load(rejected=False)))
     try:
         yield KubeCluster(
             transport,

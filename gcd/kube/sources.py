@@ -6,6 +6,7 @@ import math
 import os
 from base64 import b64encode
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,6 +22,8 @@ from gcd.kube.tls import TlsMaterial
 from gcd.ports.cluster import ClusterError
 
 REREAD_FILES_AFTER = 60.0
+
+Acting = tuple[str, tuple[str, ...]]  # a user, and their groups
 
 _log = logging.getLogger(__name__)
 
@@ -120,6 +123,21 @@ class KubeconfigSource:
         if not all(value.isprintable() for _, value in headers):
             raise failure(f"{self.origin}: the user to act as holds a control character")
         return tuple((name, value) for name, value in headers if value)
+
+
+class ActingSource:
+    """Another source's credentials, used to act as the user of `--as`."""
+
+    def __init__(self, source: KubeconfigSource | ServiceAccountSource, acting: Acting) -> None:
+        user, groups = acting
+        if not all(name.isprintable() for name in (user, *groups)):
+            raise failure("the user to act as holds a control character")
+        self.origin = source.origin
+        self._source = source
+        self._headers = (("Impersonate-User", user), *(("Impersonate-Group", g) for g in groups))
+
+    async def load(self, *, rejected: bool) -> Grant:
+        return replace(await self._source.load(rejected=rejected), impersonation=self._headers)
 
 
 def _read_token(path: str | Path) -> str:

@@ -2,10 +2,18 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
 
 from gcd.policy.duration import NEVER, parse_duration
@@ -67,8 +75,17 @@ def _spelled(example: str) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [{"type": "string"}, {"const": 0}], "examples": [example]})
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration), _spelled("1h30m")]
-DurationOrNever = Annotated[float, BeforeValidator(_wait), _spelled("never")]
+def _as_text(spell: Callable[[float], str]) -> PlainSerializer:
+    """In JSON a number is written as a config would have it, so that it can be read again."""
+    return PlainSerializer(lambda v: spell(v) if isinstance(v, float) else v, when_used="json")
+
+
+_IN_SECONDS = _as_text(
+    lambda s: "never" if s == NEVER else f"{s:.9f}".rstrip("0").rstrip(".") + "s"
+)
+
+Duration = Annotated[float, BeforeValidator(parse_duration), _IN_SECONDS, _spelled("1h30m")]
+DurationOrNever = Annotated[float, BeforeValidator(_wait), _IN_SECONDS, _spelled("never")]
 Address = Annotated[str, _checked_by(_address)]
 DnsLabel = Annotated[str, _checked_by(_dns_label)]
 JmesPath = Annotated[str, _checked_by(expression)]
@@ -81,5 +98,6 @@ WholePattern = Annotated[str, _checked_by(partial(check_pattern, needs_group=Fal
 Moment = Annotated[
     float,
     BeforeValidator(parse_moment),
+    _as_text(lambda time: datetime.fromtimestamp(time, UTC).isoformat()),
     WithJsonSchema({"type": "string", "examples": ["2027-02-25T09:30:00Z"]}),
 ]

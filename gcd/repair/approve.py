@@ -1,6 +1,6 @@
 """Making an approval: for what is held now, and for what then loses its owner."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from gcd.core.breaker import approved_as, incarnation
 from gcd.core.facts import World
@@ -8,7 +8,7 @@ from gcd.core.index import cascade
 from gcd.core.model.candidate import Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import APPROVABLE, Reason
-from gcd.core.model.refs import Ref
+from gcd.core.model.refs import Owner, Ref
 from gcd.core.model.state import Approval, State
 from gcd.core.model.verdict import Finding, Verdict
 from gcd.core.results import verdict_on
@@ -17,19 +17,34 @@ from gcd.policy.schema import Config, Policy
 from gcd.policy.windows import current_or_next
 
 APPROVAL_LIFETIME = 86400.0
-# These two keep the state far below a ConfigMap's limit of 1 MiB.
-MOST_NAMED_OWNERS = 5000
-MOST_APPROVALS = 4
+# These keep the state far below a ConfigMap's limit of 1 MiB.
+MOST_NAMED_OWNERS = 5000  # in one approval; a policy's approvals name four times as many at most
+MOST_APPROVALS = 100
 
 
 def approve_wave(
-    state: State, config: Config, policy: str, wave: Sequence[Verdict], now: float
+    state: State,
+    config: Config,
+    policy: str,
+    wave: Sequence[Verdict],
+    now: float,
+    *,
+    in_part: bool = False,
 ) -> State:
-    """Approve for one policy, and for any others that the wave's later levels are under."""
+    """Approve for one policy, and for any others that the wave's later levels are under.
+
+    After an approval `in_part`, the breaker stays tripped and holds the rest.
+    """
+    if in_part and len(set(map(approved_as, wave))) > MOST_NAMED_OWNERS:
+        # An approval that names no owners covers any.
+        raise ValueError(f"part of a wave may have {MOST_NAMED_OWNERS:,} owners at most")
     for each in config.policies:
         own = [verdict for verdict in wave if verdict.policy == each.name]
         if own or each.name == policy:
+            before = state.of(each.name)
             state = approve(state, each, own, now, _closed_for(config, each, now))
+            if in_part:
+                state = state.changing(each.name, trip=before.trip, deletions=before.deletions)
     return state
 
 
@@ -47,13 +62,20 @@ def approve(
     following = [verdict for verdict in wave if named and verdict.reason is Reason.FOLLOWS_WAVE]
     followed = frozenset(incarnation(approved_as(v), v.owner_uid) for v in following)
     approvals += [Approval(now, len(wave), expires, named, followed)] if wave else []
-    state = state.changing(policy.name, approvals=tuple(approvals[-MOST_APPROVALS:]))
+    state = state.changing(policy.name, approvals=_newest(approvals))
     if state.of(policy.name).trip and (
         not wave or any(v.reason is not Reason.FOLLOWS_WAVE for v in wave)
     ):
         # A person has now seen what filled the window, so the count starts again.
         return state.changing(policy.name, trip=None, deletions=())
     return state
+
+
+def _newest(approvals: list[Approval]) -> tuple[Approval, ...]:
+    kept = approvals[-MOST_APPROVALS:]
+    while sum(len(each.owners) for each in kept) > 4 * MOST_NAMED_OWNERS:
+        del kept[0]
+    return tuple(kept)
 
 
 def _closed_for(config: Config, policy: Policy, now: float) -> float:
@@ -84,10 +106,19 @@ def held_wave(verdicts: Iterable[Verdict], policy: str) -> list[Verdict]:
     return wave
 
 
-def whole_wave(world: World, policy: str) -> list[Verdict]:
-    """The later levels may be under other policies, whose breakers they would trip in turn."""
+def head_of(verdict: Verdict) -> Owner:
+    """What an approval names it by: its owner or, with none, itself."""
+    return verdict.owner or verdict.subject
+
+
+def whole_wave(world: World, policy: str, heads: Container[Owner] | None = None) -> list[Verdict]:
+    """What is held, under these `heads` or under all, and each level of dependents below that.
+
+    The later levels may be under other policies, whose breakers they would trip in turn.
+    """
     index, catalog = world.index, world.rules.catalog
-    wave = {verdict.subject: verdict for verdict in held_wave(world.board, policy)}
+    held = held_wave(world.board, policy)
+    wave = {v.subject: v for v in held if heads is None or head_of(v) in heads}
     going: set[Ref] = set()
     stack = list(filter(None, map(index.get, wave)))
     while stack:

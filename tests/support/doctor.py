@@ -9,7 +9,7 @@ import pytest
 from gcd.cli.main import main
 from gcd.inspect.doctor.diagnose import diagnose
 from gcd.inspect.doctor.examination import Options
-from gcd.inspect.doctor.shell import Shell, join
+from gcd.inspect.shell import Shell, join
 from gcd.kube.connect import connect
 from gcd.sandbox import binaries
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from gcd.inspect.doctor.checks.webhook_path import parse_sample
-from gcd.inspect.doctor.shell import join
+from gcd.inspect.shell import join
 
 
 def test_any_word_survives_the_shell():

@@ -9,8 +9,8 @@ import pytest
 from gcd.core.model.memos import Memo, Sighting, memo_key
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Ref
-from gcd.core.model.state import Pause, State
-from gcd.engine.controls import DATA_KEY, Controls, PretendedControls
+from gcd.core.model.state import STATE_KEY, Pause, State
+from gcd.engine.controls import Controls, PretendedControls
 from gcd.engine.gates.memo import MemoKeeper
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.runtime import Runtime
@@ -28,7 +28,7 @@ class Versions:
 
     async def get(self, *_, **__):
         version, state = next(self._states)
-        data = {DATA_KEY: msgspec.json.encode(state).decode()}
+        data = {STATE_KEY: msgspec.json.encode(state).decode()}
         return Object.of({"metadata": {"resourceVersion": version}, "data": data})
 
 

@@ -1,63 +1,80 @@
 """`gcd approve`"""
 
 import sys
-from collections.abc import Callable
-from difflib import get_close_matches
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.controlling import LONGEST_REASON, DryRun, Why, policy_named
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Context, HomeNamespace, Kubeconfig
-from gcd.cli.render.output import console
-from gcd.cli.session import require_config, run_async
+from gcd.cli.render.output import console, say
+from gcd.cli.scanning import checked_namespace
+from gcd.cli.session import run_async
 from gcd.core.model.text import plural
+from gcd.inspect.shell import Shell, spelled
 
 if TYPE_CHECKING:
     from gcd.core.model.state import State
     from gcd.inspect.items import Listing
-    from gcd.policy.schema import Config
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class _Wave:
+    listing: "Listing"
+    tripped: bool
+    chosen: list[str]  # the owners, if it is only part of what is held
+    left: int  # objects that stay held
+    shell: Shell  # reaches the very instance that was surveyed
 
 
 def approve(
+    shell: Shell,
     policy: Annotated[str, typer.Argument(help="The policy whose held deletions to release.")],
-    config_path: ConfigPath = None,
+    owners: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--owner",
+            metavar="KIND/NAME",
+            help="Release only this owner's, or this expired or unused object. Repeatable.",
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")] = False,
-    namespace: HomeNamespace = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
+    dry_run: DryRun = False,
+    reason: Why = "",
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            "--namespace", "-n", help="The objects' namespace. gcd's own namespace narrows nothing."
+        ),
+    ] = None,
 ) -> None:
-    """Release what a breaker or a `never` holds: this wave, and no later one."""
-    config = require_config(config_path)
-    policies = {each.name: each for each in config.policies}
-    if policy not in policies:
-        near = get_close_matches(policy, policies, n=1)
-        hint = f"did you mean {near[0]}?" if near else f"it has: {', '.join(policies)}"
-        raise CommandError(f"the config has no policy {policy}; {hint}", BAD_USAGE)
-    if not config.enforces(policies[policy]):
-        raise CommandError(f"policy {policy} is in report mode, so it deletes nothing")
-
+    """Release what a breaker or a `never` holds: this wave or part of it, and no later one."""
     from gcd.cli.render.plans import draw_listing
-    from gcd.repair.approve import approve_wave
 
-    listing, tripped = run_async(_held(config, policy, namespace, kubeconfig, context))
-    wave, cutoff = listing.verdicts, listing.now
-    if not wave and not tripped:
+    wave = run_async(_held(shell, policy, owners or [], checked_namespace(namespace)))
+    verdicts = wave.listing.verdicts
+    if not verdicts and not wave.tripped:
         print(f"Policy {policy} holds nothing for approval.")
         return
-    draw_listing(console(), listing)
-    if any(verdict.outcome == "keep" for verdict in wave):
+    draw_listing(console(), wave.listing, everything=dry_run)
+    if any(verdict.outcome == "keep" for verdict in verdicts):
         print("Those shown as kept have a controller in this wave, and go after it.")
-    for loss in _losses(listing):
+    for loss in _losses(wave.listing):
         print(loss)
-    if not yes and not _agrees(f"Let gcd delete {plural(len(wave), 'object')}?"):
+    rest = f" The other {wave.left:,} stay held." if wave.left else ""
+    if dry_run:
+        print(f"This would let gcd delete {plural(len(verdicts), 'object')}.{rest}")
+        flags = [f"--owner={each}" for each in owners or ()]
+        flags += [f"--namespace={namespace}"] * bool(namespace)
+        say(f"To do that: {shell.gcd('approve', policy, *flags)}")
+        return
+    if not yes and not _agrees(f"Let gcd delete {plural(len(verdicts), 'object')}?"):
         raise CommandError("nothing was approved; answer y, or give --yes")
-
-    def change(state: "State") -> "State":
-        return approve_wave(state, config, policy, wave, cutoff)
-
-    where = run_async(_store(config, change, namespace, kubeconfig, context))
-    print(f"Approved {plural(len(wave), 'deletion')} for policy {policy}, in {where}.")
+    where = run_async(_store(wave, policy, reason[:LONGEST_REASON]))
+    print(f"Approved {plural(len(verdicts), 'deletion')} for policy {policy}, in {where}.{rest}")
 
 
 def _losses(listing: "Listing") -> list[str]:
@@ -75,40 +92,66 @@ def _agrees(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-async def _held(
-    config: "Config",
-    policy: str,
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
-) -> "tuple[Listing, bool]":
+async def _held(shell: Shell, policy: str, owners: list[str], namespace: str) -> _Wave:
+    from dataclasses import replace
+
+    from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
+    from gcd.cli.wave_choice import heads_within, named_heads
     from gcd.inspect.items import Listing
-    from gcd.kube.connect import connect
-    from gcd.repair.approve import whole_wave
+    from gcd.repair.approve import held_wave, whole_wave
 
-    async with (
-        connect(kubeconfig, context) as cluster,
-        surveyed(config, cluster, namespace) as survey,
-    ):
-        if why := survey.engine.controls.unknown:
-            raise CommandError(why)
-        wave = whole_wave(survey.world, policy)
-        tripped = survey.engine.controls.stored.of(policy).trip is not None
-        return Listing.of(wave, survey.world, survey.engine.runtime.now()), tripped
+    async with opened(shell, hint=namespace) as session:
+        config = session.require_config()
+        settings = policy_named(policy, config)
+        if not config.enforces(settings):
+            raise CommandError(f"policy {policy} is in report mode, so it deletes nothing")
+        if not config.instance.namespace:
+            session.require_found()
+        published = session.found.current if session.found else None
+        if settings.cloud and session.from_cluster and not (published and published.ready):
+            raise CommandError(f"no running gcd tells what policy {policy} holds; give -c FILE")
+        async with surveyed(session) as survey:
+            world, now = survey.world, survey.engine.runtime.now()
+            if why := survey.engine.controls.unknown:
+                raise CommandError(why)
+            held, heads = Listing.of(held_wave(world.board, policy), world, now), None
+            if owners:
+                heads = named_heads(owners, held, world.rules.catalog, namespace)
+            elif namespace not in ("", session.home.namespace):
+                heads = heads_within(namespace, held)
+            listing = Listing.of(whole_wave(world, policy, heads), world, now)
+            going = {verdict.subject for verdict in listing.verdicts}
+            left = sum(not (v.subject in going or v.approved) for v in held.verdicts)
+            chosen = sorted(map(spelled, heads or ()))
+            tripped = survey.engine.controls.stored.of(policy).trip is not None
+    home = session.home
+    aimed = replace(shell, gcd_namespace=home.namespace, gcd_name=home.name)
+    return _Wave(listing, tripped, chosen, left, aimed)
 
 
-async def _store(
-    config: "Config",
-    change: "Callable[[State], State]",
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
-) -> str:
-    from gcd.cli.state import open_controls
-    from gcd.kube.connect import connect
+async def _store(wave: _Wave, policy: str, why: str) -> str:
+    from gcd.cli.installed import opened
+    from gcd.core.model.state import Act
+    from gcd.kube.whoami import whoami
+    from gcd.repair.approve import approve_wave
 
-    async with connect(kubeconfig, context) as cluster:
-        controls = await open_controls(config, cluster, namespace)
-        await controls.update(change)
+    listing, chosen = wave.listing, wave.chosen
+    what = f"approved {plural(len(listing.verdicts), 'deletion')} for policy {policy}"
+    what += f", of {', '.join(chosen[:_MOST_NAMED])}"[:LONGEST_REASON] * bool(chosen)
+    what += f" and {len(chosen) - _MOST_NAMED:,} more" * (len(chosen) > _MOST_NAMED)
+    async with opened(wave.shell, tell=False) as session:
+        controls = await session.controls()
+        act = Act((await session.cluster.clock())(), await whoami(session.cluster), what, why)
+
+        def change(state: "State") -> "State":
+            wanted = (listing.config, policy, listing.verdicts, listing.now)
+            return approve_wave(state, *wanted, in_part=bool(chosen)).noting(act)
+
+        try:
+            await controls.update(change)
+        except ValueError as error:
+            raise CommandError(f"nothing was approved: {error}", BAD_USAGE) from None
+        if pause := controls.state.pause_of([policy]):
+            say(f"Nothing goes yet, as {pause.headline}.")
         return controls.title

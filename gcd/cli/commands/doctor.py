@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gcd.cli.errors import FINDINGS
-from gcd.cli.options import ConfigPath, Context, ExitCode, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import ExitCode, Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import run_async
 from gcd.core.model.text import plural, printable
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,6 +25,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
 
 def doctor(
+    shell: Shell,
     namespace: Namespace = None,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
@@ -38,23 +40,19 @@ def doctor(
         typer.Option(metavar="DURATION", help="The time between two looks at an orphan or a 404."),
     ] = "2s",
     timeout: Timeout = "30s",
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-    config_path: ConfigPath = None,
 ) -> None:
     """Find why garbage is piling up, each finding with its fix. Changes nothing."""
     from gcd.inspect.doctor.examination import Options
-    from gcd.inspect.doctor.shell import Shell
 
     options = Options(
         namespace=checked_namespace(namespace),
         timeout=seconds("--timeout", timeout, positive=True),
         stuck_after=seconds("--stuck-after", stuck_after),
         interval=seconds("--interval", interval),
-        shell=Shell(kubeconfig, context),
-        config=_config_if_sound(config_path),
+        shell=shell,
+        config=_config_if_sound(shell.config),
     )
-    report = run_async(_examine(kubeconfig, context, options))
+    report = run_async(_examine(shell, options))
     if output is Format.TABLE:
         _print_report(report, limit or None)
     else:
@@ -75,11 +73,10 @@ def _config_if_sound(path: Path | None) -> "Config | None":
         return None
 
 
-async def _examine(kubeconfig: str | None, context: str | None, options: "Options") -> "Report":
+async def _examine(shell: Shell, options: "Options") -> "Report":
     from gcd.inspect.doctor.diagnose import diagnose
-    from gcd.kube.connect import connect
 
-    async with connect(kubeconfig, context) as cluster:
+    async with shell.connect() as cluster:
         with progress() as show:
             return await diagnose(cluster, options, show)
 

@@ -1,23 +1,24 @@
 """`gcd explain`"""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
-from gcd.cli.session import parse_target, require_config, run_async
+from gcd.cli.session import parse_target, run_async
 from gcd.core.disks.model import DISK
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
     from gcd.core.facts import World
     from gcd.core.model.verdict import Verdict
     from gcd.inspect.doctor.examination import Options
-    from gcd.inspect.doctor.shell import Shell
     from gcd.inspect.explain.model import Explanation
     from gcd.policy.schema import Config
 
@@ -25,6 +26,7 @@ MOST_WARNINGS = 5
 
 
 def explain(
+    shell: Shell,
     target: Annotated[
         str,
         typer.Argument(
@@ -35,26 +37,21 @@ def explain(
         bool, typer.Option("--if-deleted", help="Show what would be removed after it.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long list.")] = False,
-    config_path: ConfigPath = None,
     namespace: Namespace = None,
     output: Output = Format.TABLE,
     timeout: Timeout = "30s",
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Say why an object is still here, and what to do next. Changes nothing."""
     from gcd.inspect.doctor.examination import Options
-    from gcd.inspect.doctor.shell import Shell
 
     options = Options(
         timeout=seconds("--timeout", timeout, positive=True),
         stuck_after=0,
         interval=0.5,
-        shell=Shell(kubeconfig, context),
+        shell=shell,
     )
-    config = require_config(config_path) if config_path else None
     explanation, now = run_async(
-        _explain(target, checked_namespace(namespace), config, options, if_deleted)
+        _explain(target, checked_namespace(namespace), options, if_deleted)
     )
     for gap in explanation.unseen[:MOST_WARNINGS]:
         warn(f"some dependents may be missing: {gap}")
@@ -67,17 +64,18 @@ def explain(
 
 
 async def _explain(
-    target: str, namespace: str, config: "Config | None", options: "Options", if_deleted: bool
+    target: str, namespace: str, options: "Options", if_deleted: bool
 ) -> "tuple[Explanation, float]":
+    from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
     from gcd.core.reading.projection import Projector
     from gcd.inspect.doctor.reader import Reader
     from gcd.inspect.explain.clouds import cloud_kind
     from gcd.inspect.explain.explanation import explain_in_cloud, explain_object
-    from gcd.kube.connect import connect
 
-    shell = options.shell
-    async with connect(shell.kubeconfig, shell.context) as cluster:
+    async with opened(options.shell) as session:
+        cluster, config, shell = session.cluster, session.config, session.shell
+        options = replace(options, shell=shell)
         reader = Reader(cluster, options.timeout)
         spelling, _, name = target.partition("/")
         catalog = await reader.call(cluster.discover)
@@ -87,7 +85,7 @@ async def _explain(
         sure = not served or (in_cloud == DISK and (name.startswith("vol-") or "@" in name))
         if in_cloud and (sure or not (if_deleted or _lacks_policy(in_cloud, config))):
             _check_cloud_usage(in_cloud, config, if_deleted)
-            async with surveyed(config, cluster) as survey:
+            async with surveyed(session) as survey:
                 if verdict := _in_cloud(in_cloud, name, survey.world):
                     return explain_in_cloud(survey, verdict, shell), clock()
                 if sure:
@@ -96,7 +94,7 @@ async def _explain(
         kind, ref = parse_target(target, catalog, namespace or cluster.namespace)
         if not kind.allows("get"):
             raise CommandError(f"the cluster stores no objects of kind {kind.id}", BAD_USAGE)
-        async with surveyed(config, cluster) as survey:
+        async with surveyed(session) as survey:
             full = Projector(survey.world.rules, kind).full
             found = await reader.get(kind, ref.namespace, ref.name, full=full)
             if found is None:

@@ -7,12 +7,13 @@ import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural, printable
+from gcd.inspect.shell import Shell
 from gcd.journal.items import record_item
 from gcd.journal.results import is_reclaim, is_restorable, lacks_contents
 from gcd.ports.journal import Record, Search
@@ -21,6 +22,7 @@ TABLE_LIMIT = 200
 
 
 def history(
+    shell: Shell,
     since: flags.Since = None,
     until: flags.Until = None,
     policy: Annotated[str, typer.Option(help="Only this policy's records.")] = "",
@@ -47,13 +49,9 @@ def history(
         typer.Option("--objects", help="With -o, add each object, but never a Secret's data."),
     ] = False,
     output: Output = Format.TABLE,
-    config: ConfigPath = None,
     journal: flags.JournalPath = None,
     in_cluster: flags.InCluster = False,
-    gcd_namespace: flags.GcdNamespace = None,
     gcd_pod: flags.GcdPod = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Show what gcd deleted, newest first."""
     from gcd.cli.journals.journal_source import Source, ask
@@ -79,7 +77,7 @@ def history(
         bodies=objects,
         went_with=went_with,
     )
-    source = Source(config, journal, None, in_cluster, gcd_namespace, gcd_pod, kubeconfig, context)
+    source = Source(shell, journal, None, in_cluster, gcd_pod)
     records = run_async(ask(source, Query("history", search))).records
     # The Pod of an earlier release doesn't know this filter.
     records = [record for record in records if went_with in ("", record.went_with)]

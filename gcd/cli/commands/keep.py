@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Context, Kubeconfig, Namespace
+from gcd.cli.options import Namespace
 from gcd.cli.render.output import warn
 from gcd.cli.scanning import checked_namespace, seconds
 from gcd.cli.session import parse_target, run_async
@@ -14,15 +14,16 @@ from gcd.core.model import keys
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
-    from gcd.inspect.doctor.shell import Shell
     from gcd.repair.keep import Keeping
 
 _TIMEOUT = 30.0
 
 
 def keep(
+    shell: Shell,
     target: Annotated[
         str, typer.Argument(metavar="KIND/NAME", help="Or KIND NAME, or KIND/NAMESPACE/NAME.")
     ],
@@ -39,18 +40,12 @@ def keep(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
     namespace: Namespace = None,
-    # Ignored, so that one set of flags does for every command.
-    config: Annotated[str | None, typer.Option("--config", "-c", hidden=True)] = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Stop gcd from deleting an object, for a time or for good."""
     from gcd.inspect.doctor.reader import Reader
-    from gcd.inspect.doctor.shell import Shell
-    from gcd.kube.connect import connect
     from gcd.repair.keep import ENDED, FOR_GOOD, write_keep
 
-    given, shell = checked_namespace(namespace), Shell(kubeconfig, context)
+    given = checked_namespace(namespace)
     length = FOR_GOOD if duration is None else seconds("--for", duration)
     if shorten and duration is None:
         raise CommandError("--shorten needs --for; --for 0 ends the keep", BAD_USAGE)
@@ -60,7 +55,7 @@ def keep(
         raise CommandError("give one object, as KIND/NAME or as KIND NAME", BAD_USAGE)
 
     async def run() -> None:
-        async with connect(kubeconfig, context) as cluster:
+        async with shell.connect() as cluster:
             reader = Reader(cluster, _TIMEOUT)
             catalog = await reader.call(cluster.discover)
             text = target if name is None else f"{target}/{name}"

@@ -6,7 +6,7 @@ import typer
 
 from gcd.cli.coverage import Coverage
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Context, Kubeconfig, Namespace
+from gcd.cli.options import Namespace
 from gcd.cli.render.output import warn
 from gcd.cli.scanning import checked_namespace
 from gcd.cli.session import parse_target, run_async
@@ -15,11 +15,13 @@ from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
 from gcd.inspect.link_labels import Changes, diff_lines, with_changes
+from gcd.inspect.shell import Shell
 
 _TIMEOUT = 30.0
 
 
 def link(
+    shell: Shell,
     dependent: Annotated[
         str, typer.Argument(help="The object to label: KIND/NAME or KIND/NAMESPACE/NAME.")
     ],
@@ -35,21 +37,17 @@ def link(
         bool, typer.Option("--overwrite", help="Replace a link to another owner.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
-    config: ConfigPath = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Link an object to its owner with gcd's labels."""
     from gcd.inspect.doctor.migration import ROLLED_OUT_KINDS
     from gcd.inspect.doctor.reader import Reader
-    from gcd.kube.connect import connect
     from gcd.repair.link import read_object, write_link
 
     given, owners_given = checked_namespace(namespace), checked_namespace(owner_namespace)
-    coverage = Coverage(config)
+    coverage = Coverage(shell.config)
 
     async def run() -> None:
-        async with connect(kubeconfig, context) as cluster:
+        async with shell.connect() as cluster:
             reader = Reader(cluster, _TIMEOUT)
             catalog = await reader.call(cluster.discover)
             default = given or cluster.namespace

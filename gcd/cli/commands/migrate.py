@@ -7,7 +7,7 @@ import typer
 
 from gcd.cli.coverage import Coverage
 from gcd.cli.errors import FAILED
-from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import parse_target, run_async
@@ -15,6 +15,7 @@ from gcd.core.model.catalog import Catalog
 from gcd.core.model.objects import Object
 from gcd.core.model.text import plural, printable
 from gcd.inspect.link_labels import diff_lines, with_changes
+from gcd.inspect.shell import Shell
 from gcd.ports.cluster import ClusterError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 def migrate(
+    shell: Shell,
     target: Annotated[
         str | None, typer.Argument(help="KIND/NAME or KIND/NAMESPACE/NAME. By default, all.")
     ] = None,
@@ -38,22 +40,18 @@ def migrate(
     ] = False,
     output: Output = Format.TABLE,
     timeout: Timeout = "30s",
-    config: ConfigPath = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Turn impossible or dangerous ownerReferences into gcd's labels. Shows a diff."""
     from gcd.inspect.doctor.migration import plan_migrations
     from gcd.inspect.doctor.reader import Reader
-    from gcd.kube.connect import connect
     from gcd.repair.migrate import apply_migration
 
     scope = checked_namespace(namespace)
     patience = seconds("--timeout", timeout, positive=True)
-    coverage = Coverage(config)
+    coverage = Coverage(shell.config)
 
     async def run() -> "list[Migration]":
-        async with connect(kubeconfig, context) as cluster:
+        async with shell.connect() as cluster:
             reader = Reader(cluster, patience)
             catalog, owners = await _read(reader, target, scope)
             results = []

@@ -1,17 +1,20 @@
 """`gcd plan`"""
 
+from contextlib import AsyncExitStack
+from dataclasses import replace as replace_flags
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import replace
 
 from gcd.cli.errors import FINDINGS
-from gcd.cli.options import ConfigPath, Context, ExitCode, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import ExitCode, Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.session import require_config, run_async
+from gcd.cli.session import run_async
 from gcd.core.model.reasons import Reason
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import Verdict
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
     from gcd.engine.survey import Survey
@@ -21,7 +24,10 @@ if TYPE_CHECKING:
 
 
 def plan(
-    config_path: ConfigPath = None,
+    shell: Shell,
+    installed: Annotated[
+        bool, typer.Option("--installed", help="Use the config of the gcd that is installed.")
+    ] = False,
     after_grace: Annotated[
         bool, typer.Option("--after-grace", help="Show the verdicts once all waits are over.")
     ] = False,
@@ -29,13 +35,10 @@ def plan(
     namespace: Namespace = None,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Show what would go, when, and why. With no config, use the presets that fit."""
-    config = require_config(config_path) if config_path else None
-    listing, suggestions, unread = run_async(
-        _survey(config, namespace or "", kubeconfig, context, after_grace)
+    config, listing, suggestions, unread = run_async(
+        _survey(shell, installed, namespace or "", after_grace)
     )
     if namespace:
         listing.verdicts = [v for v in listing.verdicts if namespace in listing.namespaces_of(v)]
@@ -57,34 +60,36 @@ def plan(
 
 
 async def _survey(
-    config: "Config | None",
-    namespace: str,
-    kubeconfig: str | None,
-    context: str | None,
-    after_grace: bool,
-) -> "tuple[Listing, list[Suggestion], list[str]]":
+    shell: Shell, installed: bool, namespace: str, after_grace: bool
+) -> "tuple[Config | None, Listing, list[Suggestion], list[str]]":
     """Also the policies whose cloud could not be read."""
+    from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
     from gcd.inspect.items import Listing
     from gcd.inspect.suggestions import take_suggestions
-    from gcd.kube.connect import connect
 
     suggestions: list[Suggestion] = []
 
     async def suggest(survey: "Survey") -> None:
         suggestions.extend(await take_suggestions(survey, namespace))
 
-    async with (
-        connect(kubeconfig, context) as cluster,
-        surveyed(config, cluster, suggest=suggest) as survey,
-    ):
+    async with AsyncExitStack() as stack:
+        given = replace_flags(shell, config=None) if installed else shell
+        session = await stack.enter_async_context(opened(given, installed=installed))
+        config = session.require_config() if installed else session.config
+        survey = await stack.enter_async_context(surveyed(session, suggest=suggest))
         world = survey.world
         listing = Listing.of(world.board, world, survey.engine.runtime.now())
         if after_grace:
             waves = await survey.forecast()
             listing.revise([*world.board, *(v for wave in waves for v in wave)], world)
         sources = survey.engine.clouds.sources.items()
-        return listing, suggestions, [name for name, each in sources if each.inventory.unknown]
+        return (
+            config,
+            listing,
+            suggestions,
+            [name for name, each in sources if each.inventory.unknown],
+        )
 
 
 def _draw(

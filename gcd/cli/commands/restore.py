@@ -6,11 +6,12 @@ import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Namespace, Output
+from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.model.objects import format_time
 from gcd.core.model.text import plural, printable
+from gcd.inspect.shell import Shell
 from gcd.ports.journal import Search
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def restore(
+    shell: Shell,
     target: Annotated[
         str | None, typer.Argument(metavar="[KIND/NAME]", help="One object to bring back.")
     ] = None,
@@ -39,16 +41,12 @@ def restore(
         ),
     ] = False,
     output: Output = Format.TABLE,
-    config: ConfigPath = None,
     journal: flags.JournalPath = None,
     key_file: Annotated[
         str | None, typer.Option(help="The key of Secrets' data, instead of the config's.")
     ] = None,
     in_cluster: flags.InCluster = False,
-    gcd_namespace: flags.GcdNamespace = None,
     gcd_pod: flags.GcdPod = None,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
 ) -> None:
     """Bring back what gcd deleted. It never overwrites a live object."""
     from gcd.cli.journals.journal_source import Source
@@ -64,9 +62,7 @@ def restore(
         )
     else:
         search = Search(start, end, kind=ref.kind, namespace=ref.namespace, name=ref.name)
-    source = Source(
-        config, journal, key_file, in_cluster, gcd_namespace, gcd_pod, kubeconfig, context
-    )
+    source = Source(shell, journal, key_file, in_cluster, gcd_pod)
     items = run_async(_restore(source, search, namespace, dry_run, empty_claims, output))
     if not items:
         what = f"a dependent of {asked}" if owner else asked
@@ -87,18 +83,17 @@ async def _restore(
 ) -> list[dict[str, Any]]:
     from gcd.cli.journals.journal_source import ask, read_config
     from gcd.journal.queries import Query
-    from gcd.kube.connect import connect
     from gcd.repair.restore.records import restore_all
 
     items = []
-    async with connect(source.kubeconfig, source.context) as cluster:
+    async with source.shell.connect() as cluster:
         near = namespace or cluster.namespace
         found = await ask(source, Query("cascade" if search.owner_name else "object", search, near))
         if found.left_out:
             earlier = plural(found.left_out, "more object")
             warn(f"{earlier} went in earlier cascades of this owner; --since includes them")
         now = (await cluster.clock())()
-        clouds = [x.volumes for x in read_config(source.config).policies if x.volumes]
+        clouds = [x.volumes for x in read_config(source.shell.config).policies if x.volumes]
         restoring = restore_all(
             cluster, found.records, now, dry_run=dry_run, empty_claims=empty_claims, clouds=clouds
         )

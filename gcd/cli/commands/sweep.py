@@ -15,6 +15,7 @@ from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import seconds
 from gcd.cli.session import run_async
 from gcd.core.model.text import plural, printable
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
     from gcd.cli.render.sweeps import Report
@@ -162,7 +163,7 @@ def _journal_settings(config: Path | None, journal: str | None) -> "Journal":
     from gcd.cli.journals.journal_source import Source, overridden, read_config
     from gcd.policy.duration import LONGEST
 
-    settings = overridden(read_config(config).journal, Source(journal=journal))
+    settings = overridden(read_config(config).journal, Source(Shell(), journal))
     # It may be a daemon's journal, whose limits only that daemon's config knows.
     unlimited = {"max_age": LONGEST, "max_size_mib": 1 << 20}
     return settings if config and not journal else settings.model_copy(update=unlimited)

@@ -57,14 +57,6 @@ InCluster = Annotated[
         rich_help_panel=_WHERE,
     ),
 ]
-GcdNamespace = Annotated[
-    str | None,
-    typer.Option(
-        "--gcd-namespace",
-        help="The namespace of gcd's Pod, if not gcd-system.",
-        rich_help_panel=_WHERE,
-    ),
-]
 GcdPod = Annotated[
     str | None,
     typer.Option(

@@ -9,6 +9,7 @@ from pathlib import Path
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.render.output import warn
 from gcd.core.model.text import printable
+from gcd.inspect.shell import Shell
 from gcd.journal.queries import Answer, Query, answer
 from gcd.journal.store import journal_path, open_journal
 from gcd.policy import schema
@@ -21,35 +22,31 @@ from gcd.ports.cluster import ClusterError
 class Source:
     """The command's flags."""
 
-    config: Path | None = None
+    shell: Shell
     journal: str | None = None
     key_file: str | None = None
     in_cluster: bool = False
-    gcd_namespace: str | None = None
     gcd_pod: str | None = None
-    kubeconfig: str | None = None
-    context: str | None = None
 
 
 async def ask(source: Source, query: Query) -> Answer:
-    remote = source.in_cluster or source.gcd_namespace or source.gcd_pod
+    remote = source.in_cluster or source.shell.gcd_namespace or source.gcd_pod
     if remote and (source.journal or source.key_file):
         raise CommandError(
             "gcd's Pod has its own journal and key: drop --journal and --key-file", BAD_USAGE
         )
-    config = read_config(source.config)
+    config = read_config(source.shell.config)
     settings = overridden(config.journal, source)
     if not remote and (source.journal or settings.s3 or not _is_missing(journal_path(settings))):
-        if not source.journal and not source.config:
+        if not source.journal and not source.shell.config:
             _tell(f"reading the journal {journal_path(settings)}")
         return await ask_here(settings, query)
 
     from gcd.cli.journals.journal_pod import ask_pod, find_pod
-    from gcd.kube.connect import connect
 
     try:
-        async with connect(source.kubeconfig, source.context) as cluster:
-            namespace = source.gcd_namespace or config.instance.namespace
+        async with source.shell.connect() as cluster:
+            namespace = source.shell.gcd_namespace or config.instance.namespace
             pod = await find_pod(cluster, namespace, source.gcd_pod, query.purpose != "history")
             _tell(f"reading the journal of Pod {pod.namespace}/{pod.name}")
             return await ask_pod(cluster, pod, query)

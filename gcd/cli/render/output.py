@@ -29,5 +29,10 @@ def print_document(document: Any, output: Format) -> None:
         print(json.dumps(document, indent=2))
 
 
+def say(line: str) -> None:
+    """One line of a result. It is never cut, as it may hold a command."""
+    print(printable(line, len(line)))
+
+
 def warn(message: str) -> None:
     print(f"warning: {printable(message)}", file=sys.stderr)

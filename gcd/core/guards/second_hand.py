@@ -154,8 +154,8 @@ class SecondHand:
         if length == NEVER:
             if not is_approved(Candidate(entry, finding, own), inquiry):
                 message = (
-                    f"Kubernetes would then delete {entry.ref}, but gcd never saw its owner; "
-                    f"to release it: gcd approve {entry.policy}"
+                    f"Kubernetes would then delete {entry.ref}, but gcd never saw its owner, "
+                    f"so policy {entry.policy} needs an approval"
                 )
                 return Finding(Reason.NEEDS_APPROVAL, message, (entry.ref,), instead="wait")
             length = own.settling

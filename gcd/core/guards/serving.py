@@ -59,8 +59,8 @@ class ServingCheck:
     def _held(self, workload: Entry, linkage: Linkage, blockers: tuple[Ref, ...]) -> Finding:
         self._inquiry.wake_on(CONTROLS, workload.ref)
         message = (
-            f"{workload.ref} has had a Ready Pod since its owner went; "
-            f"to release it: gcd approve {linkage.policies[0]}"
+            f"{workload.ref} has had a Ready Pod since its owner went, "
+            f"so policy {linkage.policies[0]} needs an approval"
         )
         return Finding(Reason.STILL_SERVING, message, blockers)
 

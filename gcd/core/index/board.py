@@ -58,6 +58,10 @@ class Board:
         self.cascades.setdefault(cascade, {})[verdict.subject] = verdict
         self._count(verdict, 1)
 
+    def amend(self, verdict: Verdict) -> None:
+        """Replace the verdict that its subject has."""
+        self.put_back(self._home[verdict.subject], verdict)
+
     def drop(self, subject: Ref) -> Verdict | None:
         home = self._home.pop(subject, None)
         if home is None:

@@ -1,6 +1,6 @@
 """Every watched object, filed under its owners. The index nominates; only the server confirms."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -70,6 +70,7 @@ class Index:
         self.controllers_seen: set[str] = set()
         self.controllers_left: dict[str, float] = {}
         self.named_owners: dict[str, dict[Owner, int]] = defaultdict(dict)  # by policy
+        self.linked: Counter[str] = Counter()  # objects with a link, by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.departures: Departures | None = None  # kept only under a loadBalancers policy
         self.wakeups = Wakeups()
@@ -376,10 +377,12 @@ class Index:
         self.wakeups.wake(Alone(ref))
 
     def _count_names(self, entry: Entry, change: int) -> None:
-        if entry.linkage is not None and entry.linkage.owners:
-            owner = entry.linkage.owners[0]
-            for policy in entry.linkage.policies:
-                named = self.named_owners[policy]
+        if entry.linkage is None:
+            return
+        for policy in entry.linkage.policies:
+            self.linked[policy] += change
+            if entry.linkage.owners:
+                named, owner = self.named_owners[policy], entry.linkage.owners[0]
                 named[owner] = count = named.get(owner, 0) + change
                 if not count:
                     del named[owner]

@@ -39,6 +39,7 @@ class Timetable:
         self.sightings: dict[Ref, Sighting] = {}
         self.groups: dict[Topic, dict[Ref, Rank]] = {}  # for `keepNewest`
         self.may_fall_unused = 0  # a count of objects
+        self.covered: Counter[str] = Counter()  # objects with a term, by policy
         self.running: Counter[str] = Counter()  # objects whose TTL runs, by policy
         self.lost_at: dict[Key, float] = {}  # when each key last lost a user
         self._sleepers: dict[float, list[Ref]] = {}
@@ -120,6 +121,8 @@ class Timetable:
 
     def _count(self, entry: Entry, change: int) -> None:
         self.may_fall_unused += change * entry.may_fall_unused
+        for policy in {term.policy.name for term in entry.terms}:
+            self.covered[policy] += change
         for policy in {x.policy.name for x in entry.terms if x.deadline(entry.created) < NEVER}:
             self.running[policy] += change
 

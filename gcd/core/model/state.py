@@ -1,11 +1,19 @@
-"""The stored format of the state ConfigMap: trips, approvals, the pause and notes on cascades."""
+"""The stored format of the state ConfigMap: trips, approvals, pauses and notes on cascades."""
+
+import math
+from collections.abc import Iterable
 
 import msgspec
 from msgspec.structs import replace
 
 from gcd.core.model.memos import Memo
 
+STATE_KEY = "state.json"
 FORMAT = 1
+# Written only while one policy is paused. An earlier release would overlook that pause and
+# delete; given this version, it stops all writes instead.
+FORMAT_WITH_POLICY_PAUSE = 2
+MOST_ACTS = 20
 
 
 class Trip(msgspec.Struct, frozen=True):
@@ -13,8 +21,24 @@ class Trip(msgspec.Struct, frozen=True):
     why: str
 
 
-class Pause(msgspec.Struct, frozen=True):
+class Pause(msgspec.Struct, frozen=True, omit_defaults=True):
     at: float
+    why: str = ""
+    by: str = ""
+    until: float | None = None
+    policy: str = ""  # empty for all of gcd
+
+    @property
+    def headline(self) -> str:
+        return f"policy {self.policy} is paused" if self.policy else "gcd is paused"
+
+
+class Act(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Something that a person did: who, when and why."""
+
+    at: float
+    by: str
+    what: str
     why: str = ""
 
 
@@ -35,13 +59,32 @@ class PolicyState(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class State(msgspec.Struct, frozen=True, rename="camel"):
     version: int = FORMAT
-    pause: Pause | None = None
+    pause: Pause | None = None  # the first of `pauses` that stops all of gcd
     policies: dict[str, PolicyState] = {}
     controllers_seen: frozenset[str] = frozenset()
     memos: dict[str, Memo] = {}
+    pauses: tuple[Pause, ...] = ()  # an earlier release writes `pause` alone
+    acts: tuple[Act, ...] = ()  # the latest, oldest first
 
     def of(self, policy: str) -> PolicyState:
         return self.policies.get(policy, _UNTOUCHED)
+
+    @property
+    def all_pauses(self) -> tuple[Pause, ...]:
+        if self.pause is None or self.pause in self.pauses:
+            return self.pauses
+        return (self.pause, *self.pauses)
+
+    @property
+    def next_resumption(self) -> float:
+        return min((each.until or math.inf for each in self.all_pauses), default=math.inf)
+
+    def pause_of(self, policies: Iterable[str]) -> Pause | None:
+        """A pause that stops any of these policies."""
+        if self.pause or not self.pauses:
+            return self.pause
+        names = set(policies)
+        return next((each for each in self.pauses if each.policy in names), None)
 
     def gist(self) -> object:
         """All that a verdict depends on, which the running counts are no part of."""
@@ -50,12 +93,44 @@ class State(msgspec.Struct, frozen=True, rename="camel"):
             for name, each in self.policies.items()
             if each.trip or each.approvals
         }
-        return self.pause, policies, self.controllers_seen
+        return self.all_pauses, policies, self.controllers_seen
 
     def changing(self, policy: str, **changes: object) -> "State":
         return replace(
             self, policies={**self.policies, policy: replace(self.of(policy), **changes)}
         )
+
+    def with_pauses(self, pauses: Iterable[Pause]) -> "State":
+        kept = tuple(pauses)
+        whole = next((each for each in kept if not each.policy), None)
+        version = FORMAT_WITH_POLICY_PAUSE if any(each.policy for each in kept) else FORMAT
+        return replace(self, version=version, pause=whole, pauses=kept)
+
+    def at(self, now: float) -> "State":
+        """Without the pauses that have run out."""
+        if now < self.next_resumption:
+            return self
+        return self.with_pauses(p for p in self.all_pauses if now < (p.until or math.inf))
+
+    def noting(self, act: Act) -> "State":
+        return replace(self, acts=(*self.acts, act)[-MOST_ACTS:])
+
+
+class _Version(msgspec.Struct):
+    version: int
+
+
+def decode_state(text: str | None) -> State:
+    """Raises ValueError with the cause."""
+    if text is None:
+        return State()
+    try:
+        version = msgspec.json.decode(text, type=_Version).version
+        if version not in (FORMAT, FORMAT_WITH_POLICY_PAUSE):
+            raise ValueError("a later release of gcd wrote it")
+        return msgspec.json.decode(text, type=State)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
 
 
 _UNTOUCHED = PolicyState()

@@ -101,6 +101,7 @@ class Attempt(msgspec.Struct, frozen=True, gc=False):
     count: int = 0  # of writes in quick succession
     about: object = None  # see `Entry.identity`
     version: str = ""  # the object's at the time, so that a newer one shows the write's effect
+    failing_since: float = 0.0
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):

@@ -23,9 +23,7 @@ def step(candidate: Candidate, inquiry: Inquiry) -> Ruling:
     action = retaining(entry, action, inquiry)
     its = f"the controller of its finalizer {release.finalizer}"
     if not release.controller_seen and not is_approved(candidate, inquiry, action=action):
-        message = (
-            f"gcd never saw {its}, which may be misnamed; to release it: gcd approve {entry.policy}"
-        )
+        message = f"gcd never saw {its}, which may be misnamed, so it needs an approval"
         return Ruling(Finding(Reason.CONTROLLER_NEVER_SEEN, message), candidate)
     message = f"{candidate.cause.message}, and so is {its}"
     return Ruling(Finding(Reason.CONTROLLER_GONE, message, pending=True), candidate, action)

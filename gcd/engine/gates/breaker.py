@@ -18,6 +18,7 @@ from gcd.core.model.verdict import DISRUPTIVE, Operation
 from gcd.core.rules import Rules
 from gcd.engine.controls import Change, Controls
 from gcd.engine.executor import Gate
+from gcd.engine.gates.pause import paused
 from gcd.engine.runtime import Runtime
 from gcd.policy.schema import Breaker
 from gcd.ports.cluster import ClusterError
@@ -198,8 +199,8 @@ class BreakerGate(Gate):
                 used = breaker.deleted_in_window(state.of(policy), settings, now)
                 room = 0 if state.of(policy).trip else settings.max_deletes - used
             for write in writes:
-                if state.pause:
-                    refusals[write] = "gcd is paused"
+                if why := paused(write, state, self._world):
+                    refusals[write] = why
                 elif not write.verdict.approved:
                     room -= 1
                     if room < 0:

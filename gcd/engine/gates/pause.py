@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gcd.core.facts import World
+from gcd.core.model.state import State
 from gcd.core.model.verdict import DISRUPTIVE
 from gcd.engine.controls import Controls
 from gcd.engine.executor import Gate
@@ -11,7 +13,8 @@ from gcd.ports.writes import Write
 
 
 class PauseGate(Gate):
-    def __init__(self, controls: Controls) -> None:
+    def __init__(self, world: World, controls: Controls) -> None:
+        self._world = world
         self._controls = controls
 
     async def expect_writes(self) -> None:
@@ -23,14 +26,24 @@ class PauseGate(Gate):
         if disruptive := [write for write in writes if write.action.operation in DISRUPTIVE]:
             try:
                 await self._controls.refresh()
-                why = self.objection(disruptive[0])
+                unread = ""
             except ClusterError as error:
-                why = f"{self._controls.title} can't be read: {error}"
-            for write in disruptive if why else ():
-                write.refuse(why)
+                unread = f"{self._controls.title} can't be read: {error}"
+            for write in disruptive:
+                if why := unread or self.objection(write):
+                    write.refuse(why)
 
     def objection(self, write: Write) -> str:
         if write.action.protective:
             return ""
         # Not knowing whether gcd is paused is as good as a pause.
-        return self._controls.unknown or ("gcd is paused" if self._controls.state.pause else "")
+        return self._controls.unknown or paused(write, self._controls.state, self._world)
+
+
+def paused(write: Write, state: State, world: World) -> str:
+    """The pause that stops a write: all of gcd's, or that of any policy that covers the object."""
+    if not state.all_pauses:
+        return ""
+    entry = world.index.get(write.verdict.subject)
+    pause = state.pause_of((write.verdict.policy, *(entry.enforcers if entry else ())))
+    return pause.headline if pause else ""

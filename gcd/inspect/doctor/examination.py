@@ -15,7 +15,7 @@ from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import Reader, decode
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
-from gcd.inspect.doctor.shell import Shell
+from gcd.inspect.shell import Shell
 from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 

@@ -4,7 +4,7 @@ from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta
 from gcd.inspect.doctor.migration import plan_migration
 from gcd.inspect.doctor.owners import Owner
-from gcd.inspect.doctor.shell import Shell, target
+from gcd.inspect.shell import Shell, target
 
 WEBHOOK_KINDS = tuple(
     f"{name}WebhookConfiguration.admissionregistration.k8s.io"

@@ -7,7 +7,7 @@ from typing import Literal
 from gcd.core.model.objects import Body, Object, dig
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Scan
-from gcd.inspect.doctor.shell import Shell
+from gcd.inspect.shell import Shell
 from gcd.policy.selector import is_label_value
 
 

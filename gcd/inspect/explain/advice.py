@@ -1,24 +1,19 @@
 """The next step that a verdict calls for, where nothing else is in the way."""
 
+from gcd.core.facts import World
 from gcd.core.model import keys
 from gcd.core.model.objects import format_time
-from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import Ref
+from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.verdict import Verdict
 from gcd.engine.survey import Survey
-from gcd.inspect.doctor.shell import Shell, join
 from gcd.inspect.explain.model import Advice
+from gcd.inspect.shell import Shell, join, spelled
 from gcd.inspect.timeline import Timeline, Timelines
 from gcd.policy.moment import DAY
 from gcd.telemetry.cloud_commands import keep_in_cloud
 
 # Only time stands between these and their end.
 _COMING = (Reason.GRACE, Reason.NOT_DUE, Reason.WARNING_DUE, Reason.WARNED, Reason.OUTSIDE_WINDOW)
-
-
-def spelled(ref: Ref) -> str:
-    """An object as gcd's commands take it."""
-    return "/".join(filter(None, (ref.kind, ref.namespace, ref.name)))
 
 
 def is_enforced(verdict: Verdict, survey: Survey) -> bool:
@@ -39,8 +34,26 @@ def advice_for(verdict: Verdict, survey: Survey, shell: Shell) -> Advice:
         return Advice(f"It stays until {until}. Remove {keys.KEEP_UNTIL} if it should go sooner.")
     if not reason.command:
         return Advice(reason.remedy)
-    policy = [verdict.policy] if reason.command == "approve" else []
-    return Advice(reason.remedy, shell.gcd(reason.command, *policy))
+    if reason.command == "approve" and not is_enforced(verdict, survey):
+        return Advice(
+            f"Policy {verdict.policy} only reports. Enforcing, it would need an approval."
+        )
+    return Advice(reason.remedy, helping_command(verdict, survey.world, shell))
+
+
+def helping_command(verdict: Verdict, world: World, shell: Shell) -> str:
+    """The command that the verdict's reason names, aimed at what holds this very object."""
+    if verdict.reason is Reason.PAUSED:
+        entry = world.index.get(verdict.subject)
+        pause = world.controls.pause_of((verdict.policy, *(entry.enforcers if entry else ())))
+        return shell.gcd("resume", *[f"--policy={pause.policy}"] if pause and pause.policy else [])
+    if verdict.reason.command != "approve":
+        return shell.gcd(verdict.reason.command)
+    if verdict.reason is Reason.NEEDS_APPROVAL and verdict.blockers:
+        verdict = world.board.get(verdict.blockers[0]) or verdict  # it is the child that needs one
+    alone = verdict.reason in APPROVABLE
+    owner = [f"--owner={spelled(verdict.owner or verdict.subject)}"] * alone
+    return shell.gcd("approve", verdict.policy, *owner)
 
 
 def _coming(verdict: Verdict, survey: Survey, shell: Shell, timeline: Timeline) -> Advice:

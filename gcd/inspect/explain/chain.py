@@ -13,10 +13,11 @@ from gcd.core.references.needs import Usage
 from gcd.inspect.doctor.checks import conversion, impossible_owner, orphan, terminating
 from gcd.inspect.doctor.examination import age
 from gcd.inspect.doctor.findings import Finding
-from gcd.inspect.explain.advice import advice_for, spelled
+from gcd.inspect.explain.advice import advice_for
 from gcd.inspect.explain.inspection import USE_FINALIZERS, Inspection, Scanned
 from gcd.inspect.explain.model import Advice, Blocker
 from gcd.inspect.explain.relatives import owner_ref
+from gcd.inspect.shell import spelled
 from gcd.policy.duration import format_duration
 
 MOST_OBJECTS = 60

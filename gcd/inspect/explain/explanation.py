@@ -18,7 +18,6 @@ from gcd.inspect.doctor.examination import Options
 from gcd.inspect.doctor.owners import flaw
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Progress
-from gcd.inspect.doctor.shell import Shell
 from gcd.inspect.explain.advice import advice_for, is_enforced
 from gcd.inspect.explain.aftermath import Rehearsal
 from gcd.inspect.explain.chain import Chain, root_advice
@@ -27,6 +26,7 @@ from gcd.inspect.explain.inspection import Inspection, Scanned
 from gcd.inspect.explain.model import Advice, Explanation
 from gcd.inspect.explain.policies import covers_of, facts_of
 from gcd.inspect.explain.relatives import dependents_of, owners_of
+from gcd.inspect.shell import Shell
 from gcd.inspect.timeline import Timelines
 from gcd.inspect.ttl_marks import is_marked
 

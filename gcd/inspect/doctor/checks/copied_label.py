@@ -7,7 +7,7 @@ from gcd.core.model.keys import OWNER_KIND
 from gcd.core.model.objects import Meta, dig
 from gcd.inspect.doctor.examination import Examination, for_each
 from gcd.inspect.doctor.reader import ARGO_TRACKING_ID, LAST_APPLIED
-from gcd.inspect.doctor.shell import join, quote
+from gcd.inspect.shell import join, quote
 from gcd.ports.cluster import ClusterError
 
 APPLICATION = "Application.argoproj.io"

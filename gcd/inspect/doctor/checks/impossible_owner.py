@@ -9,7 +9,7 @@ from gcd.inspect.doctor.findings import Severity
 from gcd.inspect.doctor.owners import Owner, flaw
 from gcd.inspect.doctor.reader import decode
 from gcd.inspect.doctor.references import reference_fix
-from gcd.inspect.doctor.shell import target
+from gcd.inspect.shell import target
 from gcd.ports.cluster import ClusterError
 
 _EVENT_UID = re.compile(r"uid: ([^\]\s]+)\]")

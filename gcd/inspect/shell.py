@@ -2,12 +2,19 @@
 
 import json
 import shlex
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta
+from gcd.core.model.refs import Owner
 from gcd.kube.paths import object_path
+
+if TYPE_CHECKING:
+    from gcd.kube.cluster import KubeCluster
 
 
 def quote(word: str) -> str:
@@ -29,16 +36,42 @@ def join(*words: str) -> str:
 
 @dataclass(frozen=True)
 class Shell:
-    """Commands carry the doctor's own flags, so they reach the cluster that it examined."""
+    """The flags that a command was given. Those that it prints carry them too, so they reach the
+    same cluster and the same gcd, as the same user.
+    """
 
     kubeconfig: str | None = None
     context: str | None = None
+    as_user: str | None = None
+    as_groups: tuple[str, ...] = ()
+    config: Path | None = None
+    gcd_namespace: str | None = None
+    gcd_name: str | None = None
+    installed: bool = False  # the command took the installed gcd's config
+
+    def connect(self) -> "AbstractAsyncContextManager[KubeCluster]":
+        from gcd.kube.connect import connect
+
+        acting = (self.as_user, self.as_groups) if self.as_user else None
+        return connect(self.kubeconfig, self.context, acting)
 
     def kubectl(self, *words: str) -> str:
         return join("kubectl", *words, *self._flags())
 
-    def gcd(self, *words: str) -> str:
-        return join("gcd", *words, *self._flags())
+    def helm(self, *words: str) -> str:
+        names = {"context": "kube-context", "as": "kube-as-user", "as-group": "kube-as-group"}
+        return join("helm", *words, *self._flags(names))
+
+    def gcd(self, command: str, *words: str) -> str:
+        """For the commands that talk to a cluster."""
+        own = {
+            "config": self.config,
+            "gcd-namespace": self.gcd_namespace,
+            "gcd-name": self.gcd_name,
+        }
+        flags = [f"--{flag}={value}" for flag, value in own.items() if value]
+        asks = ["--installed"] * (command == "plan" and self.installed)
+        return join("gcd", command, *asks, *words, *flags, *self._flags())
 
     def on(self, verb: str, kind: Kind, meta: Meta, *words: str) -> str:
         # Joined to its resource or its flag, no name can pass for a flag.
@@ -73,11 +106,19 @@ class Shell:
         request = f"{self.kubectl('delete', '--raw', path, '-f', '-')} > /dev/null"
         return self.after_backup(kind, meta, f"{join('echo', _compact(options))} | {request}")
 
-    def _flags(self) -> list[str]:
-        flags = {"kubeconfig": self.kubeconfig, "context": self.context}
-        return [f"--{flag}={value}" for flag, value in flags.items() if value]
+    def _flags(self, names: Mapping[str, str] = {}) -> list[str]:
+        flags = [("kubeconfig", self.kubeconfig), ("context", self.context), ("as", self.as_user)]
+        flags += [("as-group", group) for group in self.as_groups]
+        return [f"--{names.get(flag, flag)}={value}" for flag, value in flags if value]
 
 
 def target(kind: Kind, meta: Meta) -> str:
     """An object as gcd's commands take it."""
     return "/".join(filter(None, (kind.id, meta.namespace, meta.name)))
+
+
+def spelled(owner: Owner) -> str:
+    """An object, or a set of them, as gcd's commands take it."""
+    kind, namespace, name, selector = owner.parts
+    path = "/".join(filter(None, (kind, namespace, name)))
+    return path if name else f"{path}[{selector}]"

@@ -1,0 +1,66 @@
+"""Choosing part of a held wave, by `--owner` or by namespace."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.core.model.catalog import Catalog
+from gcd.core.model.refs import Owner
+from gcd.inspect.items import Listing
+from gcd.inspect.shell import spelled
+from gcd.repair.approve import head_of
+
+_MOST_NAMED = 5
+
+
+def named_heads(
+    texts: Sequence[str], held: Listing, catalog: Catalog, namespace: str
+) -> set[Owner]:
+    """Each text must name exactly one owner of the wave: a guess could release another's."""
+    heads = set(map(head_of, held.verdicts))
+    chosen = set()
+    for text in texts:
+        spelling, slash, _ = text.partition("[")[0].partition("/")
+        if not slash and "[" not in text:
+            raise CommandError(f"--owner {text} is not KIND/NAME or KIND/NAMESPACE/NAME", BAD_USAGE)
+        rest = text.removeprefix(spelling).removeprefix("/")
+        kinds = {spelling.lower(), *(kind.id.lower() for kind in catalog.candidates(spelling))}
+        found = [h for h in heads if h.parts[0].lower() in kinds and _is_named(h, rest, namespace)]
+        if len(found) > 1:
+            raise CommandError(f"--owner {text} may mean {_some(found)}", BAD_USAGE)
+        if not found:
+            others = f"it holds those of {_some(list(heads))}" if heads else "it holds nothing"
+            raise CommandError(
+                f"nothing was approved: the policy holds no objects of {text}; {others}"
+            )
+        chosen.add(found[0])
+    return chosen
+
+
+def heads_within(namespace: str, held: Listing) -> set[Owner]:
+    """The owners whose held objects are all a namespace's. No approval splits an owner's."""
+    inside: dict[Owner, list[bool]] = defaultdict(list)
+    for verdict in held.verdicts:
+        head = head_of(verdict)
+        is_it = head.parts[:3] == ("Namespace", "", namespace)
+        inside[head].append(is_it or namespace in held.namespaces_of(verdict))
+    chosen = {head for head, each in inside.items() if all(each)}
+    if inside and not chosen:
+        raise CommandError(
+            f"nothing was approved: no owner has all of its held objects in the namespace "
+            f"{namespace}; leave out -n, or give --owner for some of {_some(list(inside))}"
+        )
+    return chosen
+
+
+def _is_named(head: Owner, text: str, namespace: str) -> bool:
+    _, own, name, selector = head.parts
+    last = name or f"[{selector}]"
+    whole = f"{own}{'/' * bool(own and name)}{last}"
+    return text == whole or (text == last and namespace in ("", own))
+
+
+def _some(heads: list[Owner]) -> str:
+    names = sorted(map(spelled, heads))
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
