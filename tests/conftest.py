@@ -148,10 +148,16 @@ def offline_gcd(tmp_path, unique):
 
 
 @pytest.fixture
-def gcd(offline_gcd, plane):
+def gcd(offline_gcd, plane, api):
     """gcd, aimed at the shared control plane."""
     offline_gcd.kubeconfig = plane.kubeconfig
-    return offline_gcd
+    yield offline_gcd
+    # A later test's commands would take what is left for the installed gcd.
+    offline_gcd.close()
+    for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
+        for each in api.list(api_version, kind, selector="app.kubernetes.io/name=gcd"):
+            if each["metadata"]["name"] == offline_gcd.name:
+                api.delete(api_version, kind, offline_gcd.name, each["metadata"]["namespace"])
 
 
 @pytest.fixture

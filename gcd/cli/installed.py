@@ -28,6 +28,10 @@ from gcd.ports.observer import Observer
 SYSTEM_CONFIG = Path("/etc/gcd/config.yaml")
 
 
+class _SeveralError(CommandError):
+    pass
+
+
 @dataclass(frozen=True)
 class Session:
     cluster: KubeCluster
@@ -89,15 +93,29 @@ class Session:
 
 @asynccontextmanager
 async def opened(
-    shell: Shell, *, installed: bool = True, hint: str | None = None, tell: bool = True
+    shell: Shell,
+    *,
+    installed: bool = True,
+    needed: bool = True,
+    hint: str | None = None,
+    tell: bool = True,
 ) -> AsyncIterator[Session]:
     """With `installed` and no -c, take the installed gcd's config, and `tell` where that was.
 
-    `hint` is a namespace to look in first.
+    `hint` is a namespace to look in first. A command for which no gcd is `needed` goes on without
+    one where there are several.
     """
     config = load_config(shell.config) if shell.config else None
     async with shell.connect() as cluster:
-        session = await session_on(cluster, shell, config, installed=installed, hint=hint)
+        try:
+            session = await session_on(cluster, shell, config, installed=installed, hint=hint)
+        except _SeveralError as error:
+            if needed and installed:
+                raise
+            if installed:
+                warn(f"going on as if no gcd were installed: {error}")
+            home = Home(cluster.namespace, config.instance.name if config else USUAL_NAME)
+            session = Session(cluster, shell, config, home, None)
         if tell and session.shell.installed and session.found:
             print(printable(f"using the config in {session.found.origin}"), file=sys.stderr)
         for fault in session.found.faults if session.found else ():
@@ -114,7 +132,7 @@ async def session_on(
     hint: str | None = None,
 ) -> Session:
     clock = await cluster.clock()
-    home, seen = await _locate(cluster, shell, config, hint, must_be_one=installed)
+    home, seen = await _locate(cluster, shell, config, hint)
     found = await read_installation(cluster, home, clock()) if seen else None
     if config is None and installed:
         if not (found and found.config) and os.access(SYSTEM_CONFIG, os.R_OK):
@@ -122,13 +140,17 @@ async def session_on(
         if found and found.config:
             shell = replace(shell, installed=True)
             return Session(
-                cluster, _aimed(shell, found.home, cluster), found.config, found.home, found
+                cluster, _aimed(shell, found.home, cluster, hint), found.config, found.home, found
             )
     elif config is not None and found and found.config is None:
         found = replace(found, config=at_home(config, home), origin=str(shell.config))
     named = config is not None and config.instance.namespace
     return Session(
-        cluster, shell if named or not found else _aimed(shell, home, cluster), config, home, found
+        cluster,
+        shell if named or not found else _aimed(shell, home, cluster, hint),
+        config,
+        home,
+        found,
     )
 
 
@@ -137,8 +159,6 @@ async def _locate(
     shell: Shell,
     config: Config | None,
     hint: str | None,
-    *,
-    must_be_one: bool = True,
 ) -> tuple[Home, bool]:
     """Also whether anything of gcd's is there. A daemon in a Pod takes the Pod's namespace."""
     name = shell.gcd_name or (config.instance.name if config else None)
@@ -147,12 +167,12 @@ async def _locate(
     else:
         near = [*filter(None, (hint, cluster.namespace)), keys.USUAL_NAMESPACE, ""]
         homes = await nearest_homes(cluster, near, name)
-    if len(homes) > 1 and must_be_one:
-        raise CommandError(
+    if len(homes) > 1:
+        raise _SeveralError(
             f"several instances of gcd are here: {', '.join(map(str, homes[:10]))}; "
             "choose one with --gcd-namespace and --gcd-name"
         )
-    if len(homes) == 1:
+    if homes:
         return homes[0], True
     return Home(named or hint or cluster.namespace, name or USUAL_NAME), False
 
@@ -168,7 +188,8 @@ async def _with_system_config(
     return replace(found, config=at_home(config, home), origin=str(SYSTEM_CONFIG))
 
 
-def _aimed(shell: Shell, home: Home, cluster: KubeCluster) -> Shell:
+def _aimed(shell: Shell, home: Home, cluster: KubeCluster, hint: str | None) -> Shell:
     """Printed commands must find this very instance, wherever the search for it would begin."""
-    usual = home.namespace in (cluster.namespace, keys.USUAL_NAMESPACE)
-    return shell if usual else replace(shell, gcd_namespace=home.namespace)
+    first = home.namespace == cluster.namespace
+    usual = home.namespace == keys.USUAL_NAMESPACE != hint
+    return shell if first or usual else replace(shell, gcd_namespace=home.namespace)

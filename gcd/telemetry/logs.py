@@ -14,7 +14,7 @@ from structlog.typing import EventDict, Processor
 
 from gcd.core.coverage import NOT_CHECKED
 from gcd.core.model.objects import format_time
-from gcd.core.model.reasons import Reason
+from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.text import printable
 from gcd.core.model.verdict import DISRUPTIVE, Operation, Verdict
 from gcd.ports.observer import Observer
@@ -163,6 +163,8 @@ class LogObserver(Observer):
     def _log_verdict(self, verdict: Verdict, trace_id: str, more: int) -> None:
         log = self._log.warning if verdict.outcome == "hold" else self._log.info
         fields = _fields(verdict, trace_id) | {"message": verdict.message}
+        if verdict.reason in APPROVABLE and verdict.outcome == "hold":
+            fields["release"] = f"gcd approve {verdict.policy}"
         if verdict.not_before:
             fields["notBefore"] = format_time(verdict.not_before)
         event = "would collect" if verdict.outcome == "collect" else verdict.outcome

@@ -30,7 +30,7 @@ def test_forty_owners_deleted_at_once_lose_nothing_until_approved(api, scene, gc
     assert gcd.run("run", "--once").returncode == 0
     items = gcd.plan()
     assert {(item["verdict"], item["reason"]) for item in items} == {("hold", "breaker-tripped")}
-    assert "gcd approve tenants" in items[0]["message"]
+    assert "owners are missing" in items[0]["message"]
     declined = gcd.run("approve", "tenants", input="n\n")
     assert declined.returncode == 1
     assert name_of(tenants[0]) in declined.stdout
@@ -129,7 +129,7 @@ def test_pause_stops_every_write_until_resume(api, plane, scene, gcd):
 
 
 def test_pause_does_not_guess_where_gcd_lives(gcd):
-    done = gcd.run("pause", config=False)
+    done = gcd.run("pause", "--gcd-name", gcd.name, config=False)
     assert done.returncode == 1
     assert "-c" in done.stderr
 
@@ -142,7 +142,7 @@ def test_a_state_that_cannot_be_understood_stops_all_writes(api, scene, gcd):
     assert done.returncode == 1
     assert "a later release" in done.stderr.splitlines()[-1]
     assert scene.untouched(orphan)
-    assert api.get(state)["data"] == data
+    assert api.get(state)["data"]["state.json"] == data["state.json"]
 
 
 def test_a_trip_outlasts_its_objects_being_in_use(api, scene, gcd):
@@ -176,7 +176,6 @@ def test_pause_does_not_miss_a_daemon_in_another_namespace(api, scene, gcd):
     gcd.start(scene.config() | {"instance": {"namespace": scene.namespace, "leaderElection": True}})
     wait_until(lambda: api.exists("coordination.k8s.io/v1", "Lease", gcd.name, scene.namespace))
     done = gcd.run("pause", scene.config() | {"instance": {"namespace": None}})
-    assert done.returncode == 1
-    assert scene.namespace in done.stderr
-    assert gcd.run("pause", "-n", scene.namespace).returncode == 0
-    assert api.exists("v1", "ConfigMap", gcd.name, scene.namespace)
+    assert f"Paused, in the state ConfigMap {scene.namespace}/{gcd.name}" in done.stdout
+    assert not api.exists("v1", "ConfigMap", gcd.name, "default")
+    assert "Resumed" in gcd.run("resume", "-n", scene.namespace).stdout

@@ -35,7 +35,7 @@ def test_a_controller_that_was_never_seen_needs_approval(api, scene, gcd):
     widget = scene.linked(scene.widget("widget", finalizers=[FINALIZER]), "nobody")
     daemon = gcd.start(releasing(scene, controller="misnamed"))
     held = daemon.wait_log("hold", name="widget", reason="controller-never-seen")
-    assert "gcd approve tenants" in held["message"]
+    assert "needs an approval" in held["message"]
     assert finalizers_of(api, widget) == [FINALIZER]
     assert gcd.run("approve", "tenants", "--yes").returncode == 0
     api.wait_gone(widget)

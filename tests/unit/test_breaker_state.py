@@ -46,7 +46,8 @@ def test_format_1_of_the_state_opens_whole():
         '"deletions":[[6.0,7]]}},"controllersSeen":["Deployment.apps/a/b"]}'
     )
     again = msgspec.json.encode(msgspec.json.decode(stored, type=breaker.State))
-    assert msgspec.json.decode(again) == msgspec.json.decode(stored) | {"memos": {}}
+    added = {"memos": {}, "pauses": [], "acts": []}
+    assert msgspec.json.decode(again) == msgspec.json.decode(stored) | added
 
 
 def test_format_1_of_a_mark_and_of_a_hold_still_count():

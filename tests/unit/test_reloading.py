@@ -2,7 +2,7 @@ import asyncio
 import os
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -66,7 +66,7 @@ async def test_only_a_changed_config_reaches_the_engine(path, text, reloads):
     source, engine = ConfigFile(path), Mock()
     engine.world.rules.config = at_home(source.load(), "home")
     cluster = SimpleNamespace(namespace="home")
-    lifecycle = Lifecycle(engine, None, source, Mock(), AsyncExitStack(), cluster)
+    lifecycle = Lifecycle(engine, None, AsyncMock(), source, Mock(), AsyncExitStack(), cluster)
     path.write_text(text)
     source.ask()
     await source.until_due()
@@ -79,7 +79,7 @@ async def test_a_reload_does_not_wait_for_the_first_sync(path):
     engine = Mock(ready=asyncio.Event(), reload=lambda config: reloaded.set())
     engine.world.rules.config = source.load()
     cluster = SimpleNamespace(namespace="home")
-    lifecycle = Lifecycle(engine, None, source, notifier, AsyncExitStack(), cluster)
+    lifecycle = Lifecycle(engine, None, AsyncMock(), source, notifier, AsyncExitStack(), cluster)
     serving = asyncio.create_task(lifecycle._serve())
     path.write_text(HALF)
     source.ask()

@@ -73,7 +73,7 @@ async def _explain(
     from gcd.inspect.explain.clouds import cloud_kind
     from gcd.inspect.explain.explanation import explain_in_cloud, explain_object
 
-    async with opened(options.shell) as session:
+    async with opened(options.shell, needed=False) as session:
         cluster, config, shell = session.cluster, session.config, session.shell
         options = replace(options, shell=shell)
         reader = Reader(cluster, options.timeout)
