@@ -10,6 +10,8 @@ import uvloop
 from bench.measures import LONG, USUAL, Measures
 from bench.rig.contenders import HERE
 
+MOST_SCALE = 5  # a team's number has room for 100,000, and `size` takes 20,000
+
 
 def _positive(number):
     def positive_number(text):
@@ -28,6 +30,8 @@ def _options():
     add("--scale", type=_positive(float), default=1.0, help="multiplies sizes and durations")
     add("--grace", default="2s", help="the policy's grace, in the shapes")
     add("--patience", type=_positive(float), default=180, help="seconds that a shape may take")
+    add("--seconds", type=_positive(float), help="how long idle, churn and pollers observe")
+    add("--keep", type=Path, help="a folder in which to keep the large cluster, for later runs")
     add("--chart", type=Path, help="write an SVG chart here")
     add(
         "--against",
@@ -39,6 +43,8 @@ def _options():
         parser.error(f"no such measure: {', '.join(sorted(unknown))}")
     if options.against and not (options.against / "gcd/__main__.py").exists():
         parser.error(f"{options.against} is no checkout of gcd")
+    if options.scale > MOST_SCALE:
+        parser.error(f"--scale goes up to {MOST_SCALE}")
     if sys.platform != "linux":
         parser.error("the benchmark reads /proc, so it needs Linux")
     return options

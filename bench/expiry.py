@@ -33,8 +33,9 @@ def settings(key):
     return {"policies": [objects.POLICY, timed]}
 
 
-async def start(plane, key, contender):
+def start(plane, key, contender):
     own = {} if contender == WITHOUT else settings(key)
-    with contenders.gcd(plane.folder, plane.kubeconfig, **own) as process:
+    checkout = contenders.checkout_of(contender)
+    with contenders.gcd(plane.folder, plane.kubeconfig, checkout=checkout, **own) as process:
         process.settle()
         return {"MiB": process.mebibytes(), "s": process.ready_after}

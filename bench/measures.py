@@ -1,29 +1,25 @@
 """Each named measure: its sizes, its contenders and its turns."""
 
 import inspect
-from contextlib import asynccontextmanager
+import time
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
-from bench import expiry, footprint, replay, shapes, speed
+from bench import expiry, pollers, shapes, speed, steady
+from bench.large import cluster as large_cluster
+from bench.large import commands, etcd, populations
+from bench.replay import runs as replay
 from bench.report import Results, progress
-from bench.rig import objects
+from bench.rig import contenders, objects
 from bench.rig.client import Client
 from bench.rig.contenders import BARE, BUILT_IN, GCD
+from bench.rig.relay import UNCOMPRESSED
+from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.processes import scratch_folder
 
-USUAL = (
-    *shapes.SHAPES,
-    "cascade",
-    "small",
-    "limits",
-    "latency",
-    "footprint",
-    "events",
-    "size",
-    "ttl",
-)
-LONG = ("churn",)
+USUAL = (*shapes.SHAPES, "cascade", "small", "limits", "latency", "footprint", "events")
+LONG = ("large", "size", "idle", "churn", "pollers", "ttl", "serve")
 
 
 @asynccontextmanager
@@ -48,7 +44,7 @@ class Measures:
             run = partial(shapes.measure, shape, scaled=self._scaled, **waits)
             await self._compare(name, run, (GCD,))
         else:
-            await getattr(self, name.replace("-", "_"))()
+            await getattr(self, name)()
 
     async def cascade(self):
         size = self._scaled(10_000)
@@ -74,11 +70,39 @@ class Measures:
                 run = partial(speed.latency, *cluster, kind=kind, samples=self._scaled(100))
                 await self._compare(f"Owner deleted to {kind} gone", run)
 
+    async def large(self):
+        with self._large_cluster() as plane:
+            run = partial(commands.measure, plane)
+            await self._compare("Large cluster", run, (GCD, BUILT_IN))
+
+    async def serve(self):
+        with self._large_cluster() as plane:
+            large_cluster.serve(plane)
+
+    async def idle(self):
+        seconds = self._seconds(180)
+        with self._steady() as (plane, process):
+            self.results.add(
+                f"Idle for {seconds:g} s", GCD, steady.observe(plane, process, seconds)
+            )
+            pods = steady.pods(plane.api, self._scaled(2000))
+            figures = steady.observe(plane, process, seconds, [pods])
+            self.results.add(f"Pods churn for {seconds:g} s", GCD, figures)
+
     async def churn(self):
-        seconds = self._scaled(1200)
-        async with _cluster() as cluster:
-            figures = await footprint.churn(*cluster, seconds)
-        self.results.add(f"Churn for {seconds} s", GCD, figures)
+        seconds = self._seconds(1200)
+        with self._steady() as (plane, process):
+            turnovers = [steady.pods(plane.api, self._scaled(2000)), steady.owners(plane.api)]
+            figures = steady.observe(plane, process, seconds, turnovers)
+            self.results.add(f"Pods and owners churn for {seconds:g} s", GCD, figures)
+
+    async def pollers(self):
+        count, interval = self._scaled(10_000), min(60, self._scaled(60))
+        with ControlPlane(audit=True, apiserver_flags=[UNCOMPRESSED]) as plane:
+            pollers.fill(plane.api, count)
+            measured = await pollers.measure(plane, self._seconds(300), interval)
+        for contender, figures in measured.items():
+            self.results.add(f"{count:,} TTLs, polled every {interval} s", contender, figures)
 
     async def events(self):
         with scratch_folder() as folder:
@@ -87,17 +111,18 @@ class Measures:
 
     async def size(self):
         with scratch_folder() as folder:
-            for count in map(self._scaled, (100_000, 1_000_000)):
-                await self._compare(
-                    f"Replay of {count:,}", lambda _, n=count: replay.size(folder, n), (GCD,)
-                )
+            for teams in (self._scaled(2000), 10 * self._scaled(2000)):
+                run = partial(replay.size, folder, teams=teams)
+                await self._compare(f"Replay of {teams:,} namespaces", run, (GCD,))
 
     async def footprint(self):
         owners = self._scaled(10_000)
+        population = populations.families(owners)
         progress(f"creating {owners * 10:,} objects")
-        async with _cluster() as (plane, client):
-            await client.families("ConfigMap", owners, 9)
-            run = partial(footprint.start, plane)
+        async with _cluster() as (plane, _):
+            etcd.fill(plane, population)
+            etcd.wait_until_served(plane.api, population)
+            run = partial(speed.start, plane)
             await self._compare(f"Start with {owners * 10:,} objects", run, (GCD, BUILT_IN))
 
     async def ttl(self):
@@ -109,16 +134,36 @@ class Measures:
                 run = partial(expiry.start, plane, key)
                 await self._compare(f"Start with {count:,} of {key}", run, (GCD, expiry.WITHOUT))
 
+    def _large_cluster(self, **options):
+        sizes = self._scaled(2000), min(300, self._scaled(300))
+        return large_cluster.running(*sizes, self._options.keep, **options)
+
+    @contextmanager
+    def _steady(self):
+        """gcd in the large cluster, with every preset on, once it has come to rest."""
+        policy = objects.POLICY | {"dependents": [{"kind": "ConfigMap"}]}
+        settings = {"lifted": False, "policies": [*populations.every_preset(), policy]}
+        with self._large_cluster(audit=True) as plane:
+            if not plane.api.exists(home := bodies.namespace(objects.NAMESPACE)):
+                plane.api.create(home)
+            with contenders.gcd(plane.folder, plane.kubeconfig, **settings) as process:
+                process.settle()
+                time.sleep(steady.AFTER_START)
+                yield plane, process
+
+    def _seconds(self, usual):
+        return self._options.seconds or self._scaled(usual)
+
     def _scaled(self, count):
         return max(2, round(count * self._options.scale))
 
-    async def _compare(self, measure, run, contenders=(GCD, BUILT_IN, BARE)):
+    async def _compare(self, measure, run, field=(GCD, BUILT_IN, BARE)):
         if self._options.against:
-            contenders = (GCD, self._options.against)
+            field = (GCD, self._options.against)
         for turn in range(self._options.runs):
             # Each run starts with another contender, so that drift favours none.
-            first = turn % len(contenders)
-            for contender in contenders[first:] + contenders[:first]:
+            first = turn % len(field)
+            for contender in field[first:] + field[:first]:
                 figures = run(contender)
                 if inspect.isawaitable(figures):
                     figures = await figures

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from bench.replay import TYPED_WATCH
+from bench.replay.runs import TYPED_WATCH
 from bench.rig.contenders import BARE, BUILT_IN, GCD
 
 _COLOURS = {GCD: "#1f6feb", BUILT_IN: "#8b949e", TYPED_WATCH: "#8b949e", BARE: "#d0d7de"}

@@ -1,10 +1,11 @@
-"""How fast each contender deletes. Every function gives one run's figures."""
+"""How fast each contender starts and deletes. Every function gives one run's figures."""
 
 import asyncio
 import statistics
 import time
 from contextlib import asynccontextmanager
 
+from bench.rig import objects
 from bench.rig.contenders import BARE, running
 
 DEFAULT_LIMIT_WINDOW = 20.0
@@ -15,8 +16,14 @@ async def _contest(plane, client, contender, kind, *, lifted=True):
     with running(contender, plane, lifted=lifted) as process:
         if process:
             process.settle()
-        async with client.deletions(kind) as deletions:
+        async with client.deletions(objects.COLLECTIONS[kind]) as deletions:
             yield process, deletions
+
+
+def start(plane, contender):
+    with running(contender, plane) as process:
+        process.settle()
+        return {"MiB": process.mebibytes(), "s": process.ready_after}
 
 
 async def cascade(plane, client, contender, kind, owners, each):
@@ -52,7 +59,7 @@ async def default_limits(plane, client, contender, size):
             ended = await deletions.reach(len(dependents), DEFAULT_LIMIT_WINDOW)
         except TimeoutError:
             ended = time.perf_counter()
-        rate = deletions.count / (ended - began)
+        rate = len(deletions.times) / (ended - began)
     await client.delete(await client.remaining("ConfigMap"))
     return {"deletes/s": rate}
 

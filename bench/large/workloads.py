@@ -1,9 +1,9 @@
 """Pods and their controllers, as an API server stores them once they are running."""
 
+from bench.large.series import YESTERDAY
 from bench.rig.objects import noise
 from gcd.sandbox import bodies
 
-LONG_AGO = "2025-01-01T00:00:00Z"
 _DIGEST = "sha256:" + "9f" * 32
 _TOKEN_MOUNT = {
     "name": "kube-api-access",
@@ -56,7 +56,7 @@ def _template(app, settings=16, **spec):
 
 
 def _condition(kind):
-    return {"type": kind, "status": "True", "lastTransitionTime": LONG_AGO}
+    return {"type": kind, "status": "True", "lastTransitionTime": YESTERDAY}
 
 
 def pod_status():
@@ -65,14 +65,14 @@ def pod_status():
         "ready": True,
         "started": True,
         "restartCount": 0,
-        "state": {"running": {"startedAt": LONG_AGO}},
+        "state": {"running": {"startedAt": YESTERDAY}},
         "image": "registry.example.com/app:1.42.7",
         "imageID": f"registry.example.com/app@{_DIGEST}",
         "containerID": f"containerd://{_DIGEST[7:]}",
     }
     return {
         "phase": "Running",
-        "startTime": LONG_AGO,
+        "startTime": YESTERDAY,
         "qosClass": "Burstable",
         "conditions": [_condition(kind) for kind in conditions],
         "containerStatuses": [{"name": name, **running} for name in ("main", "proxy")],
@@ -96,5 +96,5 @@ def controller(kind, name, namespace, app, replicas, **extra):
 
 def finished_job(name, namespace, app):
     spec = {"template": _template(app, restartPolicy="Never")}
-    status = {"succeeded": 1, "completionTime": LONG_AGO, "conditions": [_condition("Complete")]}
+    status = {"succeeded": 1, "completionTime": YESTERDAY, "conditions": [_condition("Complete")]}
     return bodies.resource("batch/v1", "Job", name, namespace, spec=spec, status=status)

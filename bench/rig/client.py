@@ -19,11 +19,10 @@ _REQUESTS = re.compile(rb'^apiserver_request_total\{.*verb="(?!WATCH)\w+".*\} (\
 
 
 class Deletions:
-    """Counts one collection's DELETED events."""
+    """When each of one collection's DELETED events came."""
 
     def __init__(self):
-        self.count = 0
-        self.last_at = 0.0
+        self.times = []
         self._changed = asyncio.Event()
 
     async def follow(self, response):
@@ -31,17 +30,16 @@ class Deletions:
         async for chunk in response.content.iter_any():
             lines, _, tail = (tail + chunk).rpartition(b"\n")
             if found := lines.count(b'{"type":"DELETED"'):
-                self.count += found
-                self.last_at = time.perf_counter()
+                self.times += [time.perf_counter()] * found
                 self._changed.set()
         raise RuntimeError("the server ended the benchmark's own watch")
 
     async def reach(self, count, seconds=600):
         async with asyncio.timeout(seconds):
-            while self.count < count:
+            while len(self.times) < count:
                 self._changed.clear()
                 await self._changed.wait()
-        return self.last_at
+        return self.times[-1]
 
 
 class Client:
@@ -97,8 +95,7 @@ class Client:
         return sum(map(float, _REQUESTS.findall(await self.call("GET", "/metrics"))))
 
     @asynccontextmanager
-    async def deletions(self, kind):
-        path = objects.COLLECTIONS[kind]
+    async def deletions(self, path):
         version = msgspec.json.decode(await self.call("GET", f"{path}?limit=1"))["metadata"]
         query = f"watch=1&resourceVersion={version['resourceVersion']}"
         counter = Deletions()

@@ -23,7 +23,7 @@ _serial = itertools.count()
 
 
 class Process:
-    def __init__(self, child, ready_after, url=""):
+    def __init__(self, child, ready_after=0.0, url=""):
         self.child = child
         self.ready_after = ready_after
         self.url = url
@@ -44,13 +44,19 @@ class Process:
                 count += os.readlink(descriptor).startswith("socket:")
         return count
 
-    def settle(self):
-        """Wait until it has digested its start."""
-        while True:
+    def objects_at_ready(self):
+        line = next(line for line in self.child.log().splitlines() if READY in line)
+        return json.loads(line)["objects"]
+
+    def settle(self, busy=0.04):
+        """Wait until it has digested its start, and uses no more than this share of a core."""
+
+        def is_calm():
             before = self.cpu_seconds()
             time.sleep(0.5)
-            if self.cpu_seconds() - before <= 0.02:
-                return
+            return round(self.cpu_seconds() - before, 2) <= busy * 0.5
+
+        self.child.wait_for(is_calm, f"{self.child.name} to come to rest", 600)
 
 
 def write_config(folder, *, lifted=True, **settings):
