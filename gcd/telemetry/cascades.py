@@ -5,11 +5,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import getrandbits
 
 from gcd.core.facts import World
-from gcd.core.model.reasons import Reason
+from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.refs import Alone, Owner, Ref
 from gcd.core.model.verdict import Operation, Verdict
 from gcd.ports.observer import Observer
@@ -155,7 +155,11 @@ class Cascades(Observer):
             if self._is_news(f"{policy} {reason}"):
                 more = f" (and {len(others):,} more)" if others else ""
                 text = f"{first.subject}{more} is held ({reason}): {first.message}"
-                self._announce(Notice("held", text, *self._about(first)))
+                notice = Notice("held", text, *self._about(first))
+                if first.reason in APPROVABLE:
+                    release = ("gcd", "approve", policy)
+                    notice = replace(notice, text=f"{text}. To release it:", command=release)
+                self._announce(notice)
 
     def breaker_tripped(self, policy: str, why: str) -> None:
         text = f"The breaker of policy {policy} tripped: {why}. To release it:"
