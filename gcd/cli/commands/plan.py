@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import replace
 
+from gcd.cli.controlling import policy_named
 from gcd.cli.errors import FINDINGS
-from gcd.cli.options import ExitCode, Format, Namespace, Output
+from gcd.cli.options import AllNamespaces, ExitCode, Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.model.reasons import Reason
@@ -32,16 +33,24 @@ def plan(
         bool, typer.Option("--after-grace", help="Show the verdicts once all waits are over.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long list.")] = False,
+    policies: Annotated[
+        list[str] | None,
+        typer.Option("--policy", metavar="POLICY", help="Only this policy. Repeatable."),
+    ] = None,
     namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
 ) -> None:
     """Show what would go, when, and why. With no config, use the presets that fit."""
+    namespace = None if all_namespaces else namespace
     config, listing, suggestions, unread = run_async(
         _survey(shell, installed, namespace or "", after_grace)
     )
     if namespace:
         listing.verdicts = [v for v in listing.verdicts if namespace in listing.namespaces_of(v)]
+    if chosen := {policy_named(name, listing.config).name for name in policies or ()}:
+        listing.verdicts = [v for v in listing.verdicts if v.policy in chosen]
     keyless = config is not None and not config.journal.key_file
     if keyless and any(map(_is_leaving_secret, listing.verdicts)):
         listing.verdicts = [
