@@ -101,7 +101,7 @@ def test_a_user_with_few_rights_is_told_what_was_skipped(plane, api, namespace, 
     api.create(bodies.config_map("orphan", namespace, owners=[ghost("ConfigMap")]))
     gcd.kubeconfig = plane.write_kubeconfig(token=user.token)
 
-    report = gcd.json("doctor", "--interval=0")
+    report = gcd.json("doctor", "--interval=0", "--gcd-name", gcd.name)
     assert [each["name"] for each in report["items"] if each["namespace"] == namespace] == [
         "orphan"
     ]
@@ -141,12 +141,13 @@ async def test_no_fix_deletes_data_or_a_kept_object(plane, api, namespace):
 
 def test_the_table_is_capped_and_json_is_whole(api, namespace, gcd):
     api.create_many(bodies.config_map(f"c{n}", namespace, owners=[ghost()]) for n in range(40))
-    table = gcd.run("doctor", "-n", namespace, "--interval=0")
+    words = ("doctor", "-n", namespace, "--interval=0", "--gcd-name", gcd.name)
+    table = gcd.run(*words)
     assert (table.returncode, table.stderr) == (0, "")
     assert table.stdout.count("fix: ") == 5
     assert "and 35 more" in table.stdout
 
-    whole = gcd.run("doctor", "-n", namespace, "--interval=0", "--exit-code", "-o", "json")
+    whole = gcd.run(*words, "--exit-code", "-o", "json")
     items = json.loads(whole.stdout)["items"]
     assert (whole.returncode, len(items)) == (3, 40)
     assert items[0].keys() >= {"check", "severity", "kind", "namespace", "name", "message", "fix"}
@@ -178,3 +179,26 @@ async def test_no_fix_deletes_an_orphan_whose_dependents_may_be_hidden(proxy, ap
     proxy.on("GET", "persistentvolumeclaims").fail(403)
     report = await examine(proxy.kubeconfig, namespace=namespace)
     assert "delete" not in finding(report, "orphan", "parent").fix.split()
+
+
+def test_it_leads_with_what_status_says_and_a_fix_ends_it(api, namespace, gcd, tmp_path):
+    config = gcd.config(instance={"namespace": namespace}, policies=[{"preset": "helm"}])
+    assert gcd.run("pause", "--reason=an upgrade", config=config).returncode == 0
+    api.create(bodies.config_map("orphan", namespace, owners=[ghost()]))
+    flags = ("-n", namespace, f"--gcd-name={gcd.name}", "--as=admin", "--as-group=system:masters")
+
+    concerns = gcd.json("status", *flags)["concerns"]
+    *own, orphan = gcd.json("doctor", "--interval=0", *flags)["items"]
+    assert [(each["reason"], each["title"], each["fix"]) for each in own] == [
+        (each["code"], each["title"], each["command"]) for each in concerns
+    ]
+    assert [each["reason"] for each in own] == ["not-running", "paused"]
+    assert "--as=admin --as-group=system:masters" in orphan["fix"]
+    table = gcd.run("doctor", "--interval=0", "--limit=1", "--exit-code", *flags)
+    assert table.returncode == 3
+    for each in concerns:
+        assert table.stdout.index(each["title"]) < table.stdout.index("ConfigMap/")
+        assert f"fix: {each['command']}\n" in table.stdout
+
+    assert paste(own[1]["fix"], tmp_path).returncode == 0
+    assert "paused" not in [each["code"] for each in gcd.json("status", *flags)["concerns"]]

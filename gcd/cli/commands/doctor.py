@@ -1,13 +1,15 @@
 """gcd doctor"""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcd.cli.errors import FINDINGS
-from gcd.cli.options import ExitCode, Format, Namespace, Output
+from gcd.cli.errors import FINDINGS, CommandError
+from gcd.cli.options import AllNamespaces, ExitCode, Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
 from gcd.cli.session import run_async
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
     from gcd.inspect.doctor.examination import Options
     from gcd.inspect.doctor.findings import Finding, Report, Skipped
+    from gcd.kube.cluster import KubeCluster
     from gcd.policy.schema import Config
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
@@ -27,6 +30,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 def doctor(
     shell: Shell,
     namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
     limit: Annotated[
@@ -44,15 +48,16 @@ def doctor(
     """Find why garbage is piling up, each finding with its fix. Changes nothing."""
     from gcd.inspect.doctor.examination import Options
 
+    config = _config_if_sound(shell.config)
     options = Options(
-        namespace=checked_namespace(namespace),
+        namespace="" if all_namespaces else checked_namespace(namespace),
         timeout=seconds("--timeout", timeout, positive=True),
         stuck_after=seconds("--stuck-after", stuck_after),
         interval=seconds("--interval", interval),
-        shell=shell,
-        config=_config_if_sound(shell.config),
+        shell=shell if config else replace(shell, config=None),
+        config=config,
     )
-    report = run_async(_examine(shell, options))
+    report = run_async(_examine(options))
     if output is Format.TABLE:
         _print_report(report, limit or None)
     else:
@@ -73,18 +78,47 @@ def _config_if_sound(path: Path | None) -> "Config | None":
         return None
 
 
-async def _examine(shell: Shell, options: "Options") -> "Report":
+async def _examine(options: "Options") -> "Report":
     from gcd.inspect.doctor.diagnose import diagnose
 
-    async with shell.connect() as cluster:
+    async with options.shell.connect() as cluster:
+        options, own = await _examine_gcd(cluster, options)
         with progress() as show:
-            return await diagnose(cluster, options, show)
+            report = await diagnose(cluster, options, show)
+    return replace(
+        report, findings=own.findings + report.findings, skipped=own.skipped + report.skipped
+    )
+
+
+async def _examine_gcd(cluster: "KubeCluster", options: "Options") -> "tuple[Options, Report]":
+    """The installed gcd's troubles, and options that hold its config for the other checks."""
+    from gcd.cli.installed import session_on
+    from gcd.inspect.doctor.findings import Report, Skipped
+    from gcd.inspect.doctor.own_troubles import OWN_CHECK, own_troubles
+    from gcd.inspect.doctor.reader import Reader
+    from gcd.policy.errors import ConfigError
+    from gcd.ports.cluster import ClusterError
+
+    find = partial(session_on, cluster, options.shell, options.config, hint=options.namespace)
+    try:
+        session = await Reader(cluster, options.timeout).bounded(find)
+    except (ClusterError, CommandError, ConfigError) as error:
+        return options, Report(skipped=[Skipped(OWN_CHECK, str(error).splitlines()[0])])
+    own = own_troubles(session.found, session.shell) if session.found else Report()
+    return replace(options, shell=session.shell, config=session.config), own
 
 
 def _print_report(report: "Report", limit: int | None) -> None:
     from gcd.inspect.doctor.checks import CHECKS
+    from gcd.inspect.doctor.own_troubles import OWN_CHECK
 
     out = console()
+    if own := [finding for finding in report.findings if finding.concern]:
+        place = printable(f"{own[0].namespace}/{own[0].name}")
+        out.print(f"The gcd at {place} ({OWN_CHECK}): {len(own):,}", style="bold")
+        for finding in own:
+            _print_finding(out, finding)
+        out.print()
     for check in CHECKS:
         findings = [finding for finding in report.findings if finding.check == check.name]
         if not findings:
@@ -113,9 +147,12 @@ def _print_finding(out: "Console", finding: "Finding") -> None:
     import textwrap
 
     out.print(f"  {finding.severity}", style=_COLOURS[finding.severity], end="  ")
-    out.print(printable(finding.subject), soft_wrap=True)
+    heading, body = finding.subject, finding.message
+    if concern := finding.concern:
+        heading, body = f"{concern.title} ({concern.code})", f"{concern.detail} {concern.remedy}"
+    out.print(printable(heading), soft_wrap=True)
     for line in textwrap.wrap(
-        printable(finding.message, 1500),
+        printable(body.strip(), 1500),
         max(20, min(out.width, 100) - 4),
         break_long_words=False,
         break_on_hyphens=False,

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -98,9 +97,9 @@ class Examination:
         await asyncio.sleep(self.options.interval)
 
 
-def age(timestamp: str | None) -> float | None:
+def age(timestamp: str | None, now: float) -> float | None:
     moment = parse_time(timestamp)
-    return None if moment is None else time.time() - moment
+    return None if moment is None else now - moment
 
 
 async def for_each(items: Iterable[T], examine: Callable[[T], Awaitable[None]]) -> None:

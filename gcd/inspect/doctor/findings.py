@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from gcd.inspect.installed.health import Concern
+
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
@@ -18,13 +20,15 @@ class Finding:
     name: str
     message: str
     fix: str  # a shell command
+    concern: Concern | None = None  # if it is one of the installed gcd's own troubles
 
     @property
     def subject(self) -> str:
         return "/".join(filter(None, (self.kind, self.namespace, self.name)))
 
-    def document(self) -> dict[str, str]:
+    def document(self) -> dict[str, Any]:
         return {
+            **(self.concern.document() if self.concern else {}),
             "check": self.check,
             "reason": self.reason,
             "severity": self.severity,

@@ -37,7 +37,7 @@ class Reader:
         self._slots = asyncio.Semaphore(CONCURRENCY)
 
     async def call(self, read: Callable[[], Awaitable[T]]) -> T:
-        return await self._bounded(partial(retrying, read))
+        return await self.bounded(partial(retrying, read))
 
     async def get(
         self, kind: Kind, namespace: str, name: str, *, full: bool = False
@@ -100,9 +100,9 @@ class Reader:
                 if not (token := page.next):
                     return items
 
-        return await self._bounded(read_pages)
+        return await self.bounded(read_pages)
 
-    async def _bounded(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def bounded(self, work: Callable[[], Awaitable[T]]) -> T:
         async with self._slots:
             try:
                 async with asyncio.timeout(self._timeout):

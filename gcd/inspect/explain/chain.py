@@ -160,7 +160,7 @@ class Chain:
         if subject is None:
             return ""
         if subject.meta.deletion_timestamp:
-            waited = max(age(subject.meta.deletion_timestamp) or 0, 0)
+            waited = max(age(subject.meta.deletion_timestamp, self._inspection.now) or 0, 0)
             return f"Terminating for {format_duration(waited)}"
         if ref.kind == kinds.WORKLOAD:
             return "has not finished"

@@ -33,13 +33,13 @@ async def run(exam: Examination) -> None:
         phase = dig(volume.body, "status", "phase")
         claimed = dig(volume.body, "spec", "claimRef", "uid")
         if phase in ("Released", "Failed") and claimed and not is_held(volume):
-            _examine(exam, kind, volume)
+            _examine(exam, kind, volume, await exam.now())
 
 
-def _examine(exam: Examination, kind: Kind, volume: Object) -> None:
+def _examine(exam: Examination, kind: Kind, volume: Object, now: float) -> None:
     meta, spec, status = volume.metadata, dig(volume.body, "spec"), dig(volume.body, "status")
     phase, claim, reclaim = status["phase"], spec["claimRef"], spec["persistentVolumeReclaimPolicy"]
-    waited, handed = age(status.get("lastPhaseTransitionTime")), _handed_back_for(volume)
+    waited, handed = age(status.get("lastPhaseTransitionTime"), now), _handed_back_for(volume, now)
     if handed is not None and waited is not None and handed > waited:
         handed = None  # gcd only put the policy back, while it was still bound
     due_for = waited if handed is None else handed
@@ -76,12 +76,12 @@ def _examine(exam: Examination, kind: Kind, volume: Object) -> None:
     exam.report("warning", reason, kind, meta, message, exam.shell.on("describe", kind, meta))
 
 
-def _handed_back_for(volume: Object) -> float | None:
+def _handed_back_for(volume: Object, now: float) -> float | None:
     """How long ago gcd wrote the volume's reclaim policy, if it was the last to."""
     field = ("fieldsV1", "f:spec", "f:persistentVolumeReclaimPolicy")
     for write in items(volume.managed_fields):
         if text(write, "manager") == "gcd" and dig(write, *field) is not None:
-            return age(text(write, "time"))
+            return age(text(write, "time"), now)
     return None
 
 

@@ -9,10 +9,11 @@ _BINDINGS = ("TargetGroupBinding.elbv2.k8s.aws", "TargetGroupBinding.eks.amazona
 
 
 async def run(exam: Examination) -> None:
+    now = await exam.now()
     listed = {(meta.namespace, meta.name) for meta in exam.scan.of(kinds.SERVICE)}
     for kind, binding in [each for name in _BINDINGS for each in await exam.bodies(name)]:
         meta, service = binding.metadata, text(binding.body, "spec", "serviceRef", "name")
-        young = (age(meta.creation_timestamp) or 0) < exam.options.stuck_after
+        young = (age(meta.creation_timestamp, now) or 0) < exam.options.stuck_after
         if not service or young or meta.deletion_timestamp or (meta.namespace, service) in listed:
             continue
         try:  # it may have been made since the scan

@@ -33,10 +33,10 @@ _NAMESPACE_FAILURES = ("NamespaceDeletionDiscoveryFailure", "NamespaceDeletionCo
 async def run(exam: Examination) -> None:
     exam.note_scan_gaps()
     busy = await _busy_queues(exam)
-    stuck = []
+    now, stuck = await exam.now(), []
     for kind, meta in exam.scan:
         # A Pod's timestamp is the end of its grace period, so it can lie ahead.
-        waited = age(meta.deletion_timestamp) if meta.deletion_timestamp else None
+        waited = age(meta.deletion_timestamp, now) if meta.deletion_timestamp else None
         if meta.uid in busy:
             _report_queue(exam, kind, meta, busy[meta.uid])
         elif waited is not None and waited >= exam.options.stuck_after:
