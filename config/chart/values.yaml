@@ -88,9 +88,18 @@ notify:
 # On the Pod's loopback, for `kubectl port-forward`.
 statusPage: true
 
-# RBAC subjects that may run history, restore and pause. They can act as gcd, so name only
-# administrators, such as {kind: Group, name: on-call, apiGroup: rbac.authorization.k8s.io}.
+# RBAC subjects who answer for gcd, such as
+# {kind: Group, name: on-call, apiGroup: rbac.authorization.k8s.io}. They may see its status, config,
+# log and Events, and may pause, resume and approve. docs/security.md says what each right amounts to.
 responders: []
+responderRights:
+  read: true  # explain, plan, approve, doctor and report: read what gcd reads, except Secrets
+  # history and restore. In gcd's Pod they can take its token, and so read Secrets and act as gcd.
+  # Unless set, it is off, but an upgrade from the chart that always granted it keeps it.
+  exec: null
+  secrets: false  # read every Secret too: for policies that delete Secrets or Namespaces, or Helm's
+  keep: false  # gcd keep: patch, in every namespace, the kinds that gcd may patch
+  restore: false  # gcd restore: create and patch, in every namespace, the kinds that gcd may delete
 
 # Stops someone who may only edit labels or annotations from having gcd delete an object.
 admission:

@@ -1,90 +1,21 @@
 """The chart, installed by the real helm. There is no kubelet, so the test plays its part."""
 
-import base64
 import json
 
 import pytest
 
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
-from tests.support.deploying import CHART, ROOT, documents, helm, wait_allowed
+from tests.support.deploying import ROOT, documents
+from tests.support.installing import released
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 
 
-class Release:
-    def __init__(self, plane, namespace, gcd):
-        self.plane, self.api, self.namespace, self.gcd = plane, plane.api, namespace, gcd
-        self.user = f"system:serviceaccount:{namespace}:gcd"
-        self.since = plane.audit.mark()
-
-    def helm(self, *args):
-        return helm(*args, "-n", self.namespace, "--kubeconfig", self.plane.kubeconfig)
-
-    def install(self, *args):
-        return self.helm("upgrade", "--install", "gcd", CHART, *args)
-
-    def get(self, kind, name, api_version="v1"):
-        return self.api.get(api_version, kind, name, self.namespace)
-
-    def pod(self):
-        return self.get("Deployment", "gcd", "apps/v1")["spec"]["template"]
-
-    def start(self):
-        """Run the Pod's container from its spec, with its mounts under a folder."""
-        spec, root = self.pod()["spec"], self.gcd.folder / "root"
-        (container,) = spec["containers"]
-        volumes = {volume["name"]: volume for volume in spec["volumes"]}
-        port = self.gcd.free_port()
-        for mount in container["volumeMounts"]:
-            folder, volume = root / mount["mountPath"][1:], volumes[mount["name"]]
-            folder.mkdir(parents=True)
-            for name, text in self._files(volume).items():
-                for path in ("/etc/gcd", "/var/lib/gcd"):
-                    text = text.replace(path, f"{root}{path}")
-                text = text.replace(":8080", f"127.0.0.1:{port}")
-                (folder / name).write_text(text.replace(":8081", f":{self.gcd.free_port()}"))
-        account = root / "serviceaccount"
-        account.mkdir()
-        tokens = self.api.path("v1", "ServiceAccount", spec["serviceAccountName"], self.namespace)
-        token = self.api.request("POST", f"{tokens}/token", {"spec": {}}).json()["status"]["token"]
-        (account / "token").write_text(token)
-        (account / "namespace").write_text(self.namespace)
-        (account / "ca.crt").write_bytes(self.plane.certificate.path.read_bytes())
-        self.gcd.env = {item["name"]: f"{root}{item['value']}" for item in container["env"]} | {
-            "GCD_SERVICE_ACCOUNT_DIR": account,
-            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
-            "KUBERNETES_SERVICE_PORT": self.plane.port,
-            "KUBECONFIG": None,
-        }
-        wait_allowed(self.api, self.user, "list", "apiservices", group="apiregistration.k8s.io")
-        assert container["args"] == ["run"]
-        daemon = self.gcd.start(config=False, kubeconfig=False, ready=False)
-        daemon._listen = f"127.0.0.1:{port}"
-        daemon.wait_ready()
-        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-            assert daemon.get(container[probe]["httpGet"]["path"]).status == 200
-        return daemon
-
-    def requests(self):
-        return self.plane.audit.events(self.since, user=self.user)
-
-    def _files(self, volume):
-        if "configMap" in volume:
-            return self.get("ConfigMap", volume["configMap"]["name"])["data"]
-        if "secret" in volume:
-            data = self.get("Secret", volume["secret"]["secretName"])["data"]
-            return {name: base64.b64decode(value).decode() for name, value in data.items()}
-        if claim := volume.get("persistentVolumeClaim"):
-            assert self.get("PersistentVolumeClaim", claim["claimName"])
-        return {}
-
-
 @pytest.fixture
 def release(plane, new_namespace, offline_gcd):
-    installed = Release(plane, new_namespace("gcd", labels=RESTRICTED), offline_gcd)
-    yield installed
-    installed.helm("uninstall", "gcd", "--ignore-not-found")
+    with released(plane, new_namespace("gcd", labels=RESTRICTED), offline_gcd) as installed:
+        yield installed
 
 
 def test_the_default_install_only_reads_and_its_key_lasts(api, release):
@@ -179,10 +110,9 @@ def test_a_full_cascade_needs_only_the_generated_rights(
     deleted = [event for event in release.requests() if event.verb == "delete"]
     assert len(deleted) == len(members)
     assert release.get("Lease", "gcd", "coordination.k8s.io/v1")
-    records = offline_gcd.json("history", kubeconfig=False)["items"]
+    records = offline_gcd.json("history", "-c", release.config, kubeconfig=False)["items"]
     assert [record["restorable"] for record in records if record["kind"] == "Secret"] == [True]
 
-    offline_gcd.env = {}
     access = plane.write_kubeconfig(token=responder.token, namespace=release.namespace)
     assert offline_gcd.run("pause", kubeconfig=access).returncode == 0
     state = release.get("ConfigMap", "gcd")["data"]

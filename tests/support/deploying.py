@@ -53,9 +53,13 @@ def another_admin(plane):
     return user.name, plane.write_kubeconfig(token=user.token)
 
 
-def wait_allowed(api, user, verb, resource, **attributes):
-    """The authorizer learns of a new role a moment after it is stored."""
+def is_allowed(api, user, verb, resource, **attributes):
     review = {"spec": {"user": user, "resourceAttributes": {"verb": verb, "resource": resource}}}
     review["spec"]["resourceAttributes"] |= attributes
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-    wait_until(lambda: api.request("POST", path, review).json()["status"]["allowed"], what="RBAC")
+    return api.request("POST", path, review).json()["status"]["allowed"]
+
+
+def wait_allowed(api, user, verb, resource, **attributes):
+    """The authorizer learns of a new role a moment after it is stored."""
+    wait_until(lambda: is_allowed(api, user, verb, resource, **attributes), what="RBAC")

@@ -1,24 +1,36 @@
 {{- with .Values.responders }}
-{{- $name := include "gcd.name" $ -}}
+{{- $name := include "gcd.name" $ }}
+{{- $may := include "gcd.responderRights" $ | fromYaml -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "gcd.metadata" (list $ "-responder") | nindent 2 }}
+  annotations:
+    gcd/exec: {{ ternary "inherited" (toString $may.exec) (eq (toString $may.inherited) "true") | quote }}
 rules:
-  # history, restore and the status page
-  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
-  - {apiGroups: [""], resources: [pods/exec, pods/portforward], verbs: [get, create]}
+  # Whether gcd runs, its log and its Events
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ quote $name }}], verbs: [get]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ quote $name }}]
+    verbs: [get]
+  # Its config
+  - {apiGroups: [""], resources: [configmaps], resourceNames: ["{{ $name }}-config"], verbs: [get]}
+  # The status page
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  {{- if $may.exec }}
+  # history and restore, which read the journal in the Pod
+  - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
+  {{- end }}
   # pause, resume and approve
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ quote $name }}]
     verbs: [get, list, watch, patch]
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  # Until there is a state, the Lease is how those commands find gcd.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ quote $name }}]
-    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -27,4 +39,28 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "{{ $name }}-responder"}
 subjects:
   {{- toYaml . | nindent 2 }}
+{{- if and $.Values.rbac.create $may.read }}
+{{- $role := print (include "gcd.clusterName" $) ":responder" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $role }}
+  labels:
+    {{- include "gcd.selector" $ | nindent 4 }}
+rules:
+  # gcd's Events are beside the objects that they are about.
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [list, watch]}
+  {{- include "gcd.responderRules" $ | trim | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ quote $role }}
+  labels:
+    {{- include "gcd.selector" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }}}
+subjects:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
