@@ -25,6 +25,7 @@ COMMANDS = {
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
     "Configure": ("validate", "schema", "presets", "import", "rbac"),
     "Try": ("demo",),
+    "About": ("version", "help", "completion"),
     "": ("answer",),  # for gcd's own use, and hidden from help
 }
 SHARED_FLAGS = (
@@ -67,7 +68,7 @@ def _root(
 def _register_commands() -> None:
     asked = sys.argv[1] if len(sys.argv) > 1 else ""
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
-    for name in [asked] if asked in panels else panels:
+    for name in [asked] if asked in panels and asked != "help" else panels:
         own = name + "_" * iskeyword(name)
         command = getattr(import_module(f"gcd.cli.commands.{own}"), own)
         app.command(name, rich_help_panel=panels[name], hidden=not panels[name])(

@@ -42,3 +42,10 @@ def parse_target(text: str, catalog: Catalog, namespace: str) -> tuple[Kind, Ref
     if len(rest) == 2:
         namespace = rest[0]
     return kind, Ref(kind.id, namespace if kind.namespaced else "", rest[-1])
+
+
+def one_target(first: str, name: str | None) -> str:
+    """KIND NAME, as KIND/NAME."""
+    if name is not None and "/" in first + name:
+        raise CommandError("give one object, as KIND/NAME or as KIND NAME", BAD_USAGE)
+    return first if name is None else f"{first}/{name}"

@@ -23,6 +23,7 @@ from gcd.engine.limiter import RateLimiter
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Clock, Runtime
 from gcd.engine.scheduler import Scheduler
+from gcd.engine.side_notes import SideNotes
 from gcd.engine.sources.all_clouds import Clouds, Providers
 from gcd.engine.sources.all_feeds import Feeds
 from gcd.engine.sources.discovery import Discoverer
@@ -80,7 +81,8 @@ class Engine:
         self.journal_gate = JournalGate(runtime, world, lambda: self.journal)
         self._memos = MemoKeeper(runtime, world, self.controls, self.may_write)
         gates = [PauseGate(world, self.controls), self.breakers, self._memos, self.journal_gate]
-        self.executor = Executor(runtime, world, gates, self.may_write)
+        self._side_notes = SideNotes(runtime, world, self.controls)
+        self.executor = Executor(runtime, world, gates, self.may_write, self._side_notes)
         self._discoverer = Discoverer(runtime, world, self._catalog_changed)
         self.feeds: Feeds = Feeds(
             runtime,
@@ -218,6 +220,7 @@ class Engine:
             forget_old_attempts(self.world, self.runtime.now())
             if self.may_write() and self.scheduler.open.is_set() and not self.breakers.unjudged:
                 self._memos.forget_finished()
+                await self._side_notes.tidy()
             self.scheduler.published.set()
             counts = self.world.board.counts.items()
             if self.may_write() and any(n and key[2] in _FOR_A_PERSON for key, n in counts):
@@ -242,6 +245,8 @@ class Engine:
 
     def _controls_changed(self, state: State) -> None:
         self.world.controls = state
+        if self._side_notes.apply(state):
+            self.scheduler.take_wakeups()
         gist = (self.controls.unknown, state.gist())
         if gist != self._controls_gist:
             self._controls_gist = gist

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from gcd.core.facts import World
 from gcd.core.model.verdict import Operation
 from gcd.engine.concurrency import for_each
 from gcd.engine.runtime import Runtime
+from gcd.engine.side_notes import SideNotes
 from gcd.engine.throttle import Throttle
 from gcd.ports.cloud import Cause, CloudError
 from gcd.ports.cluster import ClusterError, NotFoundError, NotSentError
@@ -46,7 +48,12 @@ class _WithdrawnError(Exception):
 
 class Executor:
     def __init__(
-        self, runtime: Runtime, world: World, gates: Sequence[Gate], may_write: Callable[[], bool]
+        self,
+        runtime: Runtime,
+        world: World,
+        gates: Sequence[Gate],
+        may_write: Callable[[], bool],
+        side_notes: SideNotes,
     ) -> None:
         self.may_write = may_write
         self.gates = gates
@@ -54,6 +61,7 @@ class Executor:
         self.wrote_at = 0.0
         self._runtime = runtime
         self._world = world
+        self._side_notes = side_notes
         self._lanes = world.rules.config.limits.workers
         self._in_flight = asyncio.Semaphore(2 * self._lanes)
         # Not the reads' own: a write may read, to be confirmed, while it holds its place.
@@ -198,7 +206,11 @@ class Executor:
         if kind is None:
             raise _WithdrawnError(f"the cluster no longer serves {subject.kind}")
         if write.action.patch is not None:
-            await cluster.patch(kind, subject.namespace, subject.name, write.action.patch)
+            patch = partial(
+                cluster.patch, kind, subject.namespace, subject.name, write.action.patch
+            )
+            notes = self._side_notes
+            await (notes.annotate(write, patch) if notes.may_take(write) else patch())
             return
         assert write.action.operation is Operation.DELETE
         write.removed = await cluster.delete(

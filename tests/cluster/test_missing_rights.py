@@ -77,10 +77,40 @@ def test_a_crd_that_is_newer_than_the_rights_holds_namespaces_with_its_rule_prin
 
 
 def test_once_fails_where_it_leaves_a_wait_that_it_could_not_mark(api, scene, limited, gcd):
-    rules = [bodies.rule([""], ["pods"], ["delete"])]
-    role = scene.linked(bodies.role("powerful", scene.namespace, rules=rules), "nobody")
-    gcd.config(scene.config("Role", unseenGrace="1h"))
-    access = limited(gcd.run("rbac", "--user", "USER", "--any-kind").stdout)
-    done = gcd.run("run", "--once", kubeconfig=access)
+    item = scene.linked(bodies.config_map("cache", scene.namespace), "nobody")
+    gcd.config(scene.config("ConfigMap", unseenGrace="1h"))
+    rights = documents(gcd.run("rbac", "--user", "USER", "--any-kind").stdout)
+    for body in (each for each in rights if each["kind"] == "ClusterRole"):
+        for rule in body["rules"]:
+            rule["verbs"] = [verb for verb in rule["verbs"] if verb != "patch"]
+    done = gcd.run("run", "--once", kubeconfig=limited("\n---\n".join(map(json.dumps, rights))))
     assert (done.returncode, "no later run will finish it" in done.stderr) == (1, True)
-    assert scene.untouched(role)
+    assert scene.untouched(item)
+
+
+def test_roles_and_bindings_are_collected_with_no_right_to_escalate(api, scene, limited, gcd):
+    """Kubernetes refuses gcd's marks on each of these, so their waits are kept in its state."""
+    rules = [bodies.rule([""], ["pods"], ["escalate-nothing"])]
+    aggregating = bodies.cluster_role(f"{scene.namespace}-all", rules=[])
+    aggregating["aggregationRule"] = {"clusterRoleSelectors": [{"matchLabels": {"no": "such"}}]}
+    dangling = bodies.binding("dangling", "no-such-role", namespace=scene.namespace)
+    made = [
+        scene.linked(body, "nobody")
+        for body in (bodies.role("powerful", scene.namespace, rules=rules), aggregating, dangling)
+    ]
+    kinds = ("Role", "ClusterRole", "RoleBinding")
+    gcd.config(scene.config(*kinds, unseenGrace="1h"))
+    access = limited(gcd.run("rbac", "--user", "USER", "--any-kind").stdout)
+    first = gcd.run("run", "--once", kubeconfig=access)
+    assert "failed" not in first.stderr
+    assert first.returncode == 0
+    assert all(map(scene.untouched, made))
+
+    state = api.get("v1", "ConfigMap", gcd.name, gcd.namespace)
+    stored = json.loads(state["data"]["state.json"])
+    assert stored["sideNotes"].keys() == {each["metadata"]["uid"] for each in made}
+    for note in stored["sideNotes"].values():
+        note["annotations"]["gcd/orphaned-since"] = "2020-01-01T00:00:00Z"
+    api.patch(state, {"data": {"state.json": json.dumps(stored)}})
+    assert gcd.run("run", "--once", kubeconfig=access).returncode == 0
+    assert not any(map(api.exists, made))

@@ -1,6 +1,7 @@
 """`gcd explain`"""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,16 +10,19 @@ from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
-from gcd.cli.session import parse_target, run_async
+from gcd.cli.session import one_target, parse_target, run_async
 from gcd.core.disks.model import DISK
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
+    from gcd.cli.installed import Session
     from gcd.core.facts import World
+    from gcd.core.model.catalog import Kind
     from gcd.core.model.verdict import Verdict
     from gcd.inspect.doctor.examination import Options
+    from gcd.inspect.doctor.reader import Reader
     from gcd.inspect.explain.model import Explanation
     from gcd.policy.schema import Config
 
@@ -30,14 +34,19 @@ def explain(
     target: Annotated[
         str,
         typer.Argument(
-            metavar="KIND/NAME", help="Or KIND/NAMESPACE/NAME, Disk/ID or LoadBalancer/NAME."
+            metavar="KIND/NAME",
+            help="Or KIND NAME, KIND/NAMESPACE/NAME, Disk/ID or LoadBalancer/NAME.",
         ),
     ],
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", hidden=True)] = None,
     if_deleted: Annotated[
         bool, typer.Option("--if-deleted", help="Show what would be removed after it.")
     ] = False,
     everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long list.")] = False,
     namespace: Namespace = None,
+    anywhere: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="Look for the name in every namespace.")
+    ] = False,
     output: Output = Format.TABLE,
     timeout: Timeout = "30s",
 ) -> None:
@@ -50,9 +59,8 @@ def explain(
         interval=0.5,
         shell=shell,
     )
-    explanation, now = run_async(
-        _explain(target, checked_namespace(namespace), options, if_deleted)
-    )
+    where = None if anywhere else checked_namespace(namespace)
+    explanation, now = run_async(_explain(one_target(target, name), where, options, if_deleted))
     for gap in explanation.unseen[:MOST_WARNINGS]:
         warn(f"some dependents may be missing: {gap}")
     if output is Format.TABLE:
@@ -64,8 +72,9 @@ def explain(
 
 
 async def _explain(
-    target: str, namespace: str, options: "Options", if_deleted: bool
+    target: str, namespace: str | None, options: "Options", if_deleted: bool
 ) -> "tuple[Explanation, float]":
+    """With no `namespace`, the object may be in any."""
     from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
     from gcd.core.reading.projection import Projector
@@ -87,13 +96,17 @@ async def _explain(
             _check_cloud_usage(in_cloud, config, if_deleted)
             async with surveyed(session) as survey:
                 if verdict := _in_cloud(in_cloud, name, survey.world):
-                    return explain_in_cloud(survey, verdict, shell), clock()
+                    return _with_concerns(
+                        explain_in_cloud(survey, verdict, shell), session
+                    ), clock()
                 if sure:
                     raise CommandError(_not_leaked(in_cloud, name, survey.world, shell))
 
         kind, ref = parse_target(target, catalog, namespace or cluster.namespace)
         if not kind.allows("get"):
             raise CommandError(f"the cluster stores no objects of kind {kind.id}", BAD_USAGE)
+        if namespace is None and kind.namespaced and target.count("/") == 1:
+            ref = await _found_anywhere(kind, ref.name, reader)
         async with surveyed(session) as survey:
             full = Projector(survey.world.rules, kind).full
             found = await reader.get(kind, ref.namespace, ref.name, full=full)
@@ -109,7 +122,28 @@ async def _explain(
                     if_deleted=if_deleted,
                     progress=show,
                 )
-            return explanation, clock()
+            return _with_concerns(explanation, session), clock()
+
+
+async def _found_anywhere(kind: "Kind", name: str, reader: "Reader") -> Ref:
+    page = await reader.call(partial(reader.cluster.list_page, kind, name=name, limit=11))
+    places = sorted(item.metadata.namespace for item in page.items)
+    if not places:
+        raise CommandError(f"no namespace has a {kind.name} named {name}")
+    if len(places) > 1 or page.next:
+        shown = ", ".join(places[:10]) + ", and more" * (len(places) > 10)
+        raise CommandError(f"{kind.name} {name} is in {shown}; choose one with -n", BAD_USAGE)
+    return Ref(kind.id, places[0], name)
+
+
+def _with_concerns(explanation: "Explanation", session: "Session") -> "Explanation":
+    """A verdict has one reason, but a pause, a trip and a full journal may all be in the way."""
+    from gcd.inspect.installed.health import obstacles
+
+    verdict = explanation.verdict
+    if session.found and explanation.enforced and verdict.outcome != "keep":
+        explanation.concerns = obstacles(session.found, session.shell, verdict.policy)
+    return explanation
 
 
 def _lacks_policy(kind: str, config: "Config | None") -> bool:

@@ -9,7 +9,7 @@ from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import Namespace
 from gcd.cli.render.output import warn
 from gcd.cli.scanning import checked_namespace, seconds
-from gcd.cli.session import parse_target, run_async
+from gcd.cli.session import one_target, parse_target, run_async
 from gcd.core.model import keys
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
@@ -51,14 +51,12 @@ def keep(
         raise CommandError("--shorten needs --for; --for 0 ends the keep", BAD_USAGE)
     if not length and not shorten:
         raise CommandError("--for 0 would end its keep; add --shorten to do that", BAD_USAGE)
-    if name is not None and "/" in target + name:
-        raise CommandError("give one object, as KIND/NAME or as KIND NAME", BAD_USAGE)
+    text = one_target(target, name)
 
     async def run() -> None:
         async with shell.connect() as cluster:
             reader = Reader(cluster, _TIMEOUT)
             catalog = await reader.call(cluster.discover)
-            text = target if name is None else f"{target}/{name}"
             kind, ref = parse_target(text, catalog, given or cluster.namespace)
             if given and ref.namespace not in ("", given):
                 raise CommandError(f"-n says {given}, but {ref} is elsewhere", BAD_USAGE)

@@ -10,6 +10,7 @@ from rich.tree import Tree
 
 from gcd.cli.render.balancers import is_balancer
 from gcd.cli.render.expiries import relative
+from gcd.cli.render.status import draw_concern
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, STYLES, time_left
 from gcd.core.model.objects import format_time, parse_time
 from gcd.core.model.reasons import Reason
@@ -63,6 +64,11 @@ def draw_explanation(
         out.print(_grown(Tree(Text("Held by", "bold")), explanation.blockers))
     else:
         _section(out, "Used by", [_named(str(use)) for use in explanation.users], limit)
+
+    if explanation.concerns:
+        out.print("\nIn the way of its policy", style="bold")
+    for concern in explanation.concerns:
+        draw_concern(out, concern, now)
 
     if explanation.aftermath:
         _draw_aftermath(out, explanation.aftermath, limit)

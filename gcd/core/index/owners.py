@@ -1,7 +1,7 @@
 """Every watched object, filed under its owners. The index nominates; only the server confirms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -13,7 +13,7 @@ from gcd.core.index.graph import Graph
 from gcd.core.index.timetable import Timetable
 from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import kinds
-from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link
+from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link, Traits
 from gcd.core.model.refs import Alone, Linked, Owner, Ref, Selection, kind_topic
 from gcd.core.references.needs import Key, Relation, Target, children_of
 
@@ -73,6 +73,7 @@ class Index:
         self.linked: Counter[str] = Counter()  # objects with a link, by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.departures: Departures | None = None  # kept only under a loadBalancers policy
+        self.amendments: dict[str, Callable[[Entry], Traits]] = {}  # from side notes, by UID
         self.wakeups = Wakeups()
         self.timetable = Timetable()
         self.graph = Graph(self._lost_a_user)
@@ -160,6 +161,8 @@ class Index:
 
     def put(self, entry: Entry, now: float, alive_at: float | None = None) -> None:
         """`alive_at` is when what this replaces was last known to be true, if before now."""
+        if self.amendments and entry.uid in self.amendments:
+            entry.traits = self.amendments[entry.uid](entry)
         ref = entry.ref
         objects = self.objects[ref.kind]
         old = objects.get(ref)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gcd.core.model.memos import Memo
+from gcd.core.model.side_notes import SideNote
 
 STATE_KEY = "state.json"
 FORMAT = 1
@@ -65,6 +66,7 @@ class State(msgspec.Struct, frozen=True, rename="camel"):
     memos: dict[str, Memo] = {}
     pauses: tuple[Pause, ...] = ()  # an earlier release writes `pause` alone
     acts: tuple[Act, ...] = ()  # the latest, oldest first
+    side_notes: dict[str, SideNote] = {}  # by UID
 
     def of(self, policy: str) -> PolicyState:
         return self.policies.get(policy, _UNTOUCHED)

@@ -9,6 +9,7 @@ from gcd.core.model.reasons import Outcome, Reason
 from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.needs import Usage
+from gcd.inspect.installed.health import Concern
 from gcd.inspect.items import ref_item, verdict_item
 from gcd.inspect.timeline import Timeline
 from gcd.policy.summary import Cause
@@ -181,6 +182,7 @@ class Explanation:
     timeline: Timeline = field(default_factory=Timeline)
     covers: list[Cover] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
+    concerns: list[Concern] = field(default_factory=list)  # that stop its policy
 
     def document(self) -> Document:
         return {
@@ -194,6 +196,7 @@ class Explanation:
             "dependents": [dependent.document() for dependent in self.dependents],
             "users": [ref_item(use.user) | {"field": use.field} for use in self.users],
             "blockers": [blocker.document() for blocker in self.blockers],
+            "concerns": [concern.document() for concern in self.concerns],
             "next": vars(self.advice),
             **({"disk": verdict_item(self.disk)} if self.disk else {}),
             **({"ifDeleted": self.aftermath.document()} if self.aftermath else {}),

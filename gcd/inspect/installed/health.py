@@ -18,6 +18,7 @@ from gcd.policy.duration import format_duration
 _KNOWN_REASONS = {reason.value: reason for reason in Reason}
 # Each of these has a concern of its own, which says more.
 _SAID_ELSEWHERE = (Reason.TRIPPED, Reason.PAUSED)
+_STOPPING = ("not-running", "no-leader", "paused", "tripped", "journal", "state", "slow")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ def concerns(found: Installation, shell: Shell) -> list[Concern]:
         *_holds(found, bulletin, shell),
     ]
     return sorted(listed, key=lambda concern: not concern.needs_person)
+
+
+def obstacles(found: Installation, shell: Shell, policy: str) -> list[Concern]:
+    """The concerns that stop all of a policy's deletions."""
+    listed = concerns(found, shell)
+    return [each for each in listed if each.code in _STOPPING and each.policy in ("", policy)]
 
 
 def _absence(found: Installation, remedies: Remedies) -> Iterator[Concern]:

@@ -1,0 +1,48 @@
+"""gcd's annotations for an object that it may not annotate, as the state ConfigMap keeps them.
+
+Kubernetes refuses any change to a role or a binding that grants more than its writer has.
+"""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from gcd.core.model.refs import Ref
+
+# With these, the notes take about 250 kB of the state ConfigMap at most.
+MOST_SIDE_NOTES = 500
+
+
+class SideNote(msgspec.Struct, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    version: str  # of the object, when the note last changed
+    annotations: dict[str, str | None]  # None for one that was taken off
+
+    @property
+    def subject(self) -> Ref:
+        return Ref(self.kind, self.namespace, self.name)
+
+    @property
+    def present(self) -> dict[str, str]:
+        return {key: value for key, value in self.annotations.items() if value is not None}
+
+
+def with_changes(
+    notes: Mapping[str, SideNote],
+    ref: Ref,
+    uid: str,
+    version: str,
+    changes: Mapping[str, str | None],
+) -> dict[str, SideNote]:
+    """The notes, by UID. Where there is no room, they come back without this object's."""
+    earlier = notes[uid].annotations if uid in notes else {}
+    kept = dict(notes)
+    if uid not in kept and len(kept) >= MOST_SIDE_NOTES:
+        spare = next((key for key, note in kept.items() if not note.present), None)
+        if spare is None:
+            return kept
+        del kept[spare]
+    kept[uid] = SideNote(ref.kind, ref.namespace, ref.name, version, {**earlier, **changes})
+    return kept
