@@ -93,7 +93,7 @@ def test_roles_and_bindings_are_collected_with_no_right_to_escalate(api, scene, 
     rules = [bodies.rule([""], ["pods"], ["escalate-nothing"])]
     aggregating = bodies.cluster_role(f"{scene.namespace}-all", rules=[])
     aggregating["aggregationRule"] = {"clusterRoleSelectors": [{"matchLabels": {"no": "such"}}]}
-    dangling = bodies.binding("dangling", "no-such-role", namespace=scene.namespace)
+    dangling = bodies.binding("dangling", bodies.role("missing", scene.namespace), "someone")
     made = [
         scene.linked(body, "nobody")
         for body in (bodies.role("powerful", scene.namespace, rules=rules), aggregating, dangling)
