@@ -11,9 +11,11 @@ from gcd.daemon.observing import Observing
 from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app
+from gcd.daemon.status.replica import Replica
 from gcd.daemon.systemd import Notifier
 from gcd.daemon.wiring import at_home
 from gcd.engine.engine import Engine
+from gcd.inspect.shell import Shell
 from gcd.kube.connect import connect
 from gcd.policy.schema import Config
 
@@ -62,6 +64,9 @@ async def serve(
             app = health_app(engine.ready.is_set, observing.scrape)
             await stack.enter_async_context(serving(app, config.http.listen))
         if config.http.ui and not once:
-            page = status_app(engine, cluster.server, observing.logs.problems, config.http.ui)
+            flags = Shell(kubeconfig, context, config=source.path)
+            replica = Replica(engine, publisher, election, flags)
+            problems = observing.logs.problems
+            page = status_app(engine, cluster.server, problems, config.http.ui, replica)
             await stack.enter_async_context(serving(page, config.http.ui))
         return await lifecycle.run(once, observing.send_last_events)

@@ -84,6 +84,12 @@ class Election:
     def is_leader(self) -> bool:
         return self._runtime.now() < self._leads_until
 
+    @property
+    def other_leader(self) -> str:
+        """The replica that holds the Lease, if that is another one and it has not run out."""
+        holder = self._claim.holder
+        return holder if holder != self.identity and self._runtime.now() < self._free_at else ""
+
     def hint(self) -> None:
         self._hint.set()
 

@@ -25,6 +25,10 @@ class ConfigFile:
         self._content = self._read()
         self._asked = asyncio.Event()
 
+    @property
+    def path(self) -> Path:
+        return self._path
+
     def load(self) -> Config:
         config = load_config(self._path)
         return config.as_report() if self._dry_run else config

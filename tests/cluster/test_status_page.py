@@ -12,6 +12,7 @@ from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.browser import chromium
 from tests.support.daemon import Gcd
+from tests.support.status_page import policy, start
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)\"'&amp;"
 PRIVATE = "for-no-page-to-show"
@@ -48,18 +49,6 @@ def page(browser):
     yield page
     page.close()
     assert faults == []
-
-
-def policy(name, namespace, *kinds, **more):
-    """Its owners are Secrets, named by a label that no other test has."""
-    owner = {"kind": "Secret", "name": {"label": f"{namespace}/{name}"}, "namespace": namespace}
-    dependents = [{"kind": kind, "selector": f"{namespace}/{name}"} for kind in kinds]
-    return {"name": name, "dependents": dependents, "owner": owner, "grace": "0s", **more}
-
-
-def start(gcd, settings, **options):
-    address = f"127.0.0.1:{gcd.free_port()}"
-    return gcd.start({**settings, "http": {"ui": address}}, **options), f"http://{address}/"
 
 
 def open_tab(page, name):

@@ -10,14 +10,17 @@ from aiohttp import web
 
 from gcd.core.model.objects import Body
 from gcd.core.model.text import printable
+from gcd.daemon.publishing import Publisher
 from gcd.daemon.status.filters import BadQueryError, Filter, paging, parse_offset
 from gcd.daemon.status.graph import cascade_graph
 from gcd.daemon.status.guard import add_headers, host_check
 from gcd.daemon.status.history import History
 from gcd.daemon.status.overview import overview
+from gcd.daemon.status.replica import Replica
 from gcd.daemon.status.rows import rows
 from gcd.daemon.status.selection import LISTS, Selections
 from gcd.engine.engine import Engine
+from gcd.inspect.shell import Shell
 
 FORMAT = 1
 ROWS = 50
@@ -30,15 +33,22 @@ View = Callable[[Filter, int], Awaitable[Body]]
 
 
 def status_app(
-    engine: Engine, server: str, problems: Mapping[str, str], address: str
+    engine: Engine,
+    server: str,
+    problems: Mapping[str, str],
+    address: str,
+    replica: Replica | None = None,
 ) -> web.Application:
     """`server` is the API server's URL, and `address` our own. `problems` is read each time."""
     world = engine.world
+    own = replica or Replica(
+        engine, Publisher(engine, problems, lambda: True, None, once=False), None, Shell()
+    )
     selections, history = Selections(world), History(lambda: engine.journal)
 
     async def status(wanted: Filter, _: int) -> Body:
         async with selections.using(wanted) as selection:
-            return overview(engine, server, problems, selection)
+            return overview(engine, server, problems, selection, own)
 
     async def listed(name: str, wanted: Filter, offset: int) -> Body:
         async with selections.using(wanted) as selection:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from gcd import __version__
 from gcd.core.breaker import deleted_in_window
 from gcd.core.model.objects import Body, format_time
+from gcd.daemon.status.replica import Replica
 from gcd.daemon.status.selection import Selection
 from gcd.engine.engine import Engine
 from gcd.engine.sources.cloud import problem_source
@@ -15,17 +16,19 @@ from gcd.telemetry.retained import retained_sizes
 
 
 def overview(
-    engine: Engine, server: str, problems: Mapping[str, str], selection: Selection
+    engine: Engine, server: str, problems: Mapping[str, str], selection: Selection, replica: Replica
 ) -> Body:
     world = engine.world
     config, pause = world.rules.config, world.controls.pause
-    kinds = world.index.kinds
+    kinds, concerns = world.index.kinds, replica.concerns()
     return {
         "gcdVersion": __version__,
         "now": engine.runtime.now(),
         "cluster": config.instance.cluster_name or server,
         "instance": f"{config.instance.namespace}/{config.instance.name}",
         "role": _role(engine),
+        "needsPerson": any(concern.needs_person for concern in concerns),
+        "concerns": [concern.document() for concern in concerns],
         "objects": sum(map(len, world.index.objects.values())),
         "kinds": len(kinds),
         "syncing": sorted(kind for kind, state in kinds.items() if state.status == "syncing"),
