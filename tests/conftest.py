@@ -1,5 +1,6 @@
 """Fixtures for every test. docs/development.md is the guide."""
 
+import compileall
 import functools
 import os
 import secrets
@@ -48,6 +49,12 @@ def isolated_environment(tmp_path_factory):
         for name, value in settings.items():
             patch.setenv(name, str(value))
         yield
+
+
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, each gcd process would compile its source again."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "gcd", quiet=2)
 
 
 def pytest_collection_modifyitems(items):
