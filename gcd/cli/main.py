@@ -23,7 +23,7 @@ COMMANDS = {
     "Inspect": ("status", "plan", "explain", "doctor"),
     "Link": ("link", "migrate"),
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
-    "Configure": ("validate", "schema", "presets", "import", "rbac"),
+    "Configure": ("validate", "test", "schema", "presets", "import", "rbac"),
     "Try": ("demo",),
     "About": ("version", "help", "completion"),
     "": ("answer",),  # for gcd's own use, and hidden from help

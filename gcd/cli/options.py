@@ -29,3 +29,15 @@ Output = Annotated[
     Format, typer.Option("--output", "-o", case_sensitive=False, help="The output format.")
 ]
 ExitCode = Annotated[bool, typer.Option("--exit-code", help="Exit with 3 if there are findings.")]
+Filenames = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filename",
+        "-f",
+        metavar="PATH",
+        help="Judge this file, folder or - as the whole cluster. Repeatable.",
+    ),
+]
+At = Annotated[
+    str | None, typer.Option("--at", metavar="TIME", help="Judge the files as of this time.")
+]

@@ -51,7 +51,7 @@ async def surveyed(
     config, cluster = session.config, session.cluster
     presets = [name for name in preset_names() if suggest or name not in OPT_IN]
     problems, errors = _Problems(), console(stderr=True)
-    chosen = config or _fitting_presets(presets, await retrying(cluster.discover))
+    chosen = config or fitting_presets(presets, await retrying(cluster.discover))
     chosen = at_home(chosen, session.home)
     bulletin = (session.found.current if session.found else None) or Bulletin()
     # With other policies, this is a preview of some other gcd.
@@ -107,7 +107,7 @@ def _tell_of_clouds(config: Config, bulletin: Bulletin) -> None:
         warn(f"{left_out:,} more disks and load balancers are not shown; {remedy}")
 
 
-def _fitting_presets(names: list[str], catalog: Catalog) -> Config:
+def fitting_presets(names: list[str], catalog: Catalog) -> Config:
     config = preset_config(names).as_report()
     rules = Rules(config, catalog)
     fitting = [

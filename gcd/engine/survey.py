@@ -100,6 +100,7 @@ class Survey:
         self._cluster = _Without(cluster, unreadable or {})
         self._skipped = 0.0
         self.began = clock()
+        self.taken_by: dict[Ref, Ref] = {}  # what is supposed gone, and with which deletion
         self.engine = SurveyEngine(
             config,
             cast(Cluster, self._cluster),
@@ -130,6 +131,7 @@ class Survey:
             for each, own in [(ref, uid), *((child.ref, child.uid) for child in taken)]:
                 self._cluster.gone[own] = each
                 self._cluster.names.add(each)
+                self.taken_by[each] = ref
                 index.remove(each, now)
         await self._judge_again()
 

@@ -32,19 +32,20 @@ def offline_catalog(named: Iterable[str]) -> tuple[Catalog, dict[str, Kind]]:
     # `Tenant.example.com` comes first, and then `Tenant` and `tenants` mean it too.
     for spelling in sorted(set(named), key=lambda text: ("." not in text, text)):
         if not catalog.candidates(spelling):
-            guesses[spelling] = _guess(spelling)
+            guesses[spelling] = guessed_kind(spelling)
+            if not guesses[spelling].group:
+                raise ConfigError(
+                    f"kind {spelling} is not built in, so its group is unknown; "
+                    f"write {guesses[spelling].name}.GROUP, or give --kubeconfig"
+                )
             catalog = Catalog([*kinds, *guesses.values()])
     return catalog, guesses
 
 
-def _guess(spelling: str) -> Kind:
+def guessed_kind(spelling: str) -> Kind:
+    """A namespaced kind with the usual English plural."""
     name, _, rest = spelling.partition(".")
     group, word = _VERSION.sub("", rest.lower()), name.lower()
-    if not group:
-        raise ConfigError(
-            f"kind {spelling} is not built in, so its group is unknown; "
-            f"write {name}.GROUP, or give --kubeconfig"
-        )
     if word.endswith("s") and not word.endswith("ss") and name == word:
         plural = word
     elif re.search("[^aeiou]y$", word):

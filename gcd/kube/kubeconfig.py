@@ -154,7 +154,7 @@ def read_file(path: str | Path, role: str) -> bytes:
 
 def _parse(path: Path) -> _File:
     try:
-        document = YAML(typ="safe").load(read_file(path, "kubeconfig"))
+        document = YAML(typ="safe", pure=True).load(read_file(path, "kubeconfig"))
         return msgspec.convert({} if document is None else document, _File)
     except msgspec.ValidationError as error:
         raise failure(f"{path} is not a kubeconfig: {error}") from None

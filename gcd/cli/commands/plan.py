@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gcd.cli.controlling import policy_named
 from gcd.cli.errors import FINDINGS
-from gcd.cli.options import AllNamespaces, ExitCode, Format, Namespace, Output
+from gcd.cli.options import AllNamespaces, At, ExitCode, Filenames, Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.model.reasons import Reason
@@ -18,6 +18,7 @@ from gcd.core.model.verdict import Verdict
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
+    from gcd.cli.file_survey import Files
     from gcd.engine.survey import Survey
     from gcd.inspect.items import Listing
     from gcd.inspect.suggestions import Suggestion
@@ -37,15 +38,20 @@ def plan(
         list[str] | None,
         typer.Option("--policy", metavar="POLICY", help="Only this policy. Repeatable."),
     ] = None,
+    filenames: Filenames = None,
+    at: At = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
     exit_code: ExitCode = False,
 ) -> None:
     """Show what would go, when, and why. With no config, use the presets that fit."""
+    from gcd.cli.file_survey import files_for_plan
+
+    files = files_for_plan(shell, filenames, at, namespace, installed)
     namespace = None if all_namespaces else namespace
     config, listing, suggestions, unread = run_async(
-        _survey(shell, installed, namespace or "", after_grace)
+        _survey(shell, installed, namespace or "", after_grace, files)
     )
     if namespace:
         listing.verdicts = [v for v in listing.verdicts if namespace in listing.namespaces_of(v)]
@@ -69,7 +75,7 @@ def plan(
 
 
 async def _survey(
-    shell: Shell, installed: bool, namespace: str, after_grace: bool
+    shell: Shell, installed: bool, namespace: str, after_grace: bool, files: "Files | None"
 ) -> "tuple[Config | None, Listing, list[Suggestion], list[str]]":
     """Also the policies whose cloud could not be read."""
     from gcd.cli.installed import opened
@@ -83,16 +89,21 @@ async def _survey(
         suggestions.extend(await take_suggestions(survey, namespace))
 
     async with AsyncExitStack() as stack:
-        given = replace_flags(shell, config=None) if installed else shell
-        session = await stack.enter_async_context(opened(given, installed=installed))
-        config = session.require_config() if installed else session.config
-        survey = await stack.enter_async_context(surveyed(session, suggest=suggest))
+        if files:
+            config, survey = files.config, await stack.enter_async_context(files.surveyed(suggest))
+        else:
+            given = replace_flags(shell, config=None) if installed else shell
+            session = await stack.enter_async_context(opened(given, installed=installed))
+            config = session.require_config() if installed else session.config
+            survey = await stack.enter_async_context(surveyed(session, suggest=suggest))
         world = survey.world
         listing = Listing.of(world.board, world, survey.engine.runtime.now())
         if after_grace:
             waves = await survey.forecast()
             listing.revise([*world.board, *(v for wave in waves for v in wave)], world)
         sources = survey.engine.clouds.sources.items()
+        if files:
+            listing.verdicts = [v for v in listing.verdicts if v.subject not in files.implied]
         return (
             config,
             listing,

@@ -57,7 +57,7 @@ def _locked(path: Path) -> Iterator[None]:
 
 def _with_setting(text: str, user: str, key: str, value: str) -> str:
     """Edit the text, and raise ValueError unless that one value is all that it changes."""
-    expected = YAML(typ="safe").load(text)
+    expected = YAML(typ="safe", pure=True).load(text)
     position = [entry.get("name") for entry in expected["users"]].index(user)
     expected["users"][position]["user"]["auth-provider"]["config"][key] = value
 
@@ -75,7 +75,7 @@ def _with_setting(text: str, user: str, key: str, value: str) -> str:
         gap = ", " if node.flow_style else newline + " " * first.column
         name = json.dumps(key) if node.flow_style else key
         edited = f"{text[: first.index]}{name}: {quoted}{gap}{text[first.index :]}"
-    if YAML(typ="safe").load(edited) != expected:
+    if YAML(typ="safe", pure=True).load(edited) != expected:
         raise ValueError
     return edited
 
