@@ -95,11 +95,12 @@ class Shell:
         save = f"(umask 077; set -C; {self.on('get', kind, meta, '-o', 'yaml')} > {backup})"
         return f"{save} && {command}"
 
-    def delete(self, kind: Kind, meta: Meta) -> str:
+    def delete(self, kind: Kind, meta: Meta, **more: Any) -> str:
         """Only the version that was examined. kubectl has no flag for that, hence --raw."""
         options = {
             "propagationPolicy": "Background",
             "preconditions": {"uid": meta.uid, "resourceVersion": meta.resource_version},
+            **more,
         }
         path = object_path(kind, meta.namespace, meta.name)
         # The answer may be the whole object, which may be a Secret.

@@ -111,10 +111,12 @@ async def test_a_dead_api_service_and_the_namespace_that_it_holds(plane, api, tm
 
     report = await examine(plane.kubeconfig)
     stuck = finding(report, "terminating", "leaving")
-    assert stuck.message.endswith("stale.")
+    assert f"stale. APIService/{name} holds it" in stuck.message
     assert "finalize" not in stuck.fix
     found = finding(report, "api-service", name)
     assert "ServiceNotFound" in found.message
+    alone = finding(await examine(plane.kubeconfig, namespace="leaving"), "terminating", "leaving")
+    assert stuck.fix == alone.fix == found.fix
     assert paste(found.fix, tmp_path).returncode == 0
     assert not api.exists(dead)
     (backup,) = tmp_path.glob("apiservices-*.yaml")
@@ -204,7 +206,7 @@ async def test_a_cascade_into_a_busy_queue(plane, api, tmp_path):
         assert metadata["labels"]["gcd/owner-name"] == "queue-config"
 
 
-async def test_copied_argo_labels(plane, api):
+async def test_copied_argo_labels(plane, api, tmp_path):
     api.install_crd("argoproj.io", "Application", status=False)
     api.install_crd("actions.github.com", "AutoscalingListener")
     tracked = {"app.kubernetes.io/instance": "runners"}
@@ -231,7 +233,20 @@ async def test_copied_argo_labels(plane, api):
 
     report = await examine(plane.kubeconfig)
     assert {f.name for f in report.findings if f.check == "copied-label"} == {"tracked", "copied"}
-    assert "excludeLabelPropagationPrefixes" in finding(report, "copied-label", "tracked").fix
+    assert "excludeLabelPropagationPrefixes" in finding(report, "copied-label", "tracked").message
+
+    spec = {"source": {"helm": {"values": "token: s3cret"}}}
+    arc = api.create(bodies.resource(*application[:2], "arc", "default", spec=spec))
+    part = {"app.kubernetes.io/part-of": "gha-rs-controller", "app.kubernetes.io/instance": "arc"}
+    api.create(bodies.deployment("arc", "default", labels=part))
+    fix = finding(await examine(plane.kubeconfig), "copied-label", "tracked").fix
+    assert "s3cret" not in fix and paste(fix, tmp_path).returncode == 0
+    excluded = {"name": "flags.excludeLabelPropagationPrefixes[0]", "value": next(iter(tracked))}
+    assert api.get(arc)["spec"]["source"]["helm"] == {
+        "values": "token: s3cret",
+        "parameters": [excluded],
+    }
+    assert "labels" not in api.get(*listener, "tracked", "default")["metadata"]
 
     method = {"application.resourceTrackingMethod": "annotation"}
     api.create(bodies.config_map("argocd-cm", "default", data=method))
@@ -255,8 +270,7 @@ async def test_released_volumes(plane, api, tmp_path):
     assert "vol-leaked" in finding(report, "released-volume", "leaked").message
     patient = await examine(plane.kubeconfig, stuck_after=3600)
     assert [f.name for f in patient.findings if f.check == "released-volume"] == ["retained"]
-    assert paste(finding(report, "released-volume", "retained").fix, tmp_path).returncode == 0
-    assert "uid" not in api.get("v1", "PersistentVolume", "retained")["spec"]["claimRef"]
+    assert paste(finding(report, "released-volume", "leaked").fix, tmp_path).returncode == 0
 
 
 async def test_hostile_names_stay_text(plane, api, offline_gcd, tmp_path):

@@ -118,8 +118,17 @@ async def test_what_refuses_deletes_is_named_and_its_fix_lets_them_through(plane
         wait_until(lambda: all(is_refused(api, body) for _, body in refused))
     wait_until(lambda: not any(is_refused(api, body) for body in harmless))
 
+    # No controller runs here, so each Namespace is given the server's error by hand.
+    for name, body in {"by-policy": refused[0][1], "by-webhook": refused[-2][1]}.items():
+        error = api.request("DELETE", api.path(body), {"dryRun": ["All"]}, check=False).json()
+        failure = {"type": "NamespaceDeletionContentFailure", "status": "True"}
+        api.delete(stuck := api.create(bodies.namespace(name)))
+        api.patch_status(stuck, {"conditions": [failure | {"message": error["message"]}]})
+
     report = await examine(plane.kubeconfig)
     found = {each.name: each for each in report.findings if each.check == "admission"}
+    assert finding(report, "terminating", "by-policy").fix == found["named"].fix
+    assert finding(report, "terminating", "by-webhook").fix == found["no-service"].fix
     assert {name: each.reason for name, each in found.items()} == {
         body["metadata"]["name"]: reason for reason, body in refused
     }

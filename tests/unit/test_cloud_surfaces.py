@@ -19,6 +19,7 @@ from gcd.core.references.balancers import USER_KINDS
 from gcd.inspect.doctor.checks import released_volume
 from gcd.inspect.explain.clouds import verdicts_named
 from gcd.inspect.items import Listing
+from gcd.inspect.shell import Shell
 from gcd.policy.errors import ConfigError
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config
@@ -204,10 +205,15 @@ async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered
     messages = []
 
     async def volumes(_):
-        return [(None, Object.of(body))]
+        kind = SimpleNamespace(id="PersistentVolume", resource="pv", plural="pv")
+        return [(kind, Object.of(body))]
 
-    shell = SimpleNamespace(remove=lambda *_: "")
-    exam = SimpleNamespace(bodies=volumes, shell=shell, report=lambda *x: messages.append(x[4]))
+    async def now():
+        return 0.0
+
+    exam = SimpleNamespace(
+        bodies=volumes, now=now, shell=Shell(), report=lambda *x: messages.append(x[4])
+    )
     await released_volume.run(exam)
     [message] = messages
     section = YAML(typ="safe").load(message.split("`")[1]) if "`" in message else None

@@ -158,8 +158,15 @@ def _print_finding(out: "Console", finding: "Finding") -> None:
         break_on_hyphens=False,
     ):
         out.print(f"    {line}", soft_wrap=True)
+    if finding.deletes:
+        out.print(
+            f"    deletes: {printable('; '.join(finding.deletes), 4000)}",
+            style="red",
+            soft_wrap=True,
+        )
+    label = "look" if finding.effect == "look" else "fix"
     # Never wrapped or cut: it must paste as it is. Its quoting leaves no control character.
-    out.print(f"    fix: {finding.fix}", style="green", soft_wrap=True)
+    out.print(f"    {label}: {finding.fix}", style="green", soft_wrap=True)
 
 
 def _print_skipped(out: "Console", skipped: "list[Skipped]", limit: int | None) -> None:

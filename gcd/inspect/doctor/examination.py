@@ -5,11 +5,15 @@ import re
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
+from gcd.core.index.owners import Index
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta, Object, dig, parse_time
+from gcd.inspect.doctor.cascade import index_of
 from gcd.inspect.doctor.findings import Finding, Report, Severity, Skipped
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import Reader, decode
 from gcd.inspect.doctor.scan import Scan
@@ -50,11 +54,18 @@ class Examination:
     def shell(self) -> Shell:
         return self.options.shell
 
+    @cached_property
+    def index(self) -> Index:
+        return index_of(self.scan, self.owners)
+
     def report(
-        self, severity: Severity, reason: str, kind: Kind, meta: Meta, message: str, fix: str
+        self, severity: Severity, reason: str, kind: Kind, meta: Meta, message: str, fix: Fix
     ) -> None:
         subject = (kind.api_version, kind.name, meta.namespace, meta.name)
-        self.results.findings.append(Finding(self.check, reason, severity, *subject, message, fix))
+        what = (fix.command, fix.effect, fix.deletes)
+        self.results.findings.append(
+            Finding(self.check, reason, severity, *subject, message, *what)
+        )
 
     def skip(self, reason: str, *kinds: str) -> None:
         skipped = Skipped(self.check, reason, kinds)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from gcd.inspect.doctor.fixes import Effect
 from gcd.inspect.installed.health import Concern
 
 Severity = Literal["error", "warning", "info"]
@@ -20,6 +21,8 @@ class Finding:
     name: str
     message: str
     fix: str  # a shell command
+    effect: Effect | None = None  # of the fix; a concern's remedy says that in words
+    deletes: tuple[str, ...] = ()  # what the fix would delete
     concern: Concern | None = None  # if it is one of the installed gcd's own troubles
 
     @property
@@ -38,6 +41,8 @@ class Finding:
             "name": self.name,
             "message": self.message,
             "fix": self.fix,
+            "effect": self.effect,
+            "deletes": list(self.deletes),
         }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gcd.core.model.objects import Body, Object, dig
+from gcd.inspect.doctor.fixes import Fix, look
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.shell import Shell
@@ -68,9 +69,11 @@ class Services:
         return Fault("no-endpoints", f"Service {address} has no ready endpoints")
 
 
-def inspect_command(shell: Shell, address: Address) -> str:
+def inspect_command(shell: Shell, address: Address) -> Fix:
     scope = f"--namespace={address.namespace}"
-    return shell.kubectl("get", "services,endpointslices,deployments,pods", scope, "-o", "wide")
+    return look(
+        shell.kubectl("get", "services,endpointslices,deployments,pods", scope, "-o", "wide")
+    )
 
 
 def _has_ready_endpoint(endpoint_slice: Object) -> bool:

@@ -2,6 +2,7 @@
 
 from gcd.core.model.kinds import API_SERVICE
 from gcd.core.model.objects import dig
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.services import Address, inspect_command
 
@@ -25,7 +26,7 @@ async def run(exam: Examination) -> None:
                 f" If Service {address} was uninstalled for good, the fix saves the APIService "
                 "to a file and deletes it."
             )
-            fix = exam.shell.delete(kind, item.metadata)
+            fix = fixes.delete(exam.shell, kind, item.metadata)
         else:
             message += f" Bring back the server behind Service {address}."
             fix = inspect_command(exam.shell, address)

@@ -7,7 +7,9 @@ from typing import Any
 from gcd.core.model.catalog import Kind
 from gcd.core.model.kinds import CRD
 from gcd.core.model.objects import Meta, Object, dig
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, for_each
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.services import Address, Fault, inspect_command
 from gcd.ports.cluster import ClusterError
 
@@ -127,7 +129,7 @@ def _fix(
     failing: set[str],
     address: Address | None,
     fault: Fault | None,
-) -> tuple[str, str]:
+) -> tuple[str, Fix]:
     """Never `strategy: None`: the next write would drop the fields that the versions differ in."""
     meta = Meta(name=kind.resource)
     if address and fault and fault.reason != "service-missing":
@@ -136,7 +138,7 @@ def _fix(
         path = "/spec/conversion/webhook/clientConfig/service/namespace"
         move = {"op": "replace", "path": path, "value": namesakes[0]}
         advice = f" A Service of that name is in {namesakes[0]}, and the fix points the CRD at it."
-        return advice, exam.shell.patch(crd_kind, meta, move)
+        return advice, fixes.change(exam.shell.patch(crd_kind, meta, move))
     if crd and failing and set(kind.versions) - failing:
         operations: list[dict[str, Any]] = []
         for index, version in enumerate(dig(crd.body, "spec", "versions")):
@@ -148,7 +150,7 @@ def _fix(
             " Bring the webhook back. Until then, the fix stops serving the failing versions, "
             "which changes no stored object; set served to true to undo it."
         )
-        return advice, exam.shell.patch(crd_kind, meta, *operations)
-    return " Bring the webhook back, or correct spec.conversion.", exam.shell.on(
-        "edit", crd_kind, meta
+        return advice, fixes.change(exam.shell.patch(crd_kind, meta, *operations))
+    return " Bring the webhook back, or correct spec.conversion.", fixes.edit(
+        exam.shell, crd_kind, meta
     )

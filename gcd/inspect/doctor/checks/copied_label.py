@@ -4,16 +4,18 @@ from contextlib import suppress
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import OWNER_KIND
-from gcd.core.model.objects import Meta, dig
+from gcd.core.model.objects import Meta, Object, dig
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, for_each
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.reader import ARGO_TRACKING_ID, LAST_APPLIED
-from gcd.inspect.shell import join, quote
 from gcd.ports.cluster import ClusterError
 
 APPLICATION = "Application.argoproj.io"
 ARGO_LABEL = "argocd.argoproj.io/instance"
 # Argo CD's default, but also the label of nearly every Helm chart.
 SHARED_LABEL = "app.kubernetes.io/instance"
+_EXCLUDED = "flags.excludeLabelPropagationPrefixes"
 
 Identity = tuple[str, str, str, str]  # group, kind, namespace, name
 
@@ -24,7 +26,9 @@ async def run(exam: Examination) -> None:
     method = settings.get("application.resourceTrackingMethod", "")
     if method.startswith("annotation"):
         return
-    instances, extraneous = await _applications(exam)
+    applications = await _applications(exam)
+    instances = {name for each in applications for name in _instance_names(each.metadata)}
+    extraneous = _extraneous(applications)
     configured = settings.get("application.instanceLabelKey") or SHARED_LABEL
     # From 3.0 on, Argo CD tracks by annotation unless told otherwise, and ignores the label.
     annotated = set() if method == "label" else _annotated_instances(exam)
@@ -38,7 +42,7 @@ async def run(exam: Examination) -> None:
         if not value or value in annotated or (key == SHARED_LABEL and value not in instances):
             continue
         if _made_by_arc(kind, meta):
-            _report(exam, kind, meta, key)
+            _report(exam, kind, meta, key, applications)
         elif LAST_APPLIED not in (meta.annotations or {}) and (
             OWNER_KIND in meta.labels
             or (kind.group, kind.name, meta.namespace, meta.name) in extraneous
@@ -55,7 +59,7 @@ async def run(exam: Examination) -> None:
             return
         # What Argo CD itself applied, and has since left Git, is rightly pruned.
         if not any("argocd" in entry.get("manager", "") for entry in entries):
-            _report(exam, kind, meta, key)
+            _report(exam, kind, meta, key, applications)
 
     await for_each(suspects, confirm)
 
@@ -72,21 +76,21 @@ async def _argo_settings(exam: Examination) -> dict[str, str]:
     return {}
 
 
-async def _applications(exam: Examination) -> tuple[set[str], set[Identity]]:
-    """The label values that name an Application, and the objects that those would prune."""
-    instances: set[str] = set()
-    extraneous: set[Identity] = set()
+async def _applications(exam: Examination) -> list[Object]:
     kind = exam.scan.catalog.kinds.get(APPLICATION)
     if kind is None or APPLICATION in exam.scan.failures:
-        return instances, extraneous
+        return []
     try:
-        applications = await exam.reader.bodies(kind)
+        return await exam.reader.bodies(kind)
     except ClusterError as error:
         exam.could_not(f"list {APPLICATION} in all namespaces", error, APPLICATION)
-        return instances, extraneous
+        return []
+
+
+def _extraneous(applications: list[Object]) -> set[Identity]:
+    """The objects that they would prune."""
+    extraneous: set[Identity] = set()
     for application in applications:
-        meta = application.metadata
-        instances |= {meta.name, f"{meta.namespace}_{meta.name}"}
         resources = dig(application.body, "status", "resources")
         for each in resources if isinstance(resources, list) else ():
             if dig(each, "requiresPruning"):
@@ -94,7 +98,7 @@ async def _applications(exam: Examination) -> tuple[set[str], set[Identity]]:
                     str(each.get(key, "")) for key in ("group", "kind", "namespace", "name")
                 )
                 extraneous.add((group, name, namespace, called))
-    return instances, extraneous
+    return extraneous
 
 
 def _annotated_instances(exam: Examination) -> set[str]:
@@ -108,35 +112,59 @@ def _made_by_arc(kind: Kind, meta: Meta) -> bool:
     return is_listener or "auto-scaling-listener-name" in (meta.labels or {})
 
 
-def _report(exam: Examination, kind: Kind, meta: Meta, key: str) -> None:
+def _report(
+    exam: Examination, kind: Kind, meta: Meta, key: str, applications: list[Object]
+) -> None:
     message = (
         f"It has the label {key}={(meta.labels or {})[key]} and no ownerReference, but an operator "
         "made it and copied the label. Argo CD takes it for an object that has left Git, and "
         "prunes it."
     )
-    fix = exam.shell.on("label", kind, meta, f"{key}-")
-    if _made_by_arc(kind, meta):
-        message += (
-            " The fix adds the label to flags.excludeLabelPropagationPrefixes in the values of "
-            "ARC's controller chart, and takes it off this object."
-        )
-        setting = join("--helm-set", f"flags.excludeLabelPropagationPrefixes[0]={key}")
-        fix = f"argocd app set {setting} -- {_controller_application(exam, key)} && {fix}"
-    else:
+    fix = fixes.change(exam.shell.on("label", kind, meta, f"{key}-"))
+    if not _made_by_arc(kind, meta):
         message += (
             " The fix takes the label off. To keep it off, stop the operator from copying it, "
             "or set Argo CD's application.resourceTrackingMethod to annotation."
         )
+    elif setting := _exclusion(exam, key, applications):
+        message += (
+            f" The fix adds the label to {_EXCLUDED} in the Application of ARC's controller "
+            "chart, and takes it off this object. If that Application is in Git, add it there too."
+        )
+        fix = fixes.in_turn([setting, fix])
+    else:
+        message += (
+            f" The fix takes the label off. To keep it off, add it to {_EXCLUDED} in the values "
+            "of ARC's controller chart."
+        )
     exam.report("error", "copied-tracking-label", kind, meta, message, fix)
 
 
-def _controller_application(exam: Examination, key: str) -> str:
+def _exclusion(exam: Examination, key: str, applications: list[Object]) -> Fix | None:
+    """A patch of the controller's Application, if it is here and has no such list to overwrite."""
     names = {
         labels[key]
         for meta in exam.scan.of("Deployment.apps")
         if key in (labels := meta.labels or {})
         and labels.get("app.kubernetes.io/part-of") == "gha-rs-controller"
     }
-    if len(names) == 1:
-        return quote(names.pop().replace("_", "/"))
-    return '"${ARC_APP:?set it to the Application that installs the ARC controller}"'
+    found = [each for each in applications if names & _instance_names(each.metadata)]
+    source = dig(found[0].body, "spec", "source") if len(found) == 1 else None
+    helm = (source.get("helm") or {}) if isinstance(source, dict) else None
+    if not isinstance(helm, dict) or helm.get("valueFiles") or _EXCLUDED.split(".")[1] in str(helm):
+        return None
+    # The other values stay out of the patch, as they may hold a token.
+    parameter = {"name": f"{_EXCLUDED}[0]", "value": key}
+    additions: list[tuple[object, str, object]] = [
+        (helm.get("parameters"), "helm/parameters/-", parameter),
+        (helm, "helm/parameters", [parameter]),
+        (True, "helm", {"parameters": [parameter]}),
+    ]
+    path, value = next((path, value) for exists, path, value in additions if exists)
+    addition = {"op": "add", "path": f"/spec/source/{path}", "value": value}
+    patch = exam.shell.patch(exam.scan.catalog.kinds[APPLICATION], found[0].metadata, addition)
+    return fixes.change(patch)
+
+
+def _instance_names(application: Meta) -> set[str]:
+    return {application.name, f"{application.namespace}_{application.name}"}

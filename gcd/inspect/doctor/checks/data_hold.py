@@ -1,11 +1,16 @@
 """Volumes that `keepData` set to Retain, and that nothing will hand back to their driver."""
 
+from dataclasses import replace
+
 from gcd.core.causes.data_expired import LAPSES
 from gcd.core.model import keys, kinds
 from gcd.core.model.data_hold import RETAIN, DataHold, read_data_hold
 from gcd.core.model.objects import Object, dig, parse_time
 from gcd.core.rules import Rules
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination
+from gcd.inspect.doctor.fixes import Fix
+from gcd.inspect.doctor.hand_back import HandBack
 from gcd.policy.duration import format_duration
 
 _IDLE = "it is not running, is paused, or may not patch PersistentVolumes"
@@ -19,7 +24,9 @@ async def run(exam: Examination) -> None:
     now, config = await exam.now(), exam.options.config
     rules = Rules(config, exam.scan.catalog) if config else None
     leaving = {meta.uid for _, meta in exam.scan if meta.deletion_timestamp}
-    for kind, volume in await exam.bodies(kinds.VOLUME):
+    volumes = await exam.bodies(kinds.VOLUME)
+    hand_back = HandBack(exam.shell, (volume for _, volume in volumes), now)
+    for kind, volume in volumes:
         if not is_held(volume) or volume.metadata.deletion_timestamp:
             continue
         hold = read_data_hold(volume.metadata.annotations or {}, volume.metadata.uid)
@@ -30,8 +37,34 @@ async def run(exam: Examination) -> None:
                 f"somebody sets the reclaim policy back{f' to {hold.previous}' if hold else ''}, "
                 "which may destroy the data, so look at it first."
             )
-            fix = exam.shell.on("describe", kind, volume.metadata)
+            fix = fixes.describe(exam.shell, kind, volume.metadata)
+            if reason in ("hold-stalled", "hold-overdue") and hold:
+                message += " Or get that gcd working: the command shows how it is."
+                fix = _status_of(exam, hold)
+            elif (
+                reason == "hold-abandoned"
+                and _has_run_out(hold, now)
+                and not hand_back.obstacle(volume)
+            ):
+                message += (
+                    " Its time is over, and the fix sets Delete: its driver then deletes the "
+                    "volume, the disk and the data, with no snapshot."
+                )
+                fix = hand_back.fix(kind, volume)
             exam.report("warning", reason, kind, volume.metadata, message, fix)
+
+
+def _status_of(exam: Examination, hold: DataHold) -> Fix:
+    config, shell = exam.options.config, exam.shell
+    if config is None or config.instance.name != hold.instance:
+        shell = replace(shell, config=None, gcd_namespace=None, gcd_name=hold.instance)
+    return fixes.look(shell.gcd("status"))
+
+
+def _has_run_out(hold: DataHold | None, now: float) -> bool:
+    """Whether gcd would have had the disk deleted by now."""
+    until = parse_time(hold.until) if hold and hold.previous == "Delete" else None
+    return until is not None and until < now
 
 
 def is_held(volume: Object) -> bool:

@@ -3,12 +3,16 @@
 import re
 
 from gcd.core.model.catalog import Kind
+from gcd.core.model.keys import OWNER_KIND
 from gcd.core.model.objects import Body, Meta, dig, kind_id
+from gcd.inspect.doctor import fixes
+from gcd.inspect.doctor.disposal import disposal
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.findings import Severity
+from gcd.inspect.doctor.migration import ROLLED_OUT_KINDS
 from gcd.inspect.doctor.owners import Owner, flaw
 from gcd.inspect.doctor.reader import decode
-from gcd.inspect.doctor.references import reference_fix
+from gcd.inspect.doctor.references import WEBHOOK_KINDS, reference_fix
 from gcd.inspect.shell import target
 from gcd.ports.cluster import ClusterError
 
@@ -18,11 +22,15 @@ _EVENT_UID = re.compile(r"uid: ([^\]\s]+)\]")
 async def run(exam: Examination) -> None:
     exam.note_scan_gaps()
     exam.note_unread_owners()
+    now = await exam.now()
     for kind, meta, owners in exam.owners.dependents():
         for owner in owners:
             if found := _fault(kind, meta, owner):
                 severity, reason, message = found
-                advice, fix = reference_fix(exam.shell, kind, meta, owners)
+                if reason == "namespaced-owner" and _is_garbage(kind, meta, owners):
+                    advice, fix = disposal(exam, kind, meta, now)
+                else:
+                    advice, fix = reference_fix(exam.shell, kind, meta, owners)
                 exam.report(severity, reason, kind, meta, f"{message} {advice}", fix)
     try:
         events = await _invalid_namespace_events(exam)
@@ -30,6 +38,13 @@ async def run(exam: Examination) -> None:
         exam.could_not("list Events, which show what was already deleted", error, "Event")
     else:
         _report_deleted(exam, events)
+
+
+def _is_garbage(kind: Kind, meta: Meta, owners: list[Owner]) -> bool:
+    """Whether its owners are gone for good, so that dropping the reference would hide a leak."""
+    gone = all(o.state == "gone" and o.reference.kind_id not in ROLLED_OUT_KINDS for o in owners)
+    linked = OWNER_KIND in (meta.labels or ())  # then a policy decides
+    return gone and not (linked or meta.deletion_timestamp or kind.id in WEBHOOK_KINDS)
 
 
 def _fault(kind: Kind, meta: Meta, owner: Owner) -> tuple[Severity, str, str] | None:
@@ -89,9 +104,10 @@ def _report_deleted(exam: Examination, events: list[Body]) -> None:
         if owner:
             link = "/".join(filter(None, (owner.kind, owner.namespace, owner.name)))
             message += "; the fix then links it with gcd's labels."
-            fix = exam.shell.gcd("link", target(kind, meta), f"--owner={link}")
+            fix = fixes.change(exam.shell.gcd("link", target(kind, meta), f"--owner={link}"))
         else:
-            message += ", and link it with gcd's labels. The fix shows the Event."
+            message += ", and link it with gcd's labels. The command shows the Event."
             selector = "--field-selector=reason=OwnerRefInvalidNamespace"
-            fix = exam.shell.kubectl("get", "events", f"--namespace={meta.namespace}", selector)
+            scope = f"--namespace={meta.namespace}"
+            fix = fixes.look(exam.shell.kubectl("get", "events", scope, selector))
         exam.report("error", "deleted-for-cross-namespace-owner", kind, meta, message, fix)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, for_each
 from gcd.ports.cluster import ClusterError
 
@@ -41,5 +42,5 @@ def _report(exam: Examination, kind: Kind, meta: Meta) -> None:
         "makes the Namespace again, which also lets its workloads start. Then keep what you need, "
         "and delete the Namespace without force."
     )
-    fix = exam.shell.kubectl("create", "namespace", meta.namespace)
+    fix = fixes.change(exam.shell.kubectl("create", "namespace", meta.namespace))
     exam.report("warning", "namespace-gone", kind, meta, message, fix)

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 
-from gcd.core.index.cascade import fallout
 from gcd.core.model.catalog import Kind
-from gcd.core.model.keys import opt_out_at
-from gcd.core.model.kinds import in_wildcard
+from gcd.core.model.kinds import CLAIM, POD
 from gcd.core.model.objects import Meta
-from gcd.core.model.refs import Ref
-from gcd.inspect.doctor.cascade import index_of
+from gcd.inspect.doctor import fixes
+from gcd.inspect.doctor.disposal import disposal
 from gcd.inspect.doctor.examination import Examination, for_each
-from gcd.inspect.doctor.owners import QUEUE_KINDS, Owner, flaw
+from gcd.inspect.doctor.findings import Severity
+from gcd.inspect.doctor.owners import Owner, flaw
 from gcd.inspect.doctor.scan import some
 from gcd.ports.cluster import ClusterError
 
@@ -44,23 +43,12 @@ async def run(exam: Examination) -> None:
         )
 
     await for_each(suspects, look_again)
-    index = index_of(exam.scan, exam.owners)
     now = await exam.now()
     for kind, meta in left:
-        entry = index.objects[kind.id][Ref(kind.id, meta.namespace, meta.name)]
-        followed = bool(fallout(entry, index, exam.scan.catalog))
-        _report(exam, kind, meta, now, progressing=progressing, has_dependents=followed)
+        _report(exam, kind, meta, now, progressing=progressing)
 
 
-def _report(
-    exam: Examination,
-    kind: Kind,
-    meta: Meta,
-    now: float,
-    *,
-    progressing: bool,
-    has_dependents: bool,
-) -> None:
+def _report(exam: Examination, kind: Kind, meta: Meta, now: float, *, progressing: bool) -> None:
     owners = exam.owners.of(meta)
     names = some([str(owner.ref) for owner in owners])
     message = f"Its owner {names} is gone" if len(owners) == 1 else f"Its owners {names} are gone"
@@ -74,38 +62,15 @@ def _report(
             ", and the built-in collector has not deleted it: the collector is off or stalled "
             "(see any conversion finding), or its deletes are rejected."
         )
-    if kept_by := opt_out_at(now, meta.labels or {}, meta.annotations or {}):
-        message += (
-            f" The collector ignores its {kept_by}; the fix keeps it, by removing the references."
+    advice, fix = disposal(exam, kind, meta, now)
+    if fix.effect == "look" and (kind.id, owners[0].reference.kind_id) == (CLAIM, POD):
+        advice = (
+            "The ephemeral-volumes preset collects such claims: add it to gcd's config. The "
+            "command shows what it would delete."
         )
-        drop = {"op": "remove", "path": "/metadata/ownerReferences"}
-        fix = exam.shell.patch(kind, meta, drop)
-    elif kind.name == "PersistentVolumeClaim" and owners[0].reference.kind_id == "Pod":
-        message += " The ephemeral-volumes preset collects such claims; the fix shows its plan."
-        fix = exam.shell.gcd("plan")
-    elif not in_wildcard(kind) or kind.id in QUEUE_KINDS:  # no saved file brings these back
-        message += " Deleting it may destroy data or work, so look at it first."
-        fix = exam.shell.on("describe", kind, meta)
-    elif has_dependents:
-        message += " Deleting it would take its own dependents too, so look at it first."
-        fix = exam.shell.on("describe", kind, meta)
-    elif _may_hide_dependents(exam):
-        message += " It may have dependents among the kinds that were not read, so look first."
-        fix = exam.shell.on("describe", kind, meta)
-    else:
-        message += " The fix saves it to a file and deletes it."
-        fix = exam.shell.delete(kind, meta)
-    exam.report("info" if progressing else "warning", "owner-gone", kind, meta, message, fix)
-
-
-def _may_hide_dependents(exam: Examination) -> bool:
-    """A custom kind that is merely broken is as closed to the built-in collector as to us."""
-    kinds = exam.scan.catalog.kinds
-    return any(
-        error.status == 403 or kinds[kind].built_in
-        for kind, error in exam.scan.failures.items()
-        if kinds[kind].namespaced or not exam.options.namespace
-    )
+        fix = fixes.plan_of_presets(exam.shell)
+    severity: Severity = "info" if progressing else "warning"
+    exam.report(severity, "owner-gone", kind, meta, f"{message} {advice}", fix)
 
 
 def _version_is_served(owner: Owner) -> bool:

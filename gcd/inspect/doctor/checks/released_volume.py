@@ -7,11 +7,12 @@ from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Object, dig
 from gcd.core.model.refs import Ref
 from gcd.core.references.rows import items, text
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.checks.data_hold import is_held
 from gcd.inspect.doctor.examination import Examination, age
+from gcd.inspect.doctor.hand_back import HandBack, is_provisioned
 from gcd.policy.duration import format_duration
 
-_PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 _PROVIDERS = {
     "ebs.csi.aws.com": "ebs",
     "ebs.csi.eks.amazonaws.com": "ebs",
@@ -29,14 +30,37 @@ _GROUP = re.compile(r"/subscriptions/([-0-9a-f]{36})/resourceGroups/([-\w.()]+)/
 
 
 async def run(exam: Examination) -> None:
-    for kind, volume in await exam.bodies("PersistentVolume"):
+    volumes, now = await exam.bodies("PersistentVolume"), await exam.now()
+    hand_back = HandBack(exam.shell, (volume for _, volume in volumes), now)
+    for kind, volume in volumes:
         phase = dig(volume.body, "status", "phase")
         claimed = dig(volume.body, "spec", "claimRef", "uid")
-        if phase in ("Released", "Failed") and claimed and not is_held(volume):
-            _examine(exam, kind, volume, await exam.now())
+        if is_held(volume):
+            continue
+        if phase in ("Released", "Failed") and claimed:
+            _examine(exam, kind, volume, hand_back, now)
+        elif phase in ("Released", "Available") and not claimed and is_provisioned(volume):
+            _examine_freed(exam, kind, volume, now)
 
 
-def _examine(exam: Examination, kind: Kind, volume: Object, now: float) -> None:
+def _examine_freed(exam: Examination, kind: Kind, volume: Object, now: float) -> None:
+    """A driver makes a volume only for a claim, so somebody has cleared this one's claimRef."""
+    waited = age(dig(volume.body, "status", "lastPhaseTransitionTime"), now)
+    if waited is not None and waited < exam.options.stuck_after:
+        return
+    spec, meta = dig(volume.body, "spec"), volume.metadata
+    message = (
+        f"It was freed for a new claim, and none has bound it, so its "
+        f"{dig(spec, 'capacity', 'storage')} disk {_storage(spec)[1]} remains. No policy takes a "
+        f"volume that waits for a claim. Make a claim with volumeName: {meta.name}, or delete the "
+        "disk yourself and then the volume."
+    )
+    exam.report("info", "unclaimed", kind, meta, message, fixes.describe(exam.shell, kind, meta))
+
+
+def _examine(
+    exam: Examination, kind: Kind, volume: Object, hand_back: HandBack, now: float
+) -> None:
     meta, spec, status = volume.metadata, dig(volume.body, "spec"), dig(volume.body, "status")
     phase, claim, reclaim = status["phase"], spec["claimRef"], spec["persistentVolumeReclaimPolicy"]
     waited, handed = age(status.get("lastPhaseTransitionTime"), now), _handed_back_for(volume, now)
@@ -55,10 +79,18 @@ def _examine(exam: Examination, kind: Kind, volume: Object, now: float) -> None:
     )
     if reclaim == "Retain":
         message += (
-            " Under Retain nothing deletes it. If the data is wanted, the fix lets a new "
-            f"claim of that name bind it; if not, {_way_out(volume, provider, disk)}."
+            " Under Retain nothing deletes it. If the data is wanted, remove spec.claimRef.uid, "
+            f"and make that claim again. If not, {_way_out(volume, provider, disk)}."
         )
-        fix = exam.shell.remove(kind, meta, "/spec/claimRef/uid", "", claim["uid"])
+        if obstacle := hand_back.obstacle(volume):
+            message += f" No fix deletes it, as {obstacle}."
+            fix = fixes.describe(exam.shell, kind, meta)
+        else:
+            message += (
+                " The fix does not wait: it sets the reclaim policy to Delete, and its driver then "
+                "deletes the volume, the disk and the data, with no snapshot."
+            )
+            fix = hand_back.fix(kind, volume)
         exam.report("info", "retained", kind, meta, message, fix)
         return
     provisioner = dig(spec, "csi", "driver") or "its provisioner"
@@ -71,9 +103,12 @@ def _examine(exam: Examination, kind: Kind, volume: Object, now: float) -> None:
             f"taken it{why}. Its provisioner is not running, is failing, or ran on a node that is "
             "gone;"
         )
-    message += " the fix shows its Events. Deleting the PersistentVolume would only hide the disk."
+    message += (
+        " get it working. The command shows the Events. Deleting the PersistentVolume would "
+        "only hide the disk."
+    )
     reason = "not-reclaimed" if handed is None else "not-taken"
-    exam.report("warning", reason, kind, meta, message, exam.shell.on("describe", kind, meta))
+    exam.report("warning", reason, kind, meta, message, fixes.describe(exam.shell, kind, meta))
 
 
 def _handed_back_for(volume: Object, now: float) -> float | None:
@@ -102,8 +137,7 @@ def _way_out(volume: Object, provider: str, disk: str) -> str:
         where = found.groups() if (found := _GROUP.match(disk)) else ("SUBSCRIPTION", "GROUP")
         place = "subscription: {}, resourceGroups: [{}], ".format(*where)
     elif not provider:
-        made = driver and (volume.metadata.annotations or {}).get(_PROVISIONED_BY) == driver
-        if not made or dig(volume.body, "status", "phase") != "Released":
+        if not is_provisioned(volume) or dig(volume.body, "status", "phase") != "Released":
             return "delete its storage yourself and then the volume, as no policy takes it"
         provider, place = "csi", f"drivers: [{driver}], "
     effect = "has its driver delete it for good" if provider == "csi" else "collects it"

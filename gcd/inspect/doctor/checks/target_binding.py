@@ -1,7 +1,9 @@
 """TargetGroupBindings that outlived their Service, and so keep a load balancer."""
 
 from gcd.core.model import kinds
+from gcd.core.model.keys import opt_out_at
 from gcd.core.references.rows import text
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, age
 from gcd.ports.cluster import ClusterError
 
@@ -27,7 +29,15 @@ async def run(exam: Examination) -> None:
         message = (
             f"Its Service {service} does not exist. If a load balancer was made for that Service, "
             "it may still be paid for: a loadBalancers policy shows it, and keeps it while this "
-            "binding names its target group. Delete the binding if the Service is gone for good."
+            "binding names its target group."
         )
-        fix = exam.shell.on("describe", kind, meta)
+        if kept_by := opt_out_at(now, meta.labels or {}, meta.annotations or {}):
+            message += f" It has {kept_by}, so no fix deletes it."
+            fix = fixes.describe(exam.shell, kind, meta)
+        else:
+            message += (
+                " If the Service is gone for good, the fix saves the binding to a file and deletes "
+                "it. The load balancer then stays until a policy or a person deletes it."
+            )
+            fix = fixes.delete(exam.shell, kind, meta)
         exam.report("warning", "service-gone", kind, meta, message, fix)

@@ -7,6 +7,7 @@ from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref
 from gcd.core.reading.ttl_formats import Lifetime
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.ttl_readers import PolicyReader, PolicyReaders, installed_tools
 from gcd.inspect.ttl_marks import GCD, TtlMark, carried, is_marked, marks_on, spell_mark
@@ -112,8 +113,11 @@ def _check_somebody_acts(exam: Examination, marked: _Marked, installed: set[str]
         return
     absent = "" if tool is GCD else f"{tool.name} is not running here, and "
     if readers:
-        message = f"Nothing acts on its {marked}: {absent}policy {readers[0].policy} only reports."
-        exam.report("info", "ttl-only-reported", kind, meta, message, shell.gcd("plan"))
+        message = (
+            f"Nothing acts on its {marked}: {absent}policy {readers[0].policy} only reports. "
+            "Give it `mode: enforce` once its plan, which the command shows, is right."
+        )
+        exam.report("info", "ttl-only-reported", kind, meta, message, fixes.look(shell.gcd("plan")))
         return
     if exam.options.config is not None:
         why = "no policy of the config covers it"
@@ -124,14 +128,14 @@ def _check_somebody_acts(exam: Examination, marked: _Marked, installed: set[str]
         why = "no gcd was found in the cluster"
     message = (
         f"Nothing acts on its {marked}: {absent}{why}. `- preset: {tool.preset}` reads such "
-        "marks, and the fix shows what they would do."
+        "marks: add it to the config. The command shows what it would do."
     )
     if not kinds.in_wildcard(kind) and kind.id != kinds.NAMESPACE:
         message += f' "*" leaves out a {kind.name}, so check that the policy names its kind.'
-    exam.report("warning", "ttl-ignored", kind, meta, message, shell.gcd("plan"))
+    exam.report("warning", "ttl-ignored", kind, meta, message, fixes.plan_of_presets(shell))
 
 
 def _report(exam: Examination, reason: str, kind: Kind, meta: Meta, message: str) -> None:
     """Only its author knows what was meant, and a corrected mark may delete the object."""
     message += " The fix opens it in an editor."
-    exam.report("warning", reason, kind, meta, message, exam.shell.on("edit", kind, meta))
+    exam.report("warning", reason, kind, meta, message, fixes.edit(exam.shell, kind, meta))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig
 from gcd.core.model.text import plural
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.counters import WEBHOOK_REJECTIONS, counts, read_metrics
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.findings import Severity
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.references import WEBHOOK_KINDS
 from gcd.policy.duration import format_duration
 from gcd.ports.cluster import ClusterError
@@ -97,13 +99,13 @@ def _report(
     else:
         reason = "answered-404"
         trend = f"the count did not rise in {interval}, so it is either fixed or was not called"
-    fix = exam.shell.on("edit", kind, meta)
+    fix = fixes.edit(exam.shell, kind, meta)
     if service := dig(webhook, "clientConfig", "service"):
         path = service.get("path") or "/"
         place = f"path {path} of Service {service['namespace']}/{service['name']}"
         scope = f"--namespace={service['namespace']}"
         logs = exam.shell.kubectl("logs", f"service/{service['name']}", scope, "--all-containers")
-        fix = f"{logs} | grep -i 'regist.*webhook'; {fix}"
+        fix = Fix(f"{logs} | grep -i 'regist.*webhook'; {fix.command}", "edit")
     else:
         place = dig(webhook, "clientConfig", "url")
     effect = "is rejected" if rejects else "logs an error and goes unchecked"

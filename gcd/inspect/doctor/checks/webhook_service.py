@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 from gcd.core.model.catalog import Kind
-from gcd.core.model.objects import Body, Object, dig
+from gcd.core.model.objects import Body, Meta, Object, dig
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, for_each
 from gcd.inspect.doctor.findings import Severity
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.references import WEBHOOK_KINDS
 from gcd.inspect.doctor.scan import some
 from gcd.inspect.doctor.services import Address, inspect_command
@@ -41,15 +43,28 @@ async def _examine(exam: Examination, kind: Kind, configuration: Object) -> None
             fix = inspect_command(exam.shell, address)
         elif namesakes := exam.services.namesakes(address):
             message += f" A Service of that name is in {some(namesakes)}."
-            fix = exam.shell.on("edit", kind, meta)
+            fix = fixes.edit(exam.shell, kind, meta)
         elif len(hooks) == len(webhooks):
             message += (
                 " If it was uninstalled for good, the fix saves the configuration to a file "
                 "and deletes it."
             )
-            fix = exam.shell.delete(kind, meta)
+            fix = fixes.delete(exam.shell, kind, meta)
         else:
-            message += " The configuration has other webhooks, so correct or remove only these."
-            fix = exam.shell.on("edit", kind, meta)
+            message += (
+                " If it was uninstalled for good, the fix saves the configuration to a file and "
+                "removes these webhooks from it. Its others stay."
+            )
+            fix = _removal(exam, kind, meta, webhooks, hooks)
         severity: Severity = "error" if rejects else "warning"
         exam.report(severity, fault.reason, kind, meta, message, fix)
+
+
+def _removal(exam: Examination, kind: Kind, meta: Meta, every: list[Body], dead: list[Body]) -> Fix:
+    operations: list[Body] = []
+    for hook in reversed(dead):  # from the end, so that the positions before it hold
+        path = f"/webhooks/{every.index(hook)}"
+        operations.append({"op": "test", "path": f"{path}/name", "value": hook["name"]})
+        operations.append({"op": "remove", "path": path})
+    patch = exam.shell.patch(kind, meta, *operations)
+    return fixes.change(exam.shell.after_backup(kind, meta, patch))

@@ -8,9 +8,11 @@ from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig, kind_id
 from gcd.core.model.refs import Ref, Selection
 from gcd.core.model.text import plural
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.admission_rules import matches_delete, on_delete, resources_of, selects
 from gcd.inspect.doctor.counters import Count
 from gcd.inspect.doctor.examination import Examination
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.scan import some
 
 CHECKS = "apiserver_validating_admission_policy_check_total"
@@ -57,7 +59,9 @@ def examine(exam: Examination, binding: Binding, refusals: list[Count]) -> None:
             f"{fault}, so {binding.effect}. If that can't be mended, the fix saves the binding to "
             "a file and deletes it."
         )
-        exam.report("error", "parameter-unusable", *where, message, exam.shell.delete(*where))
+        exam.report(
+            "error", "parameter-unusable", *where, message, fixes.delete(exam.shell, *where)
+        )
     elif fails_closed and (missing := _missing(exam, binding)):
         message = (
             f"Its parameter {some(missing)} is missing, and parameterNotFoundAction is Deny, so "
@@ -142,7 +146,7 @@ def _denied_deletes(binding: Binding, refusals: list[Count]) -> int:
     return sum(int(count.value) for count in refusals if own.items() <= count.labels.items())
 
 
-def _change(exam: Examination, binding: Binding, field: str, value: object) -> str:
+def _change(exam: Examination, binding: Binding, field: str, value: object) -> Fix:
     change = {"op": "replace", "path": f"/spec/{field}", "value": value}
     patch = exam.shell.patch(binding.kind, binding.meta, change)
-    return exam.shell.after_backup(binding.kind, binding.meta, patch)
+    return fixes.change(exam.shell.after_backup(binding.kind, binding.meta, patch))

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig
 from gcd.core.model.text import plural
+from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.admission_rules import on_delete, resources_of
 from gcd.inspect.doctor.counters import WEBHOOK_REJECTIONS, Count
 from gcd.inspect.doctor.examination import Examination
+from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.references import WEBHOOK_KINDS
 from gcd.inspect.doctor.scan import some
 from gcd.inspect.doctor.services import Address
@@ -95,7 +97,7 @@ def _without_deletes(rules: list[Body]) -> list[Body]:
     return [rule | {"operations": left} for rule in rules if (left := others(rule["operations"]))]
 
 
-def _change(exam: Examination, hook: Hook, field: str, value: object) -> str:
+def _change(exam: Examination, hook: Hook, field: str, value: object) -> Fix:
     path = f"/webhooks/{hook.position}"
     patch = exam.shell.patch(
         hook.kind,
@@ -103,4 +105,4 @@ def _change(exam: Examination, hook: Hook, field: str, value: object) -> str:
         {"op": "test", "path": f"{path}/name", "value": hook.body["name"]},
         {"op": "replace", "path": f"{path}/{field}", "value": value},
     )
-    return exam.shell.after_backup(hook.kind, hook.configuration, patch)
+    return fixes.change(exam.shell.after_backup(hook.kind, hook.configuration, patch))
