@@ -1,7 +1,9 @@
 """The status page in a real Chromium, served by a real daemon."""
 
 import re
+import shlex
 import signal
+import subprocess
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -16,7 +18,7 @@ from tests.support.status_page import policy, start
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)\"'&amp;"
 PRIVATE = "for-no-page-to-show"
-TABS = ("Policies", "Upcoming", "Blocked", "Kept", "Disks", "History")
+TABS = ("Policies", "Upcoming", "Blocked", "Kept", "Disks", "History", "Objects")
 
 expect.set_options(timeout=60_000)
 
@@ -40,7 +42,8 @@ def page(browser):
         if message.type == "error" and "net::ERR_" not in message.text:
             faults.append(message.text)
 
-    page = browser.new_page(viewport={"width": 1300, "height": 700})
+    clipboard = ["clipboard-read", "clipboard-write"]
+    page = browser.new_page(viewport={"width": 1300, "height": 700}, permissions=clipboard)
     page.set_default_timeout(60_000)
     page.on("request", check_request)
     page.on("console", check_message)
@@ -55,6 +58,29 @@ def open_tab(page, name):
     page.get_by_role("navigation", name="Views").get_by_role("link", name=name).press("Enter")
     expect(page.locator("#tabs [aria-current]")).to_contain_text(name)
     expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+def copied_from(page, place):
+    """What the Copy button there puts on the clipboard, by the keyboard."""
+    place.get_by_role("button", name="Copy").press("Enter")
+    expect(place.get_by_role("button")).to_have_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def run_pasted(gcd, command):
+    program, *words = shlex.split(command)
+    done = gcd.run(*words, config=False, kubeconfig=False)
+    assert (program, done.returncode) == ("gcd", 0), done.stderr
+    return done.stdout
+
+
+def concern(page, code):
+    return page.get_by_role("region", name="Health").locator(f"[data-code={code}]")
+
+
+def fits(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +102,11 @@ def scene(browser, plane, api, unique, tmp_path_factory):
     api.create_many(
         bodies.config_map(f"p{n}", namespace, **of("preview", "waves")) for n in range(3)
     )
+    api.create(bodies.secret("forum", namespace))
+    api.create(bodies.config_map("theme", namespace, data={"k": PRIVATE}, **of("forum")))
+    themed = bodies.pod_spec(config_maps=["theme"])
+    api.create(bodies.deployment("site", namespace, themed))
+    api.create_many(bodies.job(f"render-{n}", namespace, themed) for n in range(8))
     policies = [
         policy("apps", namespace, "ConfigMap", "Role", description=MARKUP),
         policy("waves", namespace, "ConfigMap", breaker={"maxDeletes": 2}),
@@ -87,7 +118,7 @@ def scene(browser, plane, api, unique, tmp_path_factory):
         for owner in owners:
             api.delete(owner)
         api.wait_gone(gone)
-        yield SimpleNamespace(url=url, namespace=namespace, of=of)
+        yield SimpleNamespace(url=url, namespace=namespace, of=of, gcd=gcd)
     finally:
         gcd.close()
 
@@ -95,7 +126,11 @@ def scene(browser, plane, api, unique, tmp_path_factory):
 def test_policies_show_their_health_and_how_to_release_a_breaker(page, scene):
     page.goto(scene.url)
     health = page.get_by_role("region", name="Health")
-    expect(health).to_contain_text("gcd approve waves")
+    expect(health.get_by_role("heading", level=2)).to_have_text("2 things need a person")
+    expect(page).to_have_title(re.compile("^Needs a person"))
+    command = copied_from(page, concern(page, "tripped"))
+    assert command.startswith("gcd approve waves --dry-run ")
+    assert f"{scene.namespace}/preview" in run_pasted(scene.gcd, command)
     expect(health).to_contain_text("does not serve kind Missing.example.com")
     expect(page.locator("td[data-title=Health] .tag")).to_have_text(["ok", "tripped", "failing"])
     page.get_by_role("link", name="3 blocked in waves").click()
@@ -116,6 +151,62 @@ def test_the_graph_joins_owner_dependents_and_blockers(page, scene):
     expect(page.locator("tbody")).to_contain_text(user)
 
 
+def test_a_kept_object_is_found_and_its_graph_walked_by_keyboard(page, scene):
+    page.goto(f"{scene.url}#view=kept")
+    page.keyboard.press("/")
+    page.keyboard.type(f"{scene.namespace}/theme")
+    page.locator(".empty").get_by_role("link", name="Objects").press("Enter")
+    expect(page.locator("tbody .reason")).to_have_text(["owner-present"])
+    page.locator("tbody").get_by_role("link", name="theme").press("Enter")
+    title = page.locator("main h2")
+    expect(title).to_have_text(f"ConfigMap {scene.namespace}/theme is kept")
+    expect(title).to_be_focused()
+
+    graph = page.get_by_role("region", name="Owners and users")
+    expect(graph.locator(".kind")).to_have_text(["Secret", "ConfigMap", "Deployment"] + ["Job"] * 5)
+    expect(graph.locator(".tag")).to_have_text(["present", "keep"] + ["uses it"] * 6)
+    expect(graph.locator(".note")).to_have_text("3 more users")
+    expect(graph.locator("path.arrow")).to_have_count(6)
+    assert fits(page, 360)
+    assert graph.evaluate("graph => graph.scrollWidth <= graph.clientWidth")
+
+    for _ in ("back", "the graph", "its owner", "its first user"):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(title).to_have_text(f"Deployment {scene.namespace}/site is kept")
+    page.go_back()
+    expect(title).to_contain_text("theme")
+    page.get_by_role("link", name="Back to Objects").press("Enter")
+    expect(page.locator("tbody").get_by_role("link", name="theme")).to_be_focused()
+
+
+def test_an_object_with_a_hostile_name_has_its_graph_and_its_command(page, scene):
+    page.goto(f"{scene.url}#view=blocked&policy=apps")
+    page.get_by_role("link", name=MARKUP).click()
+    expect(page.locator("main h2")).to_contain_text(MARKUP + "\\u202e")
+    expect(page.locator(".node .tag")).to_have_text(["gone", "wait", "blocks it"])
+    assert page.locator("body img, body script").count() == 0
+    assert fits(page, 360)
+    command = copied_from(page, page.locator("main"))
+    echoed = subprocess.run(
+        ["bash", "-c", f'set -- {command}; printf %s "$3"'], capture_output=True
+    )
+    name = MARKUP + "\u202e" + "w" * 150
+    assert echoed.stdout.decode() == f"Role.rbac.authorization.k8s.io/{scene.namespace}/{name}"
+
+
+def test_a_vanished_object_comes_back_by_its_rows_command(page, gcd, api, namespace):
+    owner = api.create(bodies.secret("shop", namespace))
+    role = api.create(bodies.role(MARKUP, namespace, labels={f"{namespace}/apps": "shop"}))
+    _, url = start(gcd, {"policies": [policy("apps", namespace, "Role")]})
+    page.goto(f"{url}#view=history")
+    expect(page.locator("#notices h2")).to_have_text("Nothing needs a person")
+    api.delete(owner)
+    row = page.locator("tbody tr", has_text="done")
+    assert "restored" in run_pasted(gcd, copied_from(page, row))
+    assert api.get(role)["metadata"]["uid"] != role["metadata"]["uid"]
+
+
 def test_markup_in_names_and_messages_stays_text(page, scene, gcd, proxy, api, namespace):
     page.goto(f"{scene.url}#view=blocked")
     expect(page.locator("main")).to_contain_text(MARKUP + "\\u202e")
@@ -133,6 +224,42 @@ def test_markup_in_names_and_messages_stays_text(page, scene, gcd, proxy, api, n
         open_tab(page, tab)
         expect(page.locator("main")).to_contain_text(denial)
         assert page.locator("body img, body script").count() == 0
+    refused = page.locator("tbody tr").last
+    expect(refused.locator(".tag")).to_have_text(re.compile("refused|failed"))
+    expect(refused).not_to_contain_text("gcd restore")
+    open_tab(page, "Policies")
+    expect(concern(page, "refused")).to_contain_text(denial)
+    expect(page.locator("td[data-title=Health] .tag")).to_have_text(["refused"])
+
+
+def test_held_objects_two_pauses_and_a_trip_all_show(page, gcd, api, namespace):
+    owner = api.create(bodies.secret("shop", namespace))
+    api.create_many(
+        bodies.role(f"r{n}", namespace, labels={f"{namespace}/waves": "shop"}) for n in range(3)
+    )
+    api.create(bodies.role("stray", namespace, labels={f"{namespace}/strays": "lost"}))
+    policies = [
+        policy("waves", namespace, "Role", breaker={"maxDeletes": 2}),
+        policy("strays", namespace, "Role", unseenGrace="never"),
+    ]
+    page.goto(start(gcd, {"policies": policies})[1])
+    api.delete(owner)
+    tags = page.locator("td[data-title=Health] .tag")
+    expect(tags).to_have_text(["tripped", "held"])
+    expect(concern(page, "held")).to_contain_text("holds 1 object as needs-approval")
+
+    assert gcd.run("pause", "--policy", "waves", "--reason", MARKUP).returncode == 0
+    expect(tags).to_have_text(["paused", "tripped", "held"])
+    assert gcd.run("pause", "--for", "2h", "--reason", "moving house").returncode == 0
+    pauses = concern(page, "paused")
+    expect(pauses).to_contain_text([MARKUP, "moving house"])
+    who = gcd.json("status")["concerns"][0]["detail"].partition(" paused it")[0]
+    expect(pauses.last).to_contain_text(re.compile(rf"ago · .* UTC{re.escape(who)} paused it"))
+    expect(concern(page, "tripped")).to_contain_text(re.compile(r"ago · .* UTC.*maxDeletes \(2\)"))
+    open_tab(page, "History")
+    page.get_by_text("What people did").press("Enter")
+    expect(page.locator(".acts li")).to_contain_text(["moving house", MARKUP])
+    assert page.locator("body img, body script").count() == 0
 
 
 def test_history_and_kept_are_listed_and_no_answer_holds_a_body(page, scene):
@@ -142,7 +269,18 @@ def test_history_and_kept_are_listed_and_no_answer_holds_a_body(page, scene):
     )
     open_tab(page, "Kept")
     expect(page.locator("tbody tr")).to_contain_text(["audit"])
-    for view in ("status", "upcoming", "blocked", "graph", "kept", "disks", "history"):
+    theme = f"object?object=ConfigMap/{scene.namespace}/theme"
+    for view in (
+        "status",
+        "upcoming",
+        "blocked",
+        "graph",
+        "kept",
+        "disks",
+        "history",
+        "objects",
+        theme,
+    ):
         response = page.request.get(f"{scene.url}api/{view}")
         assert response.ok
         assert PRIVATE not in response.text()
@@ -212,14 +350,20 @@ def test_empty_states_and_a_lost_connection(page, gcd, namespace):
     page.goto(url)
     expect(page.locator("header")).to_contain_text("report only")
     titles = ["Nothing is due", "Nothing is blocked", "Nothing is kept back"]
-    titles += ["No policy looks at disks", "No journal"]
+    titles += ["No policy looks at disks", "No journal", "No policy covers any object"]
     for tab, title in zip(TABS[1:], titles, strict=True):
         open_tab(page, tab)
         expect(page.locator("main h2")).to_have_text(title)
 
+    open_tab(page, "Policies")
+    expect(page.locator("td[data-title=Health]")).to_have_text("ok")
     assert daemon.stop() == 0
-    expect(page.get_by_role("alert")).to_contain_text("Connection lost")
-    expect(page.locator("main h2")).to_have_text("No journal")
+    alert = page.get_by_role("alert")
+    expect(alert).to_contain_text("gcd is not running, or can't be reached")
+    expect(alert).to_contain_text(re.compile(r"is from .* UTC, \d+s old"))
+    assert copied_from(page, alert).startswith("gcd status --config=")
+    expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator("td[data-title=Health]")).to_have_text("unknown")
     gcd.start(ready=False)
     expect(page.get_by_role("status")).to_have_text("Live")
     expect(page.get_by_role("alert")).to_be_empty()

@@ -8,7 +8,9 @@ from gcd.core.model.objects import Body
 from gcd.daemon.status.filters import Filter, label, paging
 from gcd.daemon.status.selection import REST_FACTOR
 from gcd.daemon.status.slices import slices
+from gcd.daemon.status.undo import restore_command
 from gcd.inspect.items import ref_item
+from gcd.inspect.shell import Shell
 from gcd.journal.items import record_item
 from gcd.ports.journal import Journal, JournalError, Record, Search
 
@@ -20,8 +22,9 @@ LONGEST_REST = 30.0
 class History:
     """However many people look, at most one search runs."""
 
-    def __init__(self, journal: Callable[[], Journal | None]) -> None:
+    def __init__(self, journal: Callable[[], Journal | None], shell: Shell) -> None:
         self._journal = journal
+        self._shell = shell
         self._records: list[Record] = []
         self._error = ""
         self._fresh_until = 0.0
@@ -36,7 +39,7 @@ class History:
             "state": state,
             "error": self._error,
             "limitedTo": NEWEST if len(records) > NEWEST else None,
-            "items": [_item(record) for record in found[page["offset"] :][:size]],
+            "items": [_item(record, self._shell) for record in found[page["offset"] :][:size]],
         }
 
     def close(self) -> None:
@@ -74,5 +77,6 @@ def _matches(record: Record, wanted: Filter) -> bool:
     return wanted.covers(record.policy, record.owner) and wanted.finds(*what, *why)
 
 
-def _item(record: Record) -> Body:
-    return record_item(record) | ref_item(record.subject) | {"ownerLabel": label(record.owner)}
+def _item(record: Record, shell: Shell) -> Body:
+    extra = {"ownerLabel": label(record.owner), "command": restore_command(shell, record)}
+    return record_item(record) | ref_item(record.subject) | extra

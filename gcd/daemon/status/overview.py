@@ -29,6 +29,11 @@ def overview(
         "role": _role(engine),
         "needsPerson": any(concern.needs_person for concern in concerns),
         "concerns": [concern.document() for concern in concerns],
+        "commands": {name: replica.shell.gcd(name) for name in ("status", "plan", "history")},
+        "acts": [
+            {"time": format_time(act.at), "by": act.by, "what": act.what, "why": act.why}
+            for act in reversed(world.controls.acts)
+        ],
         "objects": sum(map(len, world.index.objects.values())),
         "kinds": len(kinds),
         "syncing": sorted(kind for kind, state in kinds.items() if state.status == "syncing"),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from gcd.core.facts import World
 from gcd.core.model.objects import Body
 from gcd.core.model.verdict import Verdict
+from gcd.daemon.status.addresses import address_of
 from gcd.daemon.status.filters import label
 from gcd.inspect.items import verdict_item
 from gcd.inspect.timeline import Timelines
@@ -16,6 +17,7 @@ def rows(verdicts: Iterable[Verdict], world: World) -> list[Body]:
     for verdict in verdicts:
         policy = rules.policies.get(verdict.policy)
         extra = {
+            "address": address_of(verdict.subject),
             "ownerLabel": label(verdict.owner),
             "meaning": verdict.reason.meaning,
             "remedy": verdict.reason.remedy,

@@ -32,6 +32,8 @@ export function duration(seconds) {
   return `${Math.floor(s / 86400)}d ${Math.floor((s % 86400) / 3600)}h`;
 }
 
+export const clockTime = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+
 export function ago(time) {
   return h("time", { datetime: time, title: time }, `${duration(-secondsUntil(time))} ago`);
 }

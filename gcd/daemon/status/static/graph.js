@@ -2,11 +2,11 @@
 
 import { h } from "./dom.js";
 import { countdown, number, plural } from "./format.js";
-import { aside, identity, objectName, tag } from "./parts.js";
+import { aside, identity, linkedName, objectName, tag } from "./parts.js";
 import { href } from "./place.js";
 
 const SVG = "http://www.w3.org/2000/svg";
-const PRESENCE = { gone: "plain", terminating: "wait", unknown: "hold", present: "keep" };
+export const PRESENCE = { gone: "plain", replaced: "hold", terminating: "wait", unknown: "hold", present: "keep" };
 
 // A node stands to the right of all that wait for it. An edge that closes a cycle points back.
 function layOut({ nodes, dependents }) {
@@ -62,7 +62,7 @@ function box(node, position, { row, column }, graph) {
       node.stage > 0 && h("span.dim", null, `stage ${node.stage}`),
       tag(node.verdict ?? "blocker", node.verdict ?? "plain"),
     ),
-    h("div", null, objectName(node), node.alike > 0 && h("strong.alike", null, ` and ${number(node.alike)} more`)),
+    h("div", null, linkedName(node), node.alike > 0 && h("strong.alike", null, ` and ${number(node.alike)} more`)),
     node.message && h(arrowSaysIt ? "div.message.drawn" : "div.message", { title: `${node.reason}: ${node.remedy}` }, node.message),
     node.verdict === "wait" && node.notBefore && aside("next step ", countdown(node.notBefore)),
     foreign && aside(node.ownerLabel ? `owner: ${node.ownerLabel}` : `policy: ${node.policy}`),
@@ -110,7 +110,7 @@ function edge(from, to) {
   }
   if (from.classList.contains("owner")) return [path("owns", `M${x1} ${y1}H${x1 + 20}V${y2}H${x2}`)];
   // Lines to different boxes bend at different places, or they would read as one.
-  const bend = 14 + 6 * ((cell(to, "row") - 1) % 4);
+  const bend = from.classList.contains("subject") ? 20 : 14 + 6 * ((cell(to, "row") - 1) % 4);
   // One that skips a column runs between the rows, never behind a box.
   const detour = cell(to, "column") - cell(from, "column") > 1 ? `H${x1 + 5}V${to.offsetTop - 5}` : "";
   const line = `M${x1} ${y1}${detour}H${x2 - bend}V${y2}H${x2}`;

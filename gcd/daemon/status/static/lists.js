@@ -3,8 +3,8 @@
 import { h } from "./dom.js";
 import { ago, countdown, duration, money, number, plural } from "./format.js";
 import { cascade } from "./graph.js";
-import { judges } from "./health.js";
-import { aside, cause, command, empty, identity, noMatch, object, pager, table, tag, why } from "./parts.js";
+import { concernsOf, judges } from "./health.js";
+import { aside, cause, command, copyable, empty, identity, noMatch, object, pager, table, tag, why } from "./parts.js";
 import { href, place } from "./place.js";
 
 const OBJECT = ["Object", "wide", object];
@@ -15,18 +15,19 @@ const STAGE = ["Stage", "figure", (item) => item.stage || "–"];
 const WHY = ["Why", "widest", why];
 const AGE = ["Age", "figure", (item) => (typeof item.ageSeconds === "number" ? duration(item.ageSeconds) : "–")];
 const COST = ["A month", "figure", (item) => money(item.monthlyCost, item.currency)];
-const RESULTS = { done: "keep", gone: "plain", failed: "bad", unknown: "hold", pending: "wait" };
+const RESULTS = { done: "keep", gone: "plain", failed: "bad", refused: "bad", unknown: "hold", pending: "wait" };
 
 function when(item, status) {
   const soonest = item.goesAt ?? item.notBefore;
   const time = soonest ? countdown(soonest) : item.verdict === "collect" ? "now" : "soon";
-  const caveat = !item.enforced ? "report only" : status.pause && "once resumed";
+  const paused = concernsOf(item.policy, true, status).some(({ code }) => code === "paused");
+  const caveat = !item.enforced ? "report only" : paused && "once resumed";
   return [h("strong", null, time), caveat && h("span.dim", null, ` ${caveat}`)];
 }
 
 // An empty list is good news only from a replica that judges.
 function nothing(status, title, ...text) {
-  if (status.role === "standby") return empty("A standby judges nothing", "Open the leader's page, or run ", command("gcd plan"));
+  if (status.role === "standby") return empty("A standby judges nothing", "Open the leader's page, or run ", command(status.commands.plan));
   if (!judges(status)) return empty("Not judged yet", "gcd is still reading the cluster.");
   return noMatch() || empty(title, text, status.problems.length > 0 && " The problems above may hide some.");
 }
@@ -37,11 +38,11 @@ export function upcoming(page, status) {
   // A daemon gives no verdict to an object whose time is far off.
   const later = status.policies.some((policy) => policy.cause === "expire") && [
     " An object with a TTL shows from its warning or its expiry. To list every TTL: ",
-    command("gcd plan"),
+    command(status.commands.plan),
   ];
   const retained = status.policies.some((policy) => policy.retained?.count) && [
     " A retained volume shows from its warning or the end of its wait. To list them all: ",
-    command("gcd plan"),
+    command(status.commands.plan),
   ];
   if (!page.total) return nothing(status, "Nothing is due", "An object shows here once its owner is gone, or nothing uses it.", later, retained);
   return [
@@ -77,8 +78,9 @@ export function blocked(page, status) {
 }
 
 export function kept(page, status) {
-  if (!page.total) return nothing(status, "Nothing is kept back", "An object shows here if it stays although its owner is gone, its time runs out or nothing uses it.");
-  return [h("p.lead", null, "These stay although their owner is not present, their time runs out or nothing refers to them."), rows([OBJECT, CAUSE, POLICY, WHY], page)];
+  const others = [" Those that are owned or in use are under ", h("a", { href: href({ view: "objects" }) }, "Objects"), "."];
+  if (!page.total) return nothing(status, "Nothing is kept back", "An object shows here if it stays although its owner is gone, its time runs out or nothing uses it.", others);
+  return [h("p.lead", null, h("span", null, "These stay although their owner is not present, their time runs out or nothing refers to them.", others)), rows([OBJECT, CAUSE, POLICY, WHY], page)];
 }
 
 function timedVerdict(status) {
@@ -103,7 +105,7 @@ function diskSum(title, sums) {
 export function disks(page, status) {
   if (!status.policies.some((policy) => policy.cause === "volumes")) {
     if (status.policies.some((policy) => policy.retained)) {
-      return empty("No policy looks at a cloud's disks", "A csi policy's volumes are counted under Policies. To list them: ", command("gcd plan"));
+      return empty("No policy looks at a cloud's disks", "A csi policy's volumes are counted under Policies. To list them: ", command(status.commands.plan));
     }
     return empty("No policy looks at disks", "Add one with a ", h("code", null, "volumes"), " section to see leaked disks and their cost.");
   }
@@ -144,11 +146,18 @@ export function balancers(page, status) {
   return [h("div.sums", null, sum), rows(columns, page, "load balancers and parts")];
 }
 
-export function history(page) {
+function acts({ acts }) {
+  const line = ({ time, by, what, why }) => h("li", null, ago(time), ` · ${by || "someone"} · ${what}`, why && h("span.message", null, `: ${why}`));
+  return acts.length > 0 && h("details.acts", null, h("summary", null, `What people did (${acts.length})`), h("ul", null, acts.map(line)));
+}
+
+export const history = (page, status) => [acts(status), records(page, status)];
+
+function records(page, status) {
   if (page.state === "absent") return empty("No journal", "In report mode gcd deletes nothing, so it opens none.");
   const limit =
     page.limitedTo &&
-    h("p.lead", null, h("span", null, `Only the newest ${number(page.limitedTo)} records are shown and searched. For the rest: `, command("gcd history")));
+    h("p.lead", null, h("span", null, `Only the newest ${number(page.limitedTo)} records are shown and searched. For the rest: `, command(status.commands.history)));
   if (!page.total) {
     if (page.error) return empty("The journal can't be read", page.error);
     if (page.state === "reading") return empty("Reading the journal…", "It is slow to answer.");
@@ -157,11 +166,12 @@ export function history(page) {
   const columns = [
     ["When", "tight", (r) => ago(r.time)],
     ["Operation", "tight", (r) => r.operation],
-    ["Result", "tight", (r) => [tag(r.result, RESULTS[r.result] ?? "plain"), r.restorable && h("span.dim", null, " restorable")]],
-    OBJECT,
+    ["Result", "tight", (r) => tag(r.result, RESULTS[r.result] ?? "plain")],
+    ["Object", "text", object],
     ["Owner", "text", cause],
     POLICY,
-    ["Why", "widest", (r) => [why(r), aside(r.detail), r.traceId && aside(`trace ${r.traceId}`)]],
+    ["Why", "wide", (r) => [why(r), aside(r.detail), r.traceId && aside(`trace ${r.traceId}`)]],
+    ["Restore", "widest", (r) => (r.command ? copyable(r.command) : h("span.dim", null, "–"))],
   ];
   const stale = page.error ? `The journal can't be read: ${page.error}.` : page.state === "reading" && "The journal is slow to answer.";
   return [

@@ -2,12 +2,34 @@
 
 import { h } from "./dom.js";
 import { ago, countdown, duration, number, secondsUntil } from "./format.js";
-import { href, isFiltered } from "./place.js";
+import { href, isFiltered, place } from "./place.js";
 
 export const tag = (text, tone = text) => h("span.tag", { "data-tone": tone }, text);
 export const command = (text) => h("code.command", null, text);
 export const aside = (...children) => h("div.aside", null, children);
 export const identity = (item) => JSON.stringify([item.kind, item.namespace, item.name]);
+
+const COPIED_MS = 2000;
+let copied = { text: null, label: "", until: 0 };
+
+export function copyable(text) {
+  const label = copied.text === text && Date.now() < copied.until ? copied.label : "Copy";
+  return h("div.copyable", null, command(text), h("button.button", { type: "button", "aria-live": "polite" }, label));
+}
+
+// A page that is not on loopback or HTTPS has no clipboard, so there the command is only selected.
+export async function copy(button) {
+  const code = button.previousElementSibling;
+  const text = code.textContent;
+  let label = "Copied";
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    getSelection().selectAllChildren(code);
+    label = "Selected";
+  }
+  copied = { text, label, until: Date.now() + COPIED_MS };
+}
 
 export function objectName(item) {
   return h(
@@ -18,7 +40,13 @@ export function objectName(item) {
   );
 }
 
-export const object = (item) => [h("span.kind", null, item.kind), " ", objectName(item)];
+// The name leads to the graph of what keeps the object.
+export function linkedName(item) {
+  if (!item.address) return objectName(item);
+  return h("a.object", { href: href({ object: item.address, offset: place().offset }), title: "Why is it still there?" }, objectName(item));
+}
+
+export const object = (item) => [h("span.kind", null, item.kind), " ", linkedName(item)];
 
 // The owner that is gone, or else the time or the disuse that the verdict is about.
 export function cause({ ownerLabel, cause, expiresAt, unusedSince, claim, gib, madeFor, loadBalancer }) {
@@ -68,5 +96,5 @@ export function empty(title, ...text) {
 
 export function noMatch() {
   const clear = h("a", { href: href({ q: "", policy: "", owner: "" }) }, "Clear the filters");
-  return isFiltered() && empty("Nothing here matches", "The tabs count the matches in each view. ", clear);
+  return isFiltered() && empty("Nothing here matches", clear, ", or look under ", h("a", { href: href({ view: "objects" }) }, "Objects"), " for one that is owned or in use. The tabs count the matches in each view.");
 }

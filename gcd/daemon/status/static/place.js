@@ -8,6 +8,7 @@ export const TABS = {
   disks: "Disks",
   balancers: "Load balancers",
   history: "History",
+  objects: "Objects",
 };
 
 export function place() {
@@ -19,6 +20,7 @@ export function place() {
     q: text("q"),
     policy: text("policy"),
     owner: text("owner"),
+    object: text("object"),
     offset: /^\d{1,9}$/.test(text("offset")) ? text("offset") : "",
   };
 }
@@ -27,9 +29,9 @@ export function query(values) {
   return new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
 }
 
-// Any change but paging goes back to the first page.
+// Any change but paging goes back to the first page, and leaves the object that is open.
 export function href(changes) {
-  return `#${query({ ...place(), offset: "", ...changes })}`;
+  return `#${query({ ...place(), offset: "", object: "", ...changes })}`;
 }
 
 export function isFiltered() {
