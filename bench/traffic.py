@@ -1,25 +1,18 @@
 """`python -m bench.traffic [CHECKOUT…]` counts the API requests that one job costs each gcd."""
 
 import argparse
-import json
-import os
-import sys
-import time
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
-from bench.rig import objects
+from bench.rig import contenders, objects, requests
 from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import ControlPlane
-from gcd.sandbox.processes import Child, reserved_port
 from gcd.sandbox.waiting import wait_until
 
 NAMESPACES = [f"team-{n}" for n in range(50)]
 WAVE, SINGLES, PODS = 200, 10, 250
 KINDS = {"ConfigMap": bodies.config_map, "Secret": bodies.secret}
 SORTS = ("discovery", "list", "watch", "get", "delete", "other")
-QUIET = 6.0  # seconds without a request that end a phase
 
 
 def populate(api):
@@ -40,41 +33,23 @@ def _namespace(number):
     return NAMESPACES[number % len(NAMESPACES)]
 
 
-@contextmanager
 def daemon(plane, checkout):
     """The gcd of that checkout, at its default rate limit, with no breaker and no Lease."""
-    policy = objects.POLICY | {"dependents": [{"kind": kind} for kind in KINDS], "grace": "2s"}
-    with reserved_port() as port:
-        config = {
-            "mode": "enforce",
-            "breaker": False,
-            "instance": {"namespace": objects.NAMESPACE, "leaderElection": False},
-            "journal": {"path": str(plane.folder / "journal.db")},
-            "http": {"listen": f"127.0.0.1:{port}", "ui": False},
-            "policies": [policy],
-        }
-        path = plane.folder / "gcd.json"
-        path.write_text(json.dumps(config))
-        command = [sys.executable, "-P", "-m", "gcd", "run", "-c", path]
-        command += ["--kubeconfig", plane.kubeconfig]
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "GCD_"))}
-        environment |= {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": "1"}
-        child = Child(command, plane.folder / "gcd.log", env=environment, name="gcd")
-        try:
-            child.wait_for(lambda: '"ready"' in child.log(), "gcd to be ready", 300)
-            yield
-        finally:
-            child.stop()
+    return contenders.gcd(
+        plane.folder,
+        plane.kubeconfig,
+        checkout=checkout.resolve(),
+        lifted=False,
+        breaker=False,
+        instance={"namespace": objects.NAMESPACE, "leaderElection": False},
+        policies=[objects.POLICY | {"dependents": [{"kind": k} for k in KINDS], "grace": "2s"}],
+    )
 
 
 def requests_since(plane, mark):
     """gcd's requests by sort, once it has gone quiet."""
-    events, before = [], -1
-    while len(events) != before:
-        before = len(events)
-        time.sleep(QUIET)
-        events = plane.audit.events(mark, user=plane.admin.name)
-    return Counter(map(_sort, events))
+    requests.until_quiet(plane, mark)
+    return Counter(map(_sort, requests.since(plane, mark)))
 
 
 def _sort(event):

@@ -53,7 +53,7 @@ def serve(plane):
     """Leave the cluster running, for a profiler, until Ctrl-C or SIGTERM."""
     config = contenders.write_config(plane.folder, policies=populations.every_preset())
     print(f"export KUBECONFIG={plane.kubeconfig} GCD_CONFIG={config}")
-    print(f"gcd explain {populations.EXPLAINED}", flush=True)
+    print(f"# An object to explain: {populations.EXPLAINED}", flush=True)
     ended = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: ended.set())

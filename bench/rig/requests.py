@@ -13,7 +13,7 @@ def since(plane, mark):
 
 
 def until_quiet(plane, mark):
-    """The requests since `mark`, up to the last one that was no watch and not for the Lease."""
+    """Wait until only watches and the Lease are left. Return the requests up to then."""
     deadline = time.monotonic() + LONGEST_TAIL
     while time.monotonic() < deadline:
         recent = plane.audit.mark()
