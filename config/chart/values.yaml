@@ -62,7 +62,7 @@ rbac:
     - apiGroups: [tekton.dev]
       resources: [pipelineruns, taskruns]
       verbs: [list, watch]
-  rules: []  # in the release's namespace
+  rules: []  # in the release's namespace. A config that enforces gets its Lease and state anyway
   extraClusterRules: []  # your own, beside the generated ones
 
 journal:
@@ -87,6 +87,12 @@ notify:
 
 # On the Pod's loopback, for `kubectl port-forward`.
 statusPage: true
+
+# For prometheus-operator, whose CRD must be installed first.
+serviceMonitor:
+  enabled: false
+  interval: ""  # by default Prometheus' own
+  labels: {}  # those that your Prometheus selects by, such as release: kube-prometheus-stack
 
 # RBAC subjects who answer for gcd, such as
 # {kind: Group, name: on-call, apiGroup: rbac.authorization.k8s.io}. They may see its status, config,

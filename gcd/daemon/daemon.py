@@ -8,6 +8,7 @@ from gcd.daemon.http import health_app, serving
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
 from gcd.daemon.observing import Observing
+from gcd.daemon.own_rights import RightsCheck
 from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app
@@ -69,4 +70,5 @@ async def serve(
             problems = observing.logs.problems
             page = status_app(engine, cluster.server, problems, config.http.ui, replica)
             await stack.enter_async_context(serving(page, config.http.ui))
-        return await lifecycle.run(once, observing.send_last_events)
+        rights = RightsCheck(engine, cluster, observing.logs.problems, observing.emit)
+        return await lifecycle.run(once, observing.send_last_events, rights)

@@ -10,6 +10,7 @@ import structlog
 
 from gcd import __version__
 from gcd.daemon.leadership import Election, LeaseError
+from gcd.daemon.own_rights import RightsCheck
 from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile, with_fixed_keys
 from gcd.daemon.signals import INTERRUPTED
@@ -63,11 +64,14 @@ class Lifecycle:
             self._engine.journal = journal
             self._stack.push_async_callback(journal.close)
 
-    async def run(self, once: bool, last_writes: Callable[[], Awaitable[None]]) -> list[str]:
+    async def run(
+        self, once: bool, last_writes: Callable[[], Awaitable[None]], rights: RightsCheck
+    ) -> list[str]:
         """Until a signal or, with `once`, until done. Return what failed."""
         jobs = (self._run_engine(once), self._campaign(), self._notifier.feed_watchdog())
+        checks = [self._check_clock()] if once else [self._check_clock(), rights.run()]
         try:
-            failures = await _first(*jobs, self._check_clock(), self._publisher.run())
+            failures = await _first(*jobs, *checks, self._publisher.run())
             await asyncio.gather(last_writes(), self._publisher.sign_off())
             return failures
         finally:

@@ -122,6 +122,10 @@ class Observing:
         patience = LAST_WARNING_EVENTS if self._events.has_warnings else LAST_EVENTS
         await _within(LAST_OF_ONCE if self._once else patience, self._emitting)
 
+    def emit(self, notice: Notice) -> bool:
+        """As an Event alone. False if this process may not emit one now."""
+        return self._events.announce(notice)
+
     async def scrape(self) -> bytes:
         taken = self._snapshot()
         return await asyncio.to_thread(lambda: self._get_meters().scrape(taken))

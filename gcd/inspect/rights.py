@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
-from gcd.core.model.rbac import READ, WATCH, RbacRule, grouped_rules, rbac_rule
-from gcd.core.reading.links import plain_links, sources
+from gcd.core.model.rbac import READ, WATCH, RbacRule, Right, grouped_rules, rbac_rule
+from gcd.core.reading.links import is_namespace, plain_links, sources
 from gcd.core.rules import Rules
 from gcd.policy.expiry import places
 from gcd.policy.known_kinds import KNOWN_KINDS
@@ -64,6 +64,7 @@ class Rights:
         self._config = rules.config
         self._kinds = rules.catalog.kinds
         self._verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._certain: set[Right] = set()
         self._allow([kinds.CRD, kinds.API_SERVICE, *(kind.id for kind in also_read)], READ)
         self._allow(rules.watched, WATCH)
         for name, interest in rules.interests.items():
@@ -85,6 +86,21 @@ class Rights:
                 self._for_kept_data(policy)
         if rules.writes and self._config.events:
             self._verbs["events.k8s.io", "events"].add("create")
+            self._certain.add(Right("events.k8s.io", "events", "create"))
+
+    def certain(self) -> set[Right]:
+        """The cluster-wide rights that the policies are sure to use, apart from list and watch."""
+        clouds = any(policy.cloud for policy in self._config.policies)
+        identity = [Right("", "namespaces", "get", "kube-system")] * clouds
+        return {right for right in (*self._certain, *identity) if right.verb not in WATCH}
+
+    def at_home(self) -> set[Right]:
+        """What `home_rules` grants."""
+        return {
+            Right(rule["apiGroups"][0], rule["resources"][0], verb, *rule.get("resourceNames", ()))
+            for rule in self.home_rules()
+            for verb in rule["verbs"]
+        }
 
     def include(self, other: "Rights") -> None:
         for resource, verbs in other._verbs.items():
@@ -112,10 +128,13 @@ class Rights:
             rules.append(rbac_rule(group, [plural], ["create"]))
         return rules
 
-    def _allow(self, names: Iterable[str], verbs: Iterable[str]) -> None:
+    def _allow(self, names: Iterable[str], verbs: Iterable[str], *, certain: bool = True) -> None:
+        """A right is not `certain` if only some objects, which may never exist, would need it."""
         for kind in filter(None, map(self._kinds.get, names)):
             if served := kind.verbs.intersection(verbs):
                 self._verbs[kind.group, kind.plural] |= served
+                if certain:
+                    self._certain.update(Right(kind.group, kind.plural, verb) for verb in served)
 
     def _for_unnamed_kinds(self, policy: Policy) -> None:
         rules, reasons = self._rules, []
@@ -127,7 +146,7 @@ class Rights:
             self._allow((k.id for k in map(rules.resolve, policy.owner_kinds) if k), READ)
         elif rules.owner_kinds(policy) is None:
             reasons.append("its owners may be of any kind, as it has no ownerKinds")
-            self._allow((kind.id for kind in served if kind.allows(*WATCH)), READ)
+            self._allow((kind.id for kind in served if kind.allows(*WATCH)), READ, certain=False)
         if kinds.NAMESPACE in dependents:
             self._allow((kind.id for kind in rules.contained), WATCH)
             reasons += [] if self._any_kind else ["it must see everything in a Namespace"]
@@ -142,7 +161,8 @@ class Rights:
         if policy.unused and any(kind in kinds.BINDINGS for kind in covered):
             self._allow([kinds.SERVICE_ACCOUNT], ["get"])
         if not {"owner", "controller"} <= set(policy.despite):
-            self._allow((each for kind in covered for each in _USUAL_OWNERS.get(kind, ())), ["get"])
+            owners = (each for kind in covered for each in _USUAL_OWNERS.get(kind, ()))
+            self._allow(owners, ["get"], certain=False)
 
     def _for_kept_data(self, policy: Policy) -> None:
         keeps = policy.keeps_data_for and self._config.enforces(policy)
@@ -161,6 +181,20 @@ class Rights:
         self._verbs[kinds.GATEWAY_GROUP, "gateways"].update(READ)
         for resource in _BALANCER_USERS:
             self._verbs[resource].update(WATCH)
+
+
+def literal_namespaces(rules: Rules, right: Right) -> set[str]:
+    """The namespaces in which gcd uses a right, if the config names them all; otherwise none."""
+    kind = rules.catalog.by_resource.get(f"{right.plural}.{right.group}".rstrip("."))
+    if kind is None or not kind.namespaced:
+        return set()
+    interest = rules.interests.get(kind.id)
+    if interest and interest.rules and right.verb != "get":
+        entries = [rule.entry for rule in interest.rules if rule.enforces]
+    else:  # an owner or an Event is usually beside the dependent
+        entries = [entry for policy in rules.config.policies for entry in policy.dependents]
+    names = {name for entry in entries for name in entry.namespaces or ["*"]}
+    return names if all(map(is_namespace, names)) else set()
 
 
 def link_keys(config: Config) -> list[str]:

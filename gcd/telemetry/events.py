@@ -33,6 +33,7 @@ _HEADINGS: dict[Topic, tuple[str, str, str]] = {
     "held": ("Warning", "Held", "Judge"),
     "write-failed": ("Warning", "WriteFailed", "Write"),
     "breaker-tripped": ("Warning", "BreakerTripped", "Trip"),
+    "missing-rights": ("Warning", "MissingRights", "Check"),
 }
 
 
@@ -53,9 +54,11 @@ class Events:
     def has_warnings(self) -> bool:
         return self._warnings.holds("warning")
 
-    def announce(self, notice: Notice) -> None:
-        if not notice.team and self._allowed(notice):
+    def announce(self, notice: Notice) -> bool:
+        """Whether it was taken to be sent."""
+        if taken := not notice.team and self._allowed(notice):
             (self._warnings if notice.topic == "warning" else self._others).put(notice)
+        return taken
 
     async def run(self) -> None:
         await asyncio.gather(self._warnings.run(), self._others.run())

@@ -9,7 +9,14 @@ from gcd.core.model.text import plural
 
 ItemTopic = Literal["warning", "collected", "reclaimed"]
 Topic = Literal[
-    "cascade", "digest", "breaker-tripped", "held", "write-failed", "queue-changed", ItemTopic
+    "cascade",
+    "digest",
+    "breaker-tripped",
+    "held",
+    "write-failed",
+    "queue-changed",
+    "missing-rights",
+    ItemTopic,
 ]
 Command = tuple[str, ...]  # its words, unquoted
 

@@ -1,6 +1,7 @@
 """The chart, installed by the real helm. There is no kubelet, so the test plays its part."""
 
 import json
+import re
 
 import pytest
 
@@ -118,6 +119,17 @@ def test_a_full_cascade_needs_only_the_generated_rights(
     state = release.get("ConfigMap", "gcd")["data"]
     release.install("-f", values)
     assert release.get("ConfigMap", "gcd")["data"] == state
+
+
+def test_the_upgrade_in_the_notes_keeps_the_values(release):
+    notes = release.install("--set", "image.repository=registry.example.com/gcd").stdout
+    text = "mode: enforce\npolicies: [{preset: webhooks}]\n"
+    (release.gcd.folder / "gcd.yaml").write_text(text)
+    commands = re.findall(r"^  ((?:gcd rbac|helm) .*)", notes, re.MULTILINE)
+    done = release.paste(" && ".join(commands))
+    assert done.returncode == 0, done.stderr
+    assert release.get("ConfigMap", "gcd-config")["data"]["config.yaml"].startswith(text)
+    assert release.pod()["spec"]["containers"][0]["image"].startswith("registry.example.com/gcd:")
 
 
 def kind_of(body):

@@ -87,17 +87,23 @@ class Release:
         return self.plane.write_kubeconfig(token=self._token(), namespace=self.namespace)
 
     def paste(self, command):
-        """Run a printed command in a shell, in a checkout, with gcd, helm and kubectl at hand."""
+        """Run a printed command in a shell, as an administrator. Its folder has `config`."""
         tools = self.gcd.folder / "bin"
         if not tools.exists():
             tools.mkdir()
+            (self.gcd.folder / "config").symlink_to(ROOT / "config")
             for name in ("helm", "kubectl"):
                 (tools / name).symlink_to(binaries.tool(name))
         path = os.pathsep.join([str(tools), str(Path(sys.executable).parent), os.environ["PATH"]])
         return subprocess.run(
             ["bash", "-o", "pipefail", "-c", command],
-            cwd=ROOT,
-            env={**os.environ, "PATH": path, "HOME": str(self.gcd.folder / "home")},
+            cwd=self.gcd.folder,
+            env={
+                **os.environ,
+                "PATH": path,
+                "HOME": str(self.gcd.folder / "home"),
+                "KUBECONFIG": str(self.plane.kubeconfig),
+            },
             capture_output=True,
             text=True,
             timeout=120,

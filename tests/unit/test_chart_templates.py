@@ -1,16 +1,22 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 
 import pytest
 
 from gcd import __version__
 from gcd.core.model import keys
+from gcd.core.model.catalog import Catalog
+from gcd.core.rules import Rules
+from gcd.inspect.rights import Rights
 from gcd.inspect.ttl_marks import GCD, TTL_KEYS
+from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config
-from gcd.policy.preset_files import preset_names
+from gcd.policy.preset_files import preset_names, preset_text
 from gcd.sandbox import binaries
+from tests.released.upgrade import RELEASES
 from tests.support.deploying import CHART, ROOT, documents, helm
 
 
@@ -130,3 +136,74 @@ def test_a_bad_mix_of_values_is_refused(values, cause):
     done = template(check=False, **values)
     assert done.returncode
     assert cause in done.stderr
+
+
+def test_the_charts_keys_are_those_of_gcds_schema(capsys):
+    runpy.run_path(str(ROOT / "config/render-config-keys.py"), run_name="__main__")
+    fresh = capsys.readouterr().out
+    assert (CHART / "config-keys.json").read_text() == fresh, "see config/render-config-keys.py"
+
+
+OWN = "name: a, dependents: [{kind: Secret, selector: a}]"
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("polices: []", 'config has the unknown key "polices"'),
+        ("policies: [{preset: helm, grce: 5s}]", 'config.policies[0] has the unknown key "grce"'),
+        (f"policies: [{{{OWN}, owner: gcd-labels, namespaces: [a]}}]", '"namespaces"'),
+        (
+            f"policies: [{{{OWN}, owner: {{anyOf: [{{kind: Pod, name: {{lable: a}}}}]}}}}]",
+            'policies[0].owner.anyOf[0].name has the unknown key "lable"; choose from annotation,',
+        ),
+        ("x-a: &a {grce: 5s}\nPolicies: [{<<: *a, preset: helm}]", '"grce"'),
+    ],
+)
+def test_a_key_that_gcd_would_refuse_is_refused(config, cause):
+    with pytest.raises(ConfigError, match="unknown key"):
+        parse_config(config)
+    assert cause in template(check=False, config=config).stderr
+
+
+def test_the_keys_that_gcd_takes_are_taken():
+    (example,) = documents((ROOT / "config/example.yaml").read_text())
+    (released,) = documents((RELEASES[0] / "config.yaml").read_text())
+    policies = [
+        policy for name in preset_names() for policy in documents(preset_text(name))[0]["policies"]
+    ]
+    policies += [*example["policies"], *released["policies"]]
+    template(config=f"policies: {json.dumps(policies)}")
+    spelled_otherwise = (
+        "\ufeffX-Shared: &shared {Unseen_Grace: 1h}\r\nMODE: Enforce\r\nPolicies:\r\n"
+        "- {<<: *shared, Preset: helm, exclude-namespaces: [a], note: }\r\n"
+        f"- {{{OWN}, owner: {{kind: Pod, match labels: {{yes: a, 1: {{Label: b}}}}}}}}\r\n"
+    )
+    assert parse_config(spelled_otherwise).writes
+    assert rendered(config=spelled_otherwise)["Role", "gcd"]["rules"]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "mode: enforce",
+        "policies: [{preset: helm, mode: enforce}]",
+        "mode: enforce\npolicies: [{preset: helm, mode: report}]",
+        "policies: [{preset: helm}]",
+    ],
+)
+def test_only_a_config_that_enforces_is_given_its_lease_and_state(config):
+    rules = rendered(config=config)["Role", "gcd"]["rules"]
+    needed = Rights(Rules(parse_config(config), Catalog())).home_rules()
+    assert [rule for rule in rules if rule["resources"] != ["events"]] == needed
+
+
+def test_a_service_monitor_is_optional_and_finds_the_metrics():
+    assert ("ServiceMonitor", "gcd") not in rendered(serviceMonitor=None)
+    objects = rendered(serviceMonitor={"enabled": True, "labels": {"release": "prometheus"}})
+    monitor, service = objects["ServiceMonitor", "gcd"], objects["Service", "gcd-metrics"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"] == service["metadata"]["labels"]
+    (endpoint,) = monitor["spec"]["endpoints"]
+    assert [endpoint["port"]] == [port["name"] for port in service["spec"]["ports"]]
+    assert endpoint["relabelings"][0]["replacement"] == "gcd/home/gcd"

@@ -21,6 +21,16 @@ labels:
 {{ .Release.Namespace }}:{{ include "gcd.name" . }}
 {{- end }}
 
+{{/* What an enforcing gcd needs in its own namespace: its state, its Lease, and Events there. */}}
+{{- define "gcd.ownRules" -}}
+{{- $name := include "gcd.name" . | quote -}}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ $name }}], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, list, watch, patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+{{- end }}
+
 {{/* The sections that the chart adds to the config. */}}
 {{- define "gcd.sections" -}}
 {{- $journal := .Values.journal -}}
@@ -83,6 +93,7 @@ into another value, and gcd would look for the wrong owner.
 {{- if not (hasKey (fromYaml (include "gcd.config" .)) "journal") -}}
   {{- fail "config must be one YAML document in block style, as the chart adds keys to its end" -}}
 {{- end -}}
+{{- include "gcd.checkKeys" . -}}
 {{- if ne (toString (dig "instance" "namespace" .Release.Namespace $config)) .Release.Namespace -}}
   {{- fail "remove instance.namespace from config, or install into that namespace" -}}
 {{- end -}}

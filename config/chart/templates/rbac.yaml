@@ -36,7 +36,12 @@ kind: Role
 metadata:
   {{- include "gcd.metadata" (list . "") | nindent 2 }}
 rules:
-  {{- toYaml .Values.rbac.rules | nindent 2 }}
+  {{- $rules := .Values.rbac.rules | default list }}
+  {{- if include "gcd.enforces" . }}
+  {{- /* Without these, gcd could not even say which rights it lacks. */}}
+  {{- $rules = concat $rules (include "gcd.ownRules" . | fromYamlArray) | uniq }}
+  {{- end }}
+  {{- toYaml $rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

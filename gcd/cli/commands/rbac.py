@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Format
+from gcd.cli.options import Format
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import require_config, run_async
 from gcd.core.model import keys
-from gcd.core.model.catalog import Catalog
+from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.keys import APP_NAME
 from gcd.core.model.kinds import RBAC_GROUP
 from gcd.core.model.text import printable
+from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
+    from gcd.cli.rbac_sources import Sources
     from gcd.core.rules import Rules
     from gcd.inspect.rights import Rights
     from gcd.policy.schema import Config
@@ -32,7 +34,7 @@ class Form(StrEnum):
 
 
 def rbac(
-    config_path: ConfigPath = None,
+    shell: Shell,
     output: Annotated[
         Form,
         typer.Option("--output", "-o", help="Manifests, or a values file for the Helm chart."),
@@ -40,7 +42,9 @@ def rbac(
     namespace: Annotated[
         str | None,
         typer.Option(
-            "--namespace", "-n", help=f"gcd's own: the config's, else {keys.USUAL_NAMESPACE}."
+            "--namespace",
+            "-n",
+            help=f"gcd's own: the config's, where it runs, else {keys.USUAL_NAMESPACE}.",
         ),
     ] = None,
     user: Annotated[
@@ -53,52 +57,74 @@ def rbac(
     any_kind: Annotated[
         bool, typer.Option("--any-kind", help="Grant list and watch on all kinds, future ones too.")
     ] = False,
-    kubeconfig: Annotated[
-        str | None, typer.Option(help="Take the kinds from this cluster, instead of guessing.")
-    ] = None,
-    context: Annotated[str | None, typer.Option(help="Likewise, by a kubeconfig context.")] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Ask no cluster for its kinds, and guess instead.")
+    ] = False,
 ) -> None:
-    """Print the least RBAC that a config needs. In report mode it is read-only."""
-    from gcd.core.reading.links import is_namespace
-
-    config = require_config(config_path)
-    home = namespace or config.instance.namespace or keys.USUAL_NAMESPACE
-    if not is_namespace(home):
-        raise CommandError(f"{home!r} is not the name of a namespace", BAD_USAGE)
-    if config.instance.namespace not in (None, home):
-        cause = f"the config's instance.namespace is {config.instance.namespace}, not {home}"
-        raise CommandError(cause, BAD_USAGE)
-    served = run_async(_discover(kubeconfig, context)) if kubeconfig or context else None
-    rights, notes = _work_out(config, served, also_read or [], any_kind)
+    """Print the least RBAC that a config needs: that of -c, or else the installed gcd's."""
+    sources = _sources(shell, namespace or shell.gcd_namespace, offline)
+    config, found = sources.config, sources.found
+    usual = found.home.namespace if found else keys.USUAL_NAMESPACE
+    home = namespace or shell.gcd_namespace or config.instance.namespace or usual
+    exact = bool(shell.kubeconfig or shell.context)
+    also_read = [*(also_read or []), *sources.also_read]
+    rights, notes = _work_out(
+        config, sources.served, exact, also_read, any_kind or sources.any_kind
+    )
+    if output is Form.VALUES:
+        notes += [] if shell.config else ["this holds only rights: give helm --reuse-values too"]
+        documents = [_values(rights, config, shell.config)]
+    else:
+        subjects = [{"apiGroup": RBAC_GROUP, "kind": "User", "name": user}] if user else None
+        documents = _manifests(rights, config.instance.name, home, subjects or sources.subjects)
+        _warn_of_chart(sources, any_kind)
     for note in notes:
         warn(note)
     if output is Form.JSON:
-        items = _manifests(rights, config.instance.name, home, user)
-        print_document({"apiVersion": "v1", "kind": "List", "items": items}, Format.JSON)
-    elif output is Form.VALUES:
-        assert config_path is not None
-        _print_yaml([_values(rights, config, config_path)], notes)
+        print_document({"apiVersion": "v1", "kind": "List", "items": documents}, Format.JSON)
     else:
-        _print_yaml(_manifests(rights, config.instance.name, home, user), notes)
+        _print_yaml(documents, notes)
 
 
-async def _discover(kubeconfig: str | None, context: str | None) -> Catalog:
-    from gcd.kube.connect import connect
-    from gcd.ports.retry import retrying
+def _sources(shell: Shell, namespace: str | None, offline: bool) -> "Sources":
+    from gcd.cli.rbac_sources import Sources, gather, require_kubeconfig
+    from gcd.core.reading.links import is_namespace
 
-    async with connect(kubeconfig, context) as cluster:
-        return await retrying(cluster.discover)
+    if namespace and not is_namespace(namespace):
+        raise CommandError(f"{namespace!r} is not the name of a namespace", BAD_USAGE)
+    if not (shell.config or offline):
+        require_kubeconfig(shell)
+        return run_async(gather(shell, None, namespace))
+    config = require_config(shell.config)
+    if namespace and config.instance.namespace not in (None, namespace):
+        cause = f"the config's instance.namespace is {config.instance.namespace}, not {namespace}"
+        raise CommandError(cause, BAD_USAGE)
+    return Sources(config, shell) if offline else run_async(gather(shell, config, namespace))
+
+
+def _warn_of_chart(sources: "Sources", any_kind: bool) -> None:
+    from gcd.inspect.installed.remedies import Remedies
+
+    if (found := sources.found) and found.by_helm:
+        remedy = Remedies(found, sources.shell).rights(any_kind=any_kind)
+        warn(
+            "Helm manages this gcd's roles, so applying these would make the next helm upgrade "
+            f"fail. {remedy.advice} {remedy.command}"
+        )
 
 
 def _work_out(
-    config: "Config", served: Catalog | None, also_read: list[str], any_kind: bool
+    config: "Config", served: Catalog | None, exact: bool, also_read: list[str], any_kind: bool
 ) -> tuple["Rights", list[str]]:
+    """Unless `exact`, a kind that the cluster lacks is granted as it would be with no cluster."""
     from gcd.core.rules import Rules
     from gcd.inspect.offline import offline_catalog, spellings
     from gcd.inspect.rights import Rights
 
     named = list(dict.fromkeys([*spellings(config), *also_read]))
     catalog, guesses = (served, {}) if served else offline_catalog(named)
+    if served and not exact:
+        catalog, guesses = _with_unserved(served, named)
     notes = [
         f"GUESS: {spelling} is the resource {kind.resource}; --kubeconfig makes sure"
         for spelling, kind in guesses.items()
@@ -120,6 +146,16 @@ def _work_out(
     if rights.reads_every_kind and not any_kind:
         notes.append(f"any custom resource may need a dependent, so {remedy}; or give --any-kind")
     return rights, notes + _caveats(Rules(config, catalog), any_kind)
+
+
+def _with_unserved(served: Catalog, named: list[str]) -> tuple[Catalog, dict[str, Kind]]:
+    from gcd.inspect.offline import offline_catalog
+
+    unserved = [spelling for spelling in named if not served.candidates(spelling)]
+    # With no group there is nothing to guess from, so such a kind is reported as left out.
+    known, guesses = offline_catalog(spelling for spelling in unserved if "." in spelling)
+    more = filter(None, map(known.resolve, unserved))
+    return Catalog([*more, *served.kinds.values()], served.stale_groups), guesses
 
 
 def _caveats(rules: "Rules", any_kind: bool) -> list[str]:
@@ -146,17 +182,18 @@ def _caveats(rules: "Rules", any_kind: bool) -> list[str]:
     return notes
 
 
-def _manifests(rights: "Rights", name: str, home: str, user: str | None) -> list[dict[str, Any]]:
+def _manifests(
+    rights: "Rights", name: str, home: str, subjects: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
     def body(kind: str, place: dict[str, str], **fields: Any) -> dict[str, Any]:
         metadata = {**place, "labels": {APP_NAME: "gcd"}}
         version = "v1" if kind == "ServiceAccount" else f"{RBAC_GROUP}/v1"
         return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
 
     at_home = {"name": name, "namespace": home}
-    if user:
-        items, subject = [], {"apiGroup": RBAC_GROUP, "kind": "User", "name": user}
-    else:
-        items, subject = [body("ServiceAccount", at_home)], {"kind": "ServiceAccount", **at_home}
+    account = {"kind": "ServiceAccount", **at_home}
+    subjects = subjects or [account]
+    items = [body("ServiceAccount", at_home)] if account in subjects else []
     # An empty Role is printed too, so that applying it takes back what enforcing needed.
     for kind, place, rules in (
         ("ClusterRole", {"name": f"{home}:{name}"}, rights.cluster_rules()),
@@ -164,13 +201,17 @@ def _manifests(rights: "Rights", name: str, home: str, user: str | None) -> list
     ):
         role = {"apiGroup": RBAC_GROUP, "kind": kind, "name": place["name"]}
         items.append(body(kind, place, rules=rules))
-        items.append(body(f"{kind}Binding", place, roleRef=role, subjects=[subject]))
+        items.append(body(f"{kind}Binding", place, roleRef=role, subjects=subjects))
     return items
 
 
-def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
+def _values(rights: "Rights", config: "Config", path: Path | None) -> dict[str, Any]:
+    """The installed config is left out: what the cluster shows of it lacks its receivers."""
     from gcd.inspect.rights import link_keys, ttl_keys
 
+    rules = {"clusterRules": rights.cluster_rules(beside_chart=True), "rules": rights.home_rules()}
+    if path is None:
+        return {"rbac": rules}
     try:
         text = path.read_text("utf-8-sig") if path.is_file() else None
     except (OSError, ValueError):
@@ -179,10 +220,7 @@ def _values(rights: "Rights", config: "Config", path: Path) -> dict[str, Any]:
         raise CommandError(f"{path}: -o values needs a regular file, in UTF-8", BAD_USAGE)
     return {
         "config": text,
-        "rbac": {
-            "clusterRules": rights.cluster_rules(beside_chart=True),
-            "rules": rights.home_rules(),
-        },
+        "rbac": rules,
         "admission": {"linkKeys": link_keys(config), "ttlKeys": ttl_keys(config)},
     }
 

@@ -40,8 +40,13 @@ class Installation:
     bulletin: Bulletin | None = None
     lease: Lease = Lease()
     helm_release: str = ""  # empty unless the chart installed it
+    plain_manifests: bool = False  # the chart was rendered and applied, so Helm has no release
     ready_pods: int | None = None  # None unless the chart installed it, and its Pods can be listed
     faults: tuple[str, ...] = ()  # of what was found, and could not be read
+
+    @property
+    def by_helm(self) -> bool:
+        return bool(self.helm_release) and not self.plain_manifests
 
     @property
     def leader(self) -> str:

@@ -47,7 +47,8 @@ async def read_installation(cluster: Cluster, home: Home, now: float) -> Install
     found = _with_state(Installation(home, now, lease=_lease_of(lease)), state)
     if isinstance(chart, Object) and (release := (chart.metadata.labels or {}).get(_RELEASE)):
         pods = await _ready_pods(cluster, home, release)
-        found = replace(found, helm_release=release, ready_pods=pods)
+        plain = "meta.helm.sh/release-name" not in (chart.metadata.annotations or {})
+        found = replace(found, helm_release=release, plain_manifests=plain, ready_pods=pods)
     return _with_config(found, chart)
 
 

@@ -87,7 +87,8 @@ class Remedies:
     def rights(self, *, any_kind: bool = False) -> Remedy:
         """Applying manifests over a chart's role would make the next `helm upgrade` fail."""
         wider = ["--any-kind"] * any_kind
-        if release := self._found.helm_release:
+        if self._found.by_helm:
+            release = self._found.helm_release
             values = self._shell.gcd("rbac", "-o", "values", *wider)
             namespace = f"--namespace={self._found.home.namespace}"
             upgrade = ("upgrade", release, "config/chart", namespace, "--reuse-values", "-f", "-")
@@ -103,7 +104,7 @@ class Remedies:
             denied = any(each.forbidden for each in self._failing_kinds())
             remedy = self.rights(any_kind=True) if denied else remedy
             return Diagnosis("not-checked", "Some kinds are not checked", remedy, False)
-        if source == RIGHTS or _is_by_rbac(message):
+        if source.startswith(RIGHTS) or _is_by_rbac(message):
             return Diagnosis("missing-rights", "gcd lacks rights that it needs", self.rights())
         if source in _PROBLEMS:
             code, title, advice = _PROBLEMS[source]
