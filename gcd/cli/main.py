@@ -20,7 +20,7 @@ from gcd.ports.journal import JournalError
 # Each is a module of `commands`, with a function of the same name.
 COMMANDS = {
     "Collect": ("run", "sweep"),
-    "Inspect": ("status", "plan", "explain", "doctor"),
+    "Inspect": ("status", "plan", "explain", "doctor", "report"),
     "Link": ("link", "migrate"),
     "Control and undo": ("approve", "pause", "resume", "keep", "history", "restore"),
     "Configure": ("validate", "test", "schema", "presets", "import", "rbac"),

@@ -49,7 +49,8 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     own = dict(inspect.signature(command).parameters)
     if own.pop("shell", None) is None:
         return command
-    shared = inspect.signature(_shell).parameters
+    # A command may define one of them in its own way, as `report` does with --context.
+    shared = {k: each for k, each in inspect.signature(_shell).parameters.items() if k not in own}
 
     @wraps(command)
     def run(**given: Any) -> None:

@@ -140,6 +140,10 @@ def load_context(paths: tuple[Path, ...], name: str | None) -> Context:
     )
 
 
+def context_names(paths: tuple[Path, ...]) -> list[str]:
+    return _names({path: _parse(path) for path in paths}, "context")
+
+
 def read_file(path: str | Path, role: str) -> bytes:
     try:
         with open(path, "rb") as file:
@@ -186,10 +190,13 @@ def _entry(
     raise failure(f"{_origin(tuple(files))} has no {section} {name!r} ({_known(files, section)})")
 
 
-def _known(files: dict[Path, _File], section: str) -> str:
+def _names(files: dict[Path, _File], section: str) -> list[str]:
     items = [item for file in files.values() for item in getattr(file, f"{section}s") or ()]
-    names = sorted({item["name"] for item in items if isinstance(item.get("name"), str)})
-    return f"its {section}s: {', '.join(names) or 'none'}"
+    return sorted({item["name"] for item in items if isinstance(item.get("name"), str)})
+
+
+def _known(files: dict[Path, _File], section: str) -> str:
+    return f"its {section}s: {', '.join(_names(files, section)) or 'none'}"
 
 
 def _origin(paths: tuple[Path, ...]) -> str:

@@ -2,6 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from gcd.cli.options import Format
@@ -10,6 +13,8 @@ from gcd.core.model.text import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
 
 def console(*, stderr: bool = False) -> "Console":
     """A console that reads no markup, so text from the cluster stays text."""
@@ -17,7 +22,15 @@ def console(*, stderr: bool = False) -> "Console":
 
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 200
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+    terminal = None if _collected.get() is None else False
+    return Console(
+        stderr=stderr,
+        force_terminal=terminal,
+        markup=False,
+        highlight=False,
+        emoji=False,
+        width=width,
+    )
 
 
 def print_document(document: Any, output: Format) -> None:
@@ -35,4 +48,17 @@ def say(line: str) -> None:
 
 
 def warn(message: str) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+    else:
+        print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def collected_warnings(into: list[str]) -> Iterator[None]:
+    """For one of several tasks: its warnings go into a list, and it draws no progress."""
+    token = _collected.set(into)
+    try:
+        yield
+    finally:
+        _collected.reset(token)

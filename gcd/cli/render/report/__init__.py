@@ -1,0 +1,1 @@
+"""A report of waste in each of its formats."""

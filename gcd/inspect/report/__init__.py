@@ -1,0 +1,1 @@
+"""Waste, and what it costs, by cluster, namespace and policy."""
