@@ -176,3 +176,18 @@ def test_text_from_the_file_stays_text(text):
     config = parse_config(printed)
     assert config.mode == "report"
     assert config.policies[1].dependents[0].where.endswith(f"&& ({condition})")
+
+
+SAVED = {
+    "bom": RULES.encode("utf-8-sig"),
+    "powershell": RULES.replace("\n", "\r\n").encode("utf-16"),
+    "empty documents": f"---\n# rules\n---\n{RULES}---\n".encode(),
+    "anchors": RULES.replace("[jobs]", "[&j jobs]").replace(", jobs]", ", *j]").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_rules_mean_the_same_however_they_were_saved(form):
+    rules = read_rules(SAVED[form], "f")
+    assert rules == read_rules(RULES.encode(), "f")
+    assert rules[2].resources == ("deployments", "jobs")

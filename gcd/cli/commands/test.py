@@ -31,7 +31,7 @@ def test(
     """Check that manifests get the verdicts in their gcd/expect annotations, with no cluster."""
     from gcd.cli.file_survey import Files
 
-    results = run_async(_check(Files(paths, require_config(config), config, namespace, at)))
+    results = run_async(checked(Files(paths, require_config(config), config, namespace, at)))
     failed = [result for result in results if not result.passed]
     counts = {"passed": len(results) - len(failed), "failed": len(failed)}
     if output is Format.TABLE:
@@ -48,7 +48,7 @@ def test(
         raise typer.Exit(FAILED)
 
 
-async def _check(files: "Files") -> "list[Result]":
+async def checked(files: "Files") -> "list[Result]":
     from gcd.inspect.manifests.errors import ManifestError
     from gcd.inspect.manifests.expectations import CHOICES, EXPECT, check, expectations
 

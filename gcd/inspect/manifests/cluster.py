@@ -36,7 +36,11 @@ class FileCluster:
         self, kind: Kind, namespace: str = "", *, selector: str = "", name: str = "", **_: Any
     ) -> Page:
         found: Iterable[Object] = self._lists.get((kind.id, namespace), ())
-        for requirement in parse_selector(selector):
+        try:
+            requirements = parse_selector(selector)
+        except ValueError as error:  # it comes from a manifest, which no server has checked
+            raise ClusterError(str(error), status=400) from None
+        for requirement in requirements:
             found = [each for each in found if requirement.matches(each.metadata.labels or {})]
         return Page([each for each in found if name in ("", each.metadata.name)], "1")
 

@@ -2,25 +2,25 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gcd.inspect.manifests.errors import ManifestError, Place
-from gcd.inspect.manifests.yaml_documents import MAX_DEPTH, TOO_DEEP, yaml_documents
+from gcd.inspect.manifests.yaml_documents import MAX_DEPTH, TOO_DEEP, Document, yaml_documents
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _YAML_LINE = re.compile(r"\n(---|#)")
 _NOT_SPACE = re.compile(r"\S")
 
 
-def documents(text: str, file: str, warn: Callable[[str], None]) -> Iterator[tuple[Place, Any]]:
+def documents(text: str, file: str, warn: Callable[[str], None]) -> Iterable[Document]:
     """Each document that is not empty."""
     if _JSON_START.match(text) and not _YAML_LINE.search(text):
         return _json_documents(text, file)
     return yaml_documents(text, file, warn)
 
 
-def _json_documents(text: str, file: str) -> Iterator[tuple[Place, Any]]:
+def _json_documents(text: str, file: str) -> Iterator[Document]:
     """One may follow another, as from jq or from several runs of kubectl."""
     decoder, number, line, start, end = json.JSONDecoder(), 0, 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
@@ -40,7 +40,7 @@ def _json_documents(text: str, file: str) -> Iterator[tuple[Place, Any]]:
             raise ManifestError(place, TOO_DEEP) from None
         if _is_too_deep(document):
             raise ManifestError(place, TOO_DEEP)
-        yield place, document
+        yield Document(place, document)
 
 
 def _is_too_deep(document: Any) -> bool:

@@ -2,19 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from gcd.core.model import kinds
 from gcd.core.model.objects import Body, Object, dig, kind_id, parse_time
+from gcd.core.reading.links import is_namespace
 from gcd.inspect.manifests.documents import documents
 from gcd.inspect.manifests.errors import ManifestError, Place
 from gcd.inspect.manifests.files import EXTENSIONS, STANDARD_INPUT, files_at, name_of, text_of
 
 _API_VERSION = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}/[a-z][-a-z0-9]{0,62}|v1")
+_NAME = re.compile(r"[-A-Za-z0-9._:@]+")
 _KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]{0,62}")
 
 
@@ -46,9 +49,9 @@ def read_manifests(
             real = file if file == STANDARD_INPUT else os.path.realpath(file)
             if real not in has_documents and (real != skipped or file == path):
                 has_documents[real] = False
-                for place, document in documents(text_of(file), name_of(file), warn):
+                for place, document, item_lines in documents(text_of(file), name_of(file), warn):
                     has_documents[real] = True
-                    found += _objects_in(document, place)
+                    found += _objects_in(document, place, item_lines)
             empty = empty and not has_documents.get(real)
         if empty:  # as when the command before the pipe has failed
             files = f" in a file that ends in {' or '.join(EXTENSIONS)}" * os.path.isdir(path)
@@ -56,7 +59,7 @@ def read_manifests(
     return found
 
 
-def _objects_in(document: Any, place: Place) -> Iterator[Manifest]:
+def _objects_in(document: Any, place: Place, item_lines: Sequence[int] = ()) -> Iterator[Manifest]:
     if isinstance(document, list):
         document = {"kind": "List", "items": document}
     if not _is_list(document):
@@ -71,7 +74,8 @@ def _objects_in(document: Any, place: Place) -> Iterator[Manifest]:
     implied = {"apiVersion": document.get("apiVersion"), "kind": kind} if kind else {}
     for number, item in enumerate(items, 1):
         typed = implied | item if isinstance(item, dict) else item
-        yield from _objects_in(typed, replace(place, item=number))
+        line = item_lines[number - 1] if item_lines else place.line
+        yield from _objects_in(typed, replace(place, item=number, line=line))
 
 
 def _is_list(document: Any) -> bool:
@@ -81,7 +85,7 @@ def _is_list(document: Any) -> bool:
 
 def _checked(document: Any, place: Place) -> Manifest:
     if not isinstance(document, dict):
-        raise ManifestError(place, "it is not a Kubernetes object; did kubectl get -o yaml?")
+        raise ManifestError(place, "it is not a Kubernetes object in YAML or JSON")
     if missing := [key for key in ("apiVersion", "kind") if not document.get(key)]:
         cause = f"it has no {' and no '.join(missing)}, so it is not a Kubernetes object"
         # kubectl writes a List's kind after its items.
@@ -91,7 +95,20 @@ def _checked(document: Any, place: Place) -> Manifest:
             raise ManifestError(place, f"its {key} is not valid; write it like {example}")
     if document["apiVersion"].startswith("kustomize.config.k8s.io/"):
         raise ManifestError(place, "it is a kustomization; give the output of `kustomize build`")
-    return Manifest(place, document | {"metadata": _metadata(document.get("metadata"), place)})
+    manifest = Manifest(place, document | {"metadata": _metadata(document.get("metadata"), place)})
+    _check_names(manifest)
+    return manifest
+
+
+def _check_names(manifest: Manifest) -> None:
+    """With a stray character in its name, an owner would pass for gone."""
+    metadata = manifest.metadata
+    # A role may be called anything, and what was dumped has passed its server's checks.
+    free = "resourceVersion" in metadata or manifest.kind_id.endswith(f".{kinds.RBAC_GROUP}")
+    if not (free or _NAME.fullmatch(metadata.get("name", "generated"))):
+        raise ManifestError(manifest.place, "its metadata.name has a character that no name can")
+    if not is_namespace(metadata.get("namespace", "default")):
+        raise ManifestError(manifest.place, "its metadata.namespace is not a namespace's name")
 
 
 def _metadata(given: Any, place: Place) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def _refuse_slip(manifest: Manifest, catalog: Catalog) -> None:
     if spelling in _KNOWN.kinds or spelling == "ComponentStatus":
         return
     meant = catalog.resolve(spelling) or catalog.resolve(near_miss(spelling) or "")
-    if meant and meant.group and meant.name != name and _is_dumped(manifest):
+    if "resourceVersion" in manifest.metadata and not catalog.resolve(spelling) and "." in spelling:
         return  # a newer server may have a kind whose name is close to an older one's
     if meant:
         hint = f"; did you mean {meant.name} in {meant.api_version}?"
@@ -90,10 +90,6 @@ def _refuse_slip(manifest: Manifest, catalog: Catalog) -> None:
     else:
         return
     raise ManifestError(manifest.place, f"{manifest.body['apiVersion']} has no kind {name}{hint}")
-
-
-def _is_dumped(manifest: Manifest) -> bool:
-    return "resourceVersion" in manifest.metadata
 
 
 def _named_by(config: Config) -> Iterator[str]:

@@ -4,7 +4,7 @@ Values are built from the parser's events, so the limits apply before an alias i
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,6 +29,12 @@ _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _TEMPLATE = "it has {{ }}, so it may be a template; give the output of `helm template`"
 
 
+class Document(NamedTuple):
+    place: Place
+    value: Any
+    item_lines: Sequence[int] = ()  # where each of a list's items begins, if that is known
+
+
 class _Value(NamedTuple):
     value: Any
     size: int  # in characters, with aliases expanded
@@ -36,60 +42,72 @@ class _Value(NamedTuple):
 
 
 def yaml_documents(
-    text: str, file: str, warn: Callable[[str], None]
-) -> Iterator[tuple[Place, Any]]:
+    text: str, file: str, warn: Callable[[str], None], *, pure: bool = False
+) -> list[Document]:
+    """Unless `pure`, it uses libyaml where that is installed, which is several times faster."""
     if control := Reader.NON_PRINTABLE.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise ManifestError(f"{file}:{line}", "a control character, such as a terminal's colour")
-    builder = _Builder(YAML(typ="safe").parse(text), file, warn)
+    builder = _Builder(YAML(typ="safe", pure=pure).parse(text), file)
     try:
-        yield from builder.documents()
+        found = list(builder.documents())
     except MarkedYAMLError as error:
+        if not pure and error.problem == "found unexpected ':'":
+            # kubectl takes {image: nginx:1}, and ruamel's copy of libyaml does not.
+            return yaml_documents(text, file, warn, pure=True)
         line = (error.problem_mark or error.context_mark).line
         raise ManifestError(builder.at(line), _syntax_fault(error, text, line)) from None
     except (AssertionError, ValueError, OverflowError):
         cause = "not valid YAML: a bad %YAML line or escape"
         raise ManifestError(builder.at(builder.line), cause) from None
+    for place in builder.repeated_keys:
+        warn(f"{place}: a key is repeated, and only its last counts")
+    return found
 
 
 def _syntax_fault(error: MarkedYAMLError, text: str, line: int) -> str:
     """The parser's own words are left out, as they quote the text."""
     start = error.context_mark.line if error.context_mark else line
-    faulty = "".join(text.split("\n", line + 1)[line : line + 1])
-    if "{{" in faulty:
+    # The parser may notice a fault only on the next line.
+    near = "\n".join(text.split("\n", line + 1)[max(line - 1, 0) : line + 1])
+    if "{{" in near:
         return f"not valid YAML: {_TEMPLATE}"
-    if re.match(r" *\t", faulty):
+    if re.search(r"^ *\t", near, re.MULTILINE):
         return "not valid YAML: a tab; indent with spaces"
-    if "\xa0" in faulty:
+    if "\xa0" in near:
         return "not valid YAML: a no-break space; replace it with a space"
-    if faulty.startswith("```"):
+    if "```" in near:
         return "not valid YAML: remove the Markdown fence"
+    if text.lstrip().startswith(("//", "/*")):
+        return "not valid JSON: remove the comment"
     since = f", from line {start + 1} on" if start != line else ""
     return f"not valid YAML: check the indentation, quotes and brackets{since}"
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[Any], file: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, stream: Iterator[Any], file: str) -> None:
         self.line = 0  # where the document began, from 0 as in the parser's marks
+        self.repeated_keys: list[Place] = []
         self._events = stream
         self._file = file
-        self._warn = warn
         self._number = 1
         self._anchors: dict[str, _Value] = {}
         self._aliased = 0
+        self._lines: dict[int, list[int]] = {}  # for each outer list of the document, by its id
 
     def at(self, line: int) -> Place:
         return Place(self._file, self._number, line + 1)
 
-    def documents(self) -> Iterator[tuple[Place, Any]]:
+    def documents(self) -> Iterator[Document]:
         for event in self._events:
             if isinstance(event, events.DocumentStartEvent):
                 first = next(self._events)
-                self.line = first.start_mark.line
+                self.line, self._lines = first.start_mark.line, {}
                 document = self._build(first, 0).value
                 next(self._events)  # its end, so that a fault there still counts as its own
                 if document not in (None, {}):
-                    yield self.at(self.line), document
+                    items = document.get("items") if isinstance(document, dict) else document
+                    yield Document(self.at(self.line), document, self._lines.get(id(items), ()))
                     self._number += 1
 
     def _fault(self, event: Any, cause: str) -> ManifestError:
@@ -113,6 +131,8 @@ class _Builder:
                 values.append(child.value)
                 size, height = size + child.size, max(height, child.height + 1)
             is_list = isinstance(event, events.SequenceStartEvent)
+            if is_list and depth < 2:
+                self._lines[id(values)] = [start.start_mark.line + 1 for start in starts]
             built = _Value(values if is_list else self._mapping(starts, values), size, height)
         if event.anchor:
             self._anchors[event.anchor] = built
@@ -147,7 +167,7 @@ class _Builder:
             if key in own and key in ("kind", "metadata") and "apiVersion" in own:
                 raise self._fault(event, f"a second {key}; is the --- between two objects missing?")
             if own.get(key, value) != value:
-                self._warn(str(self._fault(event, "a key is repeated, and only its last counts")))
+                self.repeated_keys.append(self.at(event.start_mark.line))
             own[key] = value
         return merged | own if merged else own
 
