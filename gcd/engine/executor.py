@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gcd.core.facts import World
+from gcd.core.model.kinds import POD
 from gcd.core.model.verdict import Operation
 from gcd.engine.concurrency import for_each
 from gcd.engine.runtime import Runtime
@@ -131,6 +132,7 @@ class Executor:
             elif first.result != "done":
                 write.result = "conflict" if first.result in ("conflict", "gone") else "failed"
                 write.detail = f"{action.operation} of {ref} must come first: {first.detail}"
+                write.denied = first.denied
             if write.result != "pending":
                 return False
             await self._runtime.limiter.acquire()
@@ -147,7 +149,7 @@ class Executor:
             except NotSentError:
                 raise
             except ClusterError as error:
-                unanswered |= error.transient and error.status != 429
+                unanswered |= await self._may_have_acted(write, error)
                 raise
 
         async def call(send: Callable[[], Awaitable[object]]) -> None:
@@ -172,6 +174,7 @@ class Executor:
             except CloudError as error:
                 write.result = _RESULTS.get(error.cause, "failed")
                 write.detail, write.cause = str(error), error.cause
+                write.denied = error.cause == "denied"
             except NotFoundError:
                 # After an attempt with no answer, it may well be gcd that removed it.
                 ours = unanswered and write.action.operation is Operation.DELETE
@@ -179,12 +182,27 @@ class Executor:
             except ClusterError as error:
                 # A JSON patch reports a failed test as 422.
                 tested = error.status == 422 and isinstance(write.action.patch, list)
-                conflict = error.status == 409 or tested
+                conflict = (error.status == 409 or tested) and not error.refused
                 write.result = "unknown" if unanswered else "conflict" if conflict else "failed"
-                write.detail = str(error)
+                write.detail, write.denied = str(error), error.refused and not unanswered
             else:
                 write.result = "done"
                 self.wrote_at = self._runtime.now()
+
+    async def _may_have_acted(self, write: Write, error: ClusterError) -> bool:
+        """Whether a request that ended in this error may have taken effect."""
+        if not error.transient or error.status == 429:
+            return False
+        subject = write.verdict.subject
+        if not (error.refused and subject.kind == POD and write.action.patch is None):
+            return not error.refused
+        # The server asks a webhook twice about a Pod, and marks it as deleted in between.
+        try:
+            kind = self._world.rules.catalog.kinds[POD]
+            live = (await self._runtime.cluster.get(kind, subject.namespace, subject.name)).metadata
+        except ClusterError:
+            return True
+        return live.uid != write.verdict.uid or bool(live.deletion_timestamp)
 
     async def _unless_stopped(self, work: Coroutine[Any, Any, None]) -> None:
         """The engine waits for writes in flight, and a slow cloud must not hold up its end."""

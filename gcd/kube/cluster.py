@@ -183,11 +183,11 @@ class KubeCluster:
         )
         return decode_object(answer, kind, name, full=True)
 
-    async def create(self, kind: Kind, body: Body) -> Object:
+    async def create(self, kind: Kind, body: Body, *, manager: str = "gcd") -> Object:
         namespace = dig(body, "metadata", "namespace") or ""
         if not isinstance(namespace, str) or (kind.namespaced and not namespace):
             raise failure(f"a new {kind.name} needs a namespace", status=400)
-        path = collection_path(kind, namespace) + _AS_GCD
+        path = with_query(collection_path(kind, namespace), {"fieldManager": manager})
         document = _encode({"apiVersion": kind.api_version, "kind": kind.name} | body)
         answer = await self._transport.call("POST", path, body=document)
         return decode_object(answer, kind, "", full=True)

@@ -36,6 +36,11 @@ _SAFE_FIELD = re.compile(r"[\w.\[\]-]{1,300}")
 _BROKEN_KIND = re.compile(
     r"conversion webhook for \S+, Kind=|request to convert CR |unable to transform key "
 )
+_BY_ADMISSION = re.compile(
+    r'admission webhook "[^"]+" denied the request'
+    r'|Internal error occurred: failed calling webhook "'
+    r'|\S+(?: "[^"]*")? is forbidden: ValidatingAdmissionPolicy '
+)
 
 
 class Cause(msgspec.Struct):
@@ -100,6 +105,7 @@ def refusal(
     error.broken_kind = error.transient and (
         status.reason == "StorageReadError" or bool(_BROKEN_KIND.search(status.message))
     )
+    error.refused |= bool(status.kind and _BY_ADMISSION.match(status.message))
     return error
 
 

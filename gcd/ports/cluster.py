@@ -22,6 +22,8 @@ class ClusterError(Exception):
         self.broken_kind = broken_kind  # the fault is the kind's own, such as a dead webhook
         self.status = status  # the HTTP status, or 0 where no answer came
         self.retry_after = retry_after
+        # RBAC or admission stopped it. A webhook that can't be called does so with a 500.
+        self.refused = status == 403
 
     @property
     def overloaded(self) -> bool:
@@ -118,5 +120,5 @@ class Cluster(Protocol):
     async def patch(self, kind: Kind, namespace: str, name: str, patch: Patch) -> Object:
         """Return the whole patched object."""
 
-    async def create(self, kind: Kind, body: Body) -> Object:
-        """Return the whole created object."""
+    async def create(self, kind: Kind, body: Body, *, manager: str = "gcd") -> Object:
+        """Return the whole created object. Its managedFields name `manager` as the writer."""

@@ -77,6 +77,7 @@ class Search:
     limit: int | None = None
     bodies: bool = False
     went_with: str = ""
+    results: tuple[str, ...] = ()
 
 
 class Journal(Protocol):

@@ -39,6 +39,7 @@ class Write:
     result: Result = "pending"
     detail: str = ""  # why it was refused, or failed
     cause: Cause | None = None  # of a cloud's error
+    denied: bool = False  # it failed as RBAC, admission or a cloud's access rules said no
     removed: bool = False  # the server said that the object is gone, not just Terminating
 
     def refuse(self, why: str) -> None:

@@ -55,7 +55,8 @@ class JournalGate(Gate):
     async def settle(self, writes: Sequence[Write]) -> None:
         for write in writes:
             for journal, record in self._records.pop(write, ()):
-                record.result, record.detail = write.result, write.detail
+                record.result = "refused" if write.denied else write.result
+                record.detail = write.detail
                 journal.finish(record)
 
     async def _record_second_hand(self, writes: list[Write]) -> None:
