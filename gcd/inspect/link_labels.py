@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from gcd.core.model.keys import OWNER_KIND, OWNER_NAME, OWNER_NAMESPACE, OWNER_UID
+from gcd.core.model.keys import OWNER_KIND, OWNER_NAME, OWNER_NAMESPACE, OWNER_UID, SEE_ANNOTATION
 from gcd.core.model.objects import Meta, Object
 from gcd.core.model.refs import Ref
-from gcd.core.reading.links import SEE_ANNOTATION
 from gcd.policy.selector import is_label_value
 
 LINK_KEYS = (OWNER_KIND, OWNER_NAME, OWNER_NAMESPACE, OWNER_UID)

@@ -3,18 +3,12 @@
 from functools import partial
 
 from gcd.core.model.catalog import Kind
-from gcd.core.model.keys import OWNER_UID
 from gcd.core.model.objects import Meta, Object
 from gcd.core.model.refs import Ref
 from gcd.inspect.doctor.reader import Reader
-from gcd.inspect.link_labels import (
-    Changes,
-    conditional_patch,
-    link_changes,
-    link_values,
-    other_link,
-)
+from gcd.inspect.link_labels import Changes, conditional_patch
 from gcd.ports.cluster import ClusterError
+from gcd.repair.link_rules import LinkedElsewhereError, changes_for
 
 _ATTEMPTS = 3
 
@@ -43,12 +37,10 @@ async def write_link(
         meta = found.metadata
         if meta.uid != (first_uid := first_uid or meta.uid):
             raise ClusterError(f"{subject} was replaced meanwhile, and was not linked")
-        if not overwrite and (linked := other_link(meta, owner, owner_meta.uid)):
-            raise ClusterError(
-                f"{subject} is already linked to {linked}; --overwrite replaces that"
-            )
-        pinned = pin or (not overwrite and link_values(meta, OWNER_UID))
-        changes = link_changes(meta, owner, owner_meta.uid if pinned else "")
+        try:
+            changes = changes_for(meta, owner, owner_meta.uid, pin=pin, overwrite=overwrite)
+        except LinkedElsewhereError as error:
+            raise ClusterError(f"{subject} {error}; --overwrite replaces that") from None
         if changes and not dry_run:
             patch = conditional_patch(meta, changes)
             try:

@@ -19,7 +19,7 @@ def test_link_and_relink(api, namespace, new_namespace, gcd):
     first = api.create(bodies.secret(long, elsewhere))
     api.create(bodies.secret("short", namespace))
     dependent = api.create(bodies.config_map("cache", namespace))
-    command = ("link", "cm/cache", "-n", namespace, "--owner")
+    command = ("link", "cm", "cache", "-n", namespace, "--owner")
     to_first = (*command, f"secret/{long}", "--owner-namespace", elsewhere, "--uid")
 
     shown = gcd.run(*to_first, "--dry-run")

@@ -22,8 +22,11 @@ _TIMEOUT = 30.0
 
 def link(
     shell: Shell,
-    dependent: Annotated[
-        str, typer.Argument(help="The object to label: KIND/NAME or KIND/NAMESPACE/NAME.")
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="KIND/NAME", help="The object to label. Or KIND NAME, or KIND/NAMESPACE/NAME."
+        ),
     ],
     owner: Annotated[str, typer.Option(help="The object that it should follow, in the same form.")],
     namespace: Namespace = None,
@@ -39,10 +42,11 @@ def link(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the change.")] = False,
 ) -> None:
     """Link an object to its owner with gcd's labels."""
-    from gcd.inspect.doctor.migration import ROLLED_OUT_KINDS
     from gcd.inspect.doctor.reader import Reader
     from gcd.repair.link import read_object, write_link
+    from gcd.repair.link_rules import cautions
 
+    dependent = _one_name(words)
     given, owners_given = checked_namespace(namespace), checked_namespace(owner_namespace)
     coverage = Coverage(shell.config)
 
@@ -56,10 +60,8 @@ def link(
             if named[1] == subject:
                 raise CommandError(f"{subject} can't be its own owner", BAD_USAGE)
             found = await read_object(reader, *named)
-            if found.metadata.deletion_timestamp:
-                warn(f"{named[1]} is being deleted, so {subject} is about to be an orphan")
-            if named[0].id in ROLLED_OUT_KINDS:
-                warn(f"a rollout replaces {named[1]}, and gcd will then collect {subject}")
+            for caution in cautions(str(subject), named[1], found.metadata):
+                warn(caution)
             before, changes = await write_link(
                 reader, kind, subject, named[1], found.metadata, uid, overwrite, dry_run
             )
@@ -73,6 +75,14 @@ def link(
             coverage.warn_of_gaps(catalog, [(kind, linked)])
 
     run_async(run())
+
+
+def _one_name(words: list[str]) -> str:
+    if len(words) > 2 or (len(words) == 2 and "/" in words[0] + words[1]):
+        raise CommandError(
+            "give one object, as KIND/NAME or as KIND NAME, and --owner KIND/NAME", BAD_USAGE
+        )
+    return "/".join(words)
 
 
 def _parse_owner(text: str, catalog: Catalog, flag: str, default: str) -> tuple[Kind, Ref]:

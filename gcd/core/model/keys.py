@@ -11,6 +11,7 @@ OWNER_KIND = "gcd/owner-kind"
 OWNER_NAME = "gcd/owner-name"
 OWNER_NAMESPACE = "gcd/owner-namespace"
 OWNER_UID = "gcd/owner-uid"
+SEE_ANNOTATION = "see-annotation"  # in place of a kind that is too long for its label
 KEEP = "gcd/keep"
 UNTIL_OWNER = "until-owner"
 KEEP_UNTIL = "gcd/keep-until"

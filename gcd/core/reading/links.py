@@ -21,7 +21,6 @@ from gcd.policy.pattern import PatternTooSlowError, first_group
 from gcd.policy.schema import Policy
 from gcd.policy.selector import Requirement, Selector, is_label_value
 
-SEE_ANNOTATION = "see-annotation"
 LONGEST_VALUE = 1024
 MOST_OWNERS = 256
 
@@ -243,7 +242,7 @@ def value_of(value: Value | None, subject: Subject) -> str | None:
 
 def _label_or_annotation(key: str, subject: Subject) -> str | None:
     label, annotation = subject.labels.get(key), subject.annotations.get(key)
-    if label is None or (label == SEE_ANNOTATION and key == keys.OWNER_KIND):
+    if label is None or (label == keys.SEE_ANNOTATION and key == keys.OWNER_KIND):
         return annotation
     if annotation is not None and annotation != label:
         raise LinkError(f"the label and the annotation {key} disagree")

@@ -1,0 +1,4 @@
+apiVersion: operator.example.com/v1
+kind: Workspace
+metadata:
+  name: demo
