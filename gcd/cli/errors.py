@@ -8,6 +8,7 @@ FINDINGS = 3
 class CommandError(Exception):
     """Ends a command with one line on standard error."""
 
-    def __init__(self, message: str, status: int = FAILED) -> None:
+    def __init__(self, message: str, status: int = FAILED, *, command: str = "") -> None:
         super().__init__(message)
+        self.command = command  # to run next; it gets a line of its own, which is never cut
         self.status = status

@@ -86,6 +86,8 @@ def _refuse_leading_flag() -> None:
 def _fail(error: Exception, status: int) -> NoReturn:
     for line in str(error).splitlines():
         print(f"gcd: {printable(line)}", file=sys.stderr)
+    if isinstance(error, CommandError) and error.command:
+        print(f"  {error.command}", file=sys.stderr)
     sys.exit(status)
 
 

@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Literal, TypeVar
 
 import msgspec
 
+from gcd.core.model import kinds
 from gcd.core.model.objects import dig, parse_time
 from gcd.core.model.refs import Ref
 from gcd.journal.log import Log
@@ -25,7 +27,7 @@ Named = TypeVar("Named", Ref, StoredOwner)
 class Query(msgspec.Struct, forbid_unknown_fields=True):
     """For a restore, a name without a namespace is cluster-scoped or in `default_namespace`."""
 
-    purpose: Literal["history", "object", "cascade"]
+    purpose: Literal["history", "object", "cascade", "policy"]
     search: Search
     default_namespace: str = ""
     version: Literal[1] = 1
@@ -45,6 +47,8 @@ async def answer(journal: Log, query: Query) -> Answer:
             if record.body and is_secret(record.subject.kind, record.body):
                 record.body = without_data(record.body)
         return Answer(records)
+    if query.purpose == "policy":
+        return Answer(await _with_bodies(journal, await _done_by_policy(journal, query.search)))
 
     found = await journal.search(query.search)
     deletions = [record for record in found if may_have_deleted(record) or is_reclaim(record)]
@@ -64,6 +68,32 @@ async def answer(journal: Log, query: Query) -> Answer:
     records = await _with_descendants(journal, _newest_of_each(cascade), period)
     earlier = {record.subject for record in owned} - {record.subject for record in records}
     return Answer(records, len(earlier))
+
+
+async def _done_by_policy(journal: Log, search: Search) -> list[Record]:
+    """Each object's newest deletion in the period, with what went along with it."""
+    found = await journal.search(Search(search.since, search.until))
+    deletions = [r for r in found if (may_have_deleted(r) or is_reclaim(r)) and not r.went_with]
+    policies = sorted({record.policy for record in deletions})
+    if policies and search.policy not in policies:
+        raise JournalError(
+            f"the journal has no deletion by the policy {search.policy} in that time, "
+            f"but has some by {', '.join(policies[:10])}"
+        )
+    home = Ref(kinds.NAMESPACE, "", search.namespace)
+    newest = _newest_of_each(
+        record
+        for record in deletions
+        if record.policy == search.policy
+        if search.namespace in ("", record.subject.namespace) or record.subject == home
+    )
+    taken = await _second_hand(journal, newest, search)
+    return newest_of_all(newest, _gone_with(newest, taken))
+
+
+def newest_of_all(*lists: list[Record]) -> list[Record]:
+    """One record for each object that any of these lists has."""
+    return _newest_of_each(sorted(chain(*lists), key=lambda record: record.time, reverse=True))
 
 
 def _the_one_meant(candidates: set[Named], query: Query) -> Named | None:

@@ -24,6 +24,7 @@ def find(store: Store, search: Search, ids: frozenset[str] | None = None) -> lis
     until = math.inf if search.until is None else search.until
     matches = _matcher(search)
     found: list[Record] = []
+    unsettled: list[Record] = []  # with another result than asked for, unless an outcome follows
     outcomes: dict[str, Outcome] = {}
     with closing(store.scan(since, until)) as commits:
         for commit in commits:
@@ -44,18 +45,26 @@ def find(store: Store, search: Search, ids: frozenset[str] | None = None) -> lis
                     lines = commit.read_bodies().split(b"\n")
                     for line, record in hits:
                         record.body = _decode_body(lines[line])
-            found += (record for _, record in reversed(hits))
             for outcome in reversed(index.outcomes):
                 outcomes.setdefault(outcome.id, outcome)
             # An outcome is scanned before its record, so it can go once that has passed.
-            for _, record in hits:
+            for _, record in reversed(hits):
                 _settle(record, outcomes)
+                if has_result(record, search):
+                    found.append(record)
+                elif record.result == "pending":
+                    unsettled.append(record)
             for record in index.records:
                 outcomes.pop(record.id, None)
-    for record in found:
+    for record in (*found, *unsettled):
         _settle(record, outcomes)
+    found = [record for record in (*found, *unsettled) if has_result(record, search)]
     _keep_newest(found, search.limit)
     return found
+
+
+def has_result(record: Record, search: Search) -> bool:
+    return not search.results or record.result in search.results
 
 
 def _settle(record: Record, outcomes: dict[str, Outcome]) -> None:

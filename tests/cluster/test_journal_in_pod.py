@@ -6,6 +6,7 @@ import pytest
 
 from gcd.sandbox import bodies
 from gcd.sandbox.control_plane import ControlPlane
+from tests.support.doctor import in_process, paste
 from tests.support.kubelet import Kubelet
 from tests.support.records import record_of, write_journal
 
@@ -115,3 +116,36 @@ def test_trouble_in_the_pod_is_named(gcd, kubelet, config, namespace):
     assert "can't read the config" in error("--gcd-pod", "bad")
     kubelet.cut_after = 100
     assert "lost the connection to the Pod" in error("--gcd-pod", "good")
+
+
+def install(api, kubelet, namespace, name, config):
+    """What the chart leaves in the cluster. The journal that its ConfigMap names is a decoy."""
+    labels = {"app.kubernetes.io/name": "gcd", "app.kubernetes.io/instance": f"release-{name}"}
+    decoy = {"config.yaml": f"journal: {{path: {config.with_name('journal.db')}}}"}
+    chart = api.create(bodies.config_map(f"{name}-config", namespace, labels=labels, data=decoy))
+    return chart, kubelet.run_pod(name, namespace, config, labels=labels)
+
+
+def test_with_no_config_the_installed_gcds_journal_is_found(
+    api, gcd, kubelet, config, namespace, monkeypatch, capsys
+):
+    trial = gcd.folder / "state" / "gcd" / "journal.db"
+    write_journal(trial, [record_of(bodies.config_map("trial", "default"))])
+    monkeypatch.setenv("XDG_STATE_HOME", str(gcd.folder / "state"))
+    in_process(gcd, monkeypatch, capsys)
+    assert [item["name"] for item in gcd.json("history")["items"]] == ["trial"]
+
+    chart, pod = install(api, kubelet, namespace, "one", config)
+    assert len(gcd.json("history", "--result=done")["items"]) == 3
+    done = gcd.run("restore", "--policy=tenants", "--since=1h", "--dry-run")
+    assert done.returncode == 1 and len(kubelet.calls) == 1
+    trusted = paste(done.stderr.splitlines()[-1], gcd.folder)
+    assert trusted.returncode == 0 and "ClusterRole/powerful" in trusted.stdout
+
+    second, _ = install(api, kubelet, namespace, "two", config)
+    assert f"Pod {namespace}/two" in gcd.run("history", "--gcd-name=two").stderr
+    api.delete(second)
+    api.patch_status(pod, {"phase": "Failed"})
+    done = gcd.run("history")
+    assert (done.returncode, done.stdout) == (1, "") and "give --journal FILE" in done.stderr
+    api.delete(chart)

@@ -17,6 +17,7 @@ from gcd.cli.commands.restore import restore as restore_in_process
 from gcd.cli.errors import CommandError
 from gcd.cli.options import Format
 from gcd.core.model.objects import format_time, parse_time
+from gcd.inspect.shell import Shell
 from gcd.sandbox import bodies
 from gcd.sandbox.processes import Child
 from gcd.sandbox.storage import is_bound, provision, state_of
@@ -259,9 +260,10 @@ def undo(gcd, proxy, namespace, capsys):
     """`restore` through the proxy. It gives each object's result and message as one line."""
 
     def run(target, **flags):
-        flags |= {"journal": str(gcd.journal), "kubeconfig": str(proxy.kubeconfig)}
+        shell = Shell(str(proxy.kubeconfig))
+        flags |= {"journal": str(gcd.journal)}
         with suppress(CommandError):
-            restore_in_process(target, namespace=namespace, output=Format.JSON, **flags)
+            restore_in_process(shell, [target], namespace=namespace, output=Format.JSON, **flags)
         items = json.loads(capsys.readouterr().out)["items"]
         return {item["name"]: f"{item['result']}: {item['message']}" for item in items}
 

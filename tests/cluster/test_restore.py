@@ -8,6 +8,7 @@ import pytest
 
 from gcd.cli.commands.restore import restore as restore_in_process
 from gcd.core.model.refs import Ref, Selection
+from gcd.inspect.shell import Shell
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.records import record_of, ref_of, write_journal
@@ -169,11 +170,11 @@ def test_an_object_is_kept_unless_its_owner_is_known_to_be_back(
         ("missing", Ref("Secret", namespace, "missing"), {}, earlier, KEEP),
         ("unknown", Ref("Unserved.example.com", "", "x"), {}, earlier, KEEP),
     ]
-    flags = {"journal": str(gcd.journal), "kubeconfig": str(plane.kubeconfig)}
+    shell, flags = Shell(str(plane.kubeconfig)), {"journal": str(gcd.journal)}
     for name, ref, labels, when, annotations in cases:
         cache = api.create(bodies.config_map(name, namespace, labels=labels))
         collect(cache, owner=ref, time=when)
-        restore_in_process(f"cm/{name}", namespace=namespace, **flags)
+        restore_in_process(shell, [f"cm/{name}"], namespace=namespace, **flags)
         assert api.get(cache)["metadata"].get("annotations") == annotations, name
 
 

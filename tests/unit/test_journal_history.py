@@ -9,10 +9,12 @@ from ruamel.yaml import YAML
 
 from gcd.cli.commands.history import history
 from gcd.cli.errors import CommandError
+from gcd.cli.journals import journal_source
 from gcd.cli.journals.journal_flags import parse_name
 from gcd.cli.options import Format
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref, Selection
+from gcd.inspect.shell import Shell
 from gcd.ports.journal import StoredOwner
 from gcd.sandbox import bodies
 from tests.support.records import RELEASED_JOURNAL, record_of, write_journal
@@ -49,15 +51,17 @@ def folder(tmp_path_factory):
         ({"owner": str(RELEASE)}, ["role\x1b[2J"]),
         ({"owner": "tenant/acme", "namespace": "b", "limit": 2}, ["sealed", "lost"]),
         ({"name": "busy", "limit": 0}, ["busy"]),
+        ({"result": ["Conflict"], "limit": 1}, ["busy"]),
+        ({"result": ["refused,done"], "until": "1h"}, ["old"]),
     ],
 )
 def test_filters(folder, capsys, filters, names):
-    history(journal=str(folder / "journal.db"), output=Format.JSON, **filters)
+    history(Shell(), journal=str(folder / "journal.db"), output=Format.JSON, **filters)
     assert [item["name"] for item in json.loads(capsys.readouterr().out)["items"]] == names
 
 
 def test_no_secrets_data_is_printed_even_with_the_key(folder, capsys):
-    history(config=folder / "gcd.yaml", output=Format.YAML, objects=True)
+    history(Shell(config=folder / "gcd.yaml"), output=Format.YAML, objects=True)
     printed = capsys.readouterr().out
     assert PASSWORD not in printed and "gcd/sealed" not in printed
     items = YAML(typ="safe").load(printed)["items"]
@@ -81,7 +85,7 @@ def test_the_table_says_what_cannot_be_restored(folder, offline_gcd):
 
 def test_a_fault_elsewhere_in_the_config_does_not_hide_the_journal(folder, capsys):
     (folder / "bad.yaml").write_text("journal: {path: journal.db}\nmode: enforc\n")
-    history(config=folder / "bad.yaml", name="old")
+    history(Shell(config=folder / "bad.yaml"), name="old")
     printed = capsys.readouterr()
     assert "ConfigMap/a/old" in printed.out and "has faults" in printed.err
 
@@ -92,6 +96,7 @@ def test_a_fault_elsewhere_in_the_config_does_not_hide_the_journal(folder, capsy
         ({"since": "yesterday"}, 2, "--since: 'yesterday' is not a duration"),
         ({"since": "1h", "until": "2h"}, 2, "is later than"),
         ({"owner": "acme"}, 2, "is not KIND/NAME"),
+        ({"result": ["denied"]}, 2, "'denied' is not one of .*refused"),
         ({"objects": True}, 2, "needs -o"),
         ({"journal": "a.db", "in_cluster": True}, 2, "drop --journal"),
         ({}, 1, "(?s)there is no journal at .*kubeconfig"),
@@ -99,7 +104,7 @@ def test_a_fault_elsewhere_in_the_config_does_not_hide_the_journal(folder, capsy
 )
 def test_bad_usage_names_its_cause(flags, status, cause):
     with pytest.raises(CommandError, match=cause) as raised:
-        history(**flags)
+        history(Shell(), **flags)
     assert raised.value.status == status
 
 
@@ -111,19 +116,19 @@ def test_a_selected_owner_in_a_namespace_is_read_as_it_is_printed():
 def test_what_went_at_second_hand_is_shown_with_what_took_it(tmp_path, capsys):
     inside = record_of(bodies.config_map("inside", "shop"), went_with="u", reason="second-hand")
     write_journal(tmp_path / "j.db", [inside, record_of(bodies.namespace("shop"), uid="u")])
-    history(journal=str(tmp_path / "j.db"))
+    history(Shell(), journal=str(tmp_path / "j.db"))
     _, parent, child = map(str.split, capsys.readouterr().out.splitlines())
     assert parent[-1] == "yes" and child[2] == "ConfigMap/shop/inside" and "Namespace/shop" in child
-    history(journal=str(tmp_path / "j.db"), went_with="u", output=Format.JSON)
+    history(Shell(), journal=str(tmp_path / "j.db"), went_with="u", output=Format.JSON)
     (item,) = json.loads(capsys.readouterr().out)["items"]
     assert (item["name"], item["wentWith"]) == ("inside", "u")
 
 
 def test_a_namespace_from_the_last_release_is_said_to_come_back_empty(tmp_path, capsys):
     path = str(shutil.copy(RELEASED_JOURNAL / "journal.db", tmp_path))
-    history(journal=path, kind="ns")
+    history(Shell(), journal=path, kind="ns")
     assert capsys.readouterr().out.split()[-1] == "without-contents"
-    history(journal=path, kind="ns", output=Format.JSON)
+    history(Shell(), journal=path, kind="ns", output=Format.JSON)
     assert "contents were not kept" in json.loads(capsys.readouterr().out)["items"][0]["detail"]
 
 
@@ -134,8 +139,30 @@ def test_the_table_shows_what_had_no_owner(tmp_path, capsys):
         record_of(bodies.pv("disk"), owner=None, **reclaim),
     ]
     write_journal(tmp_path / "journal.db", records)
-    history(journal=str(tmp_path / "journal.db"))
+    history(Shell(), journal=str(tmp_path / "journal.db"))
     assert [" ".join(row.split()[1:]) for row in capsys.readouterr().out.splitlines()[1:]] == [
         "reclaim-volume PersistentVolume/disk - tenants data-expired done no",
         "delete PersistentVolumeClaim/a/data - tenants unused done yes",
     ]
+
+
+def test_the_last_releases_journal_is_filtered_by_result(tmp_path, capsys):
+    path = str(shutil.copy(RELEASED_JOURNAL / "journal.db", tmp_path))
+    stored = json.loads((RELEASED_JOURNAL / "records.json").read_text())
+    for result in {record["result"] for record in stored}:
+        history(Shell(), journal=path, result=[result], output=Format.JSON)
+        found = {item["id"] for item in json.loads(capsys.readouterr().out)["items"]}
+        assert found == {record["id"] for record in stored if record["result"] == result}
+
+
+@pytest.mark.parametrize("config", ["journal: {path: state/journal.db}", "version: 1"])
+def test_on_a_systemd_host_the_services_journal_is_found(tmp_path, capsys, monkeypatch, config):
+    (tmp_path / "config.yaml").write_text(config)
+    journal = tmp_path / "state" / "journal.db"
+    write_journal(journal, [record_of(bodies.config_map("cache", "a"))])
+    monkeypatch.setattr(journal_source, "SYSTEM_CONFIG", tmp_path / "config.yaml")
+    if "path" not in config:
+        monkeypatch.setattr(journal_source, "SYSTEM_JOURNAL", journal)
+    history(Shell())
+    printed = capsys.readouterr()
+    assert "ConfigMap/a/cache" in printed.out and str(journal) in printed.err

@@ -108,3 +108,26 @@ async def test_an_object_takes_what_went_with_it_in_the_try_that_deleted_it(ask)
     assert await ask([], "object", name="child") == ({"child": 10}, 0)
     found, _ = await ask([], "cascade", owner_kind="Tenant", owner_name="acme", since=START + 11)
     assert found == family | {"dependent": 13}
+
+
+async def test_a_policys_period_has_each_objects_newest_deletion_and_what_went_along(ask):
+    shop = {"namespace": None, "kind": ("v1", "Namespace"), "uid": "shop"}
+    records = [
+        deleted("before", 5),
+        deleted("inside", 9, namespace="shop", went_with="shop"),  # recorded just before the period
+        deleted("shop", 10, **shop),
+        deleted("twice", 11),
+        deleted("twice", 12),
+        deleted("twice", 13, result="refused"),
+        deleted("doubt", 14, result="unknown"),
+        deleted("denied", 15, result="refused"),
+        deleted("others", 16, policy="other"),
+        deleted("early-child", 19, went_with="after"),
+        deleted("after", 21, uid="after"),
+    ]
+    period = {"policy": "tenants", "since": START + 10, "until": START + 20}
+    whole = {"shop": 10, "inside": 9}
+    assert await ask(records, "policy", **period) == (whole | {"twice": 12, "doubt": 14}, 0)
+    assert await ask([], "policy", namespace="shop", **period) == (whole, 0)
+    with pytest.raises(JournalError, match=r"policy tenant in that time.*by other, tenants"):
+        await ask([], "policy", **period | {"policy": "tenant"})

@@ -6,11 +6,14 @@ import random
 
 import pytest
 
+from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.repair.restore.clashes import exclusives
 from gcd.repair.restore.drafts import Surroundings, draft, same_content
 from gcd.repair.restore.order import Deleted, restore_order
+from gcd.repair.restore.records import in_order
 from gcd.sandbox import bodies
+from tests.support.records import record_of
 
 OWNER_BACK = Surroundings(owner_present=True)
 
@@ -201,3 +204,24 @@ def test_claims_come_before_whatever_could_make_them_anew():
         Deleted(bodies.pv("disk"), 1, 0),
     ]
     assert restore_order(objects) == [0, 3, 5, 4, 2, 1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_what_is_used_comes_before_its_user_but_never_before_its_own_owner(seed):
+    rng = random.Random(seed)
+    web = bodies.deployment("web", "ns")
+    web["metadata"]["uid"] = "web"
+    web["spec"]["template"]["spec"]["volumes"] = [
+        {"name": name, "configMap": {"name": name}} for name in ("free", "owned")
+    ]
+    owned = bodies.config_map("owned", "ns", owners=[reference("web")])
+    wanted = [bodies.config_map("free", "ns"), web, owned]
+    shuffled = rng.sample(wanted, 3)
+    order = restore_order([Deleted(body, rng.randint(1, 6), rng.random()) for body in shuffled])
+    assert [shuffled[n] for n in order] == wanted
+
+
+def test_a_volume_that_followed_its_disk_is_left_to_the_disk():
+    disk = record_of(bodies.pv("vol-1"), subject=Ref("Disk", "", "vol-1"), operation="delete-disk")
+    volume = record_of(bodies.pv("pv"), reason=Reason.DISK_DELETED, owner=disk.subject)
+    assert in_order([volume, disk]) == [disk] and in_order([volume]) == [volume]

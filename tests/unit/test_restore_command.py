@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from gcd.cli.journals.journal_flags import parse_name, parse_period
+from gcd.cli.journals.journal_flags import parse_names, parse_period
 from gcd.core.model.refs import Ref
 from gcd.daemon.status.undo import restore_command
 from gcd.inspect.shell import Shell
@@ -25,13 +25,14 @@ def record(subject=PLAIN, **fields):
         PLAIN,
         Ref("Service.serving.knative.dev", "shop", "web"),
         Ref("ClusterRole.rbac.authorization.k8s.io", "", "a b;$(c)'"),
+        Ref("ClusterRole.rbac.authorization.k8s.io", "", "a[b]"),
     ],
 )
 def test_the_command_names_the_object_and_ends_just_after_its_deletion(subject):
     command = restore_command(Shell(context="prod", gcd_namespace="ops"), record(subject))
     gcd, verb, name, until, *flags = shlex.split(command)
     assert (gcd, verb, flags) == ("gcd", "restore", ["--gcd-namespace=ops", "--context=prod"])
-    assert parse_name(name) == subject
+    assert parse_names([name]) == [subject]
     assert parse_period(None, until.removeprefix("--until=")) == (None, 1_800_000_001)
 
 

@@ -12,12 +12,20 @@ from gcd.cli.session import run_async
 
 def answer(query: str, config: ConfigPath = None) -> None:
     """Answer one query of the journal, in JSON. For a restore, that holds Secrets' data."""
-    from gcd.cli.journals.journal_source import ask_here, read_config
-    from gcd.journal.queries import Query
+    from gcd.cli.journals.journal_config import read_config
+    from gcd.journal import queries
+    from gcd.journal.store import open_journal
 
     try:
-        asked = msgspec.json.decode(query, type=Query)
+        asked = msgspec.json.decode(query, type=queries.Query)
     except (msgspec.MsgspecError, ValueError) as error:
         raise CommandError(f"gcd {__version__} can't read the query: {error}", BAD_USAGE) from None
-    found = run_async(ask_here(read_config(config).journal, asked))
-    sys.stdout.buffer.write(msgspec.json.encode(found))
+
+    async def ask() -> queries.Answer:
+        journal = await open_journal(read_config(config).journal, read_only=True)
+        try:
+            return await queries.answer(journal, asked)
+        finally:
+            await journal.close()
+
+    sys.stdout.buffer.write(msgspec.json.encode(run_async(ask())))

@@ -1,13 +1,14 @@
 """`gcd history`: what gcd deleted, when and why."""
 
 import sys
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import Format, Namespace, Output
+from gcd.cli.options import AllNamespaces, Format, Namespace, Output
 from gcd.cli.render.output import print_document, warn
 from gcd.cli.session import run_async
 from gcd.core.model.objects import format_time
@@ -17,8 +18,13 @@ from gcd.inspect.shell import Shell
 from gcd.journal.items import record_item
 from gcd.journal.results import is_reclaim, is_restorable, lacks_contents
 from gcd.ports.journal import Record, Search
+from gcd.ports.writes import Result
+
+if TYPE_CHECKING:
+    from gcd.cli.journals.journal_source import Source
 
 TABLE_LIMIT = 200
+RESULTS = get_args(Result)
 
 
 def history(
@@ -31,7 +37,16 @@ def history(
     ] = None,
     kind: Annotated[str, typer.Option(help="Only objects of this kind.")] = "",
     namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     name: Annotated[str, typer.Option(help="Only objects of this name.")] = "",
+    result: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--result",
+            metavar="RESULT",
+            help=f"Only these results, with commas between: {', '.join(RESULTS)}.",
+        ),
+    ] = None,
     went_with: Annotated[
         str,
         typer.Option(metavar="UID", help="Only what Kubernetes deleted along with this object."),
@@ -54,8 +69,7 @@ def history(
     gcd_pod: flags.GcdPod = None,
 ) -> None:
     """Show what gcd deleted, newest first."""
-    from gcd.cli.journals.journal_source import Source, ask
-    from gcd.journal.queries import Query
+    from gcd.cli.journals.journal_source import Source
 
     if objects and output is Format.TABLE:
         raise CommandError("--objects needs -o json or -o yaml", BAD_USAGE)
@@ -68,7 +82,7 @@ def history(
         until=end,
         policy=policy,
         kind=flags.parse_kind(kind),
-        namespace=namespace or "",
+        namespace="" if all_namespaces else namespace or "",
         name=name,
         owner_kind=parent.kind,
         owner_namespace=parent.namespace,
@@ -76,11 +90,10 @@ def history(
         limit=limit + 1 if limit else None,  # one more tells whether there are more
         bodies=objects,
         went_with=went_with,
+        results=_parse_results(result or []),
     )
     source = Source(shell, journal, None, in_cluster, gcd_pod)
-    records = run_async(ask(source, Query("history", search))).records
-    # The Pod of an earlier release doesn't know this filter.
-    records = [record for record in records if went_with in ("", record.went_with)]
+    records = run_async(_search(source, search))
     shown = records[: limit or None]
     if output is Format.TABLE:
         _print_table(shown)
@@ -89,6 +102,29 @@ def history(
         print_document({"items": items}, output)
     if len(records) > len(shown):
         print(f"these are the newest {limit}; --limit 0 shows all", file=sys.stderr)
+
+
+def _parse_results(given: list[str]) -> tuple[str, ...]:
+    results = tuple(word.strip().lower() for each in given for word in each.split(","))
+    if odd := [word for word in results if word not in RESULTS]:
+        raise CommandError(f"--result {odd[0]!r} is not one of {', '.join(RESULTS)}", BAD_USAGE)
+    return results
+
+
+async def _search(source: "Source", search: Search) -> list[Record]:
+    from gcd.cli.journals.journal_source import opened
+    from gcd.journal.queries import Query
+    from gcd.journal.search import has_result
+
+    def is_wanted(record: Record) -> bool:
+        return search.went_with in ("", record.went_with) and has_result(record, search)
+
+    async with opened(source, restoring=False) as ask:
+        records = (await ask(Query("history", search))).records
+        # The Pod of an earlier release doesn't know these two filters, and counts without them.
+        if search.limit and not all(map(is_wanted, records)):
+            records = (await ask(Query("history", replace(search, limit=None)))).records
+    return list(filter(is_wanted, records))
 
 
 def _restorable(record: Record) -> str:

@@ -1,36 +1,44 @@
 """`gcd restore`: make deleted objects again, from the journal."""
 
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import Format, Namespace, Output
-from gcd.cli.render.output import print_document, warn
+from gcd.cli.options import AllNamespaces, Format, Namespace, Output
 from gcd.cli.session import run_async
-from gcd.core.model.objects import format_time
-from gcd.core.model.text import plural, printable
 from gcd.inspect.shell import Shell
-from gcd.ports.journal import Search
+from gcd.ports.cluster import ClusterError
 
 if TYPE_CHECKING:
     from gcd.cli.journals.journal_source import Source
+    from gcd.cli.journals.restore_request import Request
 
 
 def restore(
     shell: Shell,
-    target: Annotated[
-        str | None, typer.Argument(metavar="[KIND/NAME]", help="One object to bring back.")
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KIND/NAME]...", help="Objects to bring back. Or KIND NAME..."),
     ] = None,
     owner: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             metavar="KIND/NAME",
             help="Bring back this owner's latest cascade or, with --since, all of them since then.",
         ),
     ] = None,
+    policy: Annotated[
+        str, typer.Option(help="With --since, bring back all that this policy deleted.")
+    ] = "",
     namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     since: flags.Since = None,
     until: flags.Until = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")] = False,
@@ -50,66 +58,57 @@ def restore(
 ) -> None:
     """Bring back what gcd deleted. It never overwrites a live object."""
     from gcd.cli.journals.journal_source import Source
+    from gcd.cli.journals.restore_request import parse_request
 
-    if (target is None) == (owner is None):
-        raise CommandError("give either KIND/NAME or --owner KIND/NAME", BAD_USAGE)
-    asked = target or owner or ""
-    ref = flags.parse_name(asked)
-    start, end = flags.parse_period(since, until)
-    if owner:
-        search = Search(
-            start, end, owner_kind=ref.kind, owner_namespace=ref.namespace, owner_name=ref.name
-        )
-    else:
-        search = Search(start, end, kind=ref.kind, namespace=ref.namespace, name=ref.name)
+    if all_namespaces and namespace:
+        raise CommandError("give either -n or -A", BAD_USAGE)
+    switches = ["--dry-run"] * dry_run + ["--empty-claims"] * empty_claims
+    request = parse_request(
+        names or [], owner or [], policy, namespace or "", since, until, switches
+    )
     source = Source(shell, journal, key_file, in_cluster, gcd_pod)
-    items = run_async(_restore(source, search, namespace, dry_run, empty_claims, output))
-    if not items:
-        what = f"a dependent of {asked}" if owner else asked
-        raise CommandError(f"the journal has no deletion of {what}; see `gcd history`")
-    if output is not Format.TABLE:
-        print_document({"items": items}, output)
-    if failed := sum(item["result"] == "failed" for item in items):
-        raise CommandError(f"{failed:,} of {plural(len(items), 'object')} could not be restored")
+    run_async(_restore(source, request, dry_run, empty_claims, output))
 
 
 async def _restore(
-    source: "Source",
-    search: Search,
-    namespace: str | None,
-    dry_run: bool,
-    empty_claims: bool,
-    output: Format,
-) -> list[dict[str, Any]]:
-    from gcd.cli.journals.journal_source import ask, read_config
-    from gcd.journal.queries import Query
-    from gcd.repair.restore.records import restore_all
+    source: "Source", request: "Request", dry_run: bool, empty_claims: bool, output: Format
+) -> None:
+    from gcd.cli.journals.restore_request import find_records
+    from gcd.cli.render.restores import RestoreReport
+    from gcd.repair.restore.records import in_order, restore_all
+    from gcd.repair.restore.restoration import Restoration
 
-    items = []
+    command = partial(source.command, "restore")
     async with source.shell.connect() as cluster:
-        near = namespace or cluster.namespace
-        found = await ask(source, Query("cascade" if search.owner_name else "object", search, near))
-        if found.left_out:
-            earlier = plural(found.left_out, "more object")
-            warn(f"{earlier} went in earlier cascades of this owner; --since includes them")
-        now = (await cluster.clock())()
-        clouds = [x.volumes for x in read_config(source.shell.config).policies if x.volumes]
-        restoring = restore_all(
-            cluster, found.records, now, dry_run=dry_run, empty_claims=empty_claims, clouds=clouds
-        )
-        async for record, done in restoring:
-            if output is Format.TABLE:
-                line = f"{done.result:<13}  {record.subject}"
-                print(printable(f"{line}: {done.message}" if done.message else line), flush=True)
-            items.append(
-                {
-                    "apiVersion": record.api_version,
-                    "kind": record.subject.kind.partition(".")[0],
-                    "namespace": record.subject.namespace,
-                    "name": record.subject.name,
-                    "deleted": format_time(record.time),
-                    "result": done.result,
-                    "message": done.message,
-                }
-            )
-    return items
+        records = in_order(await find_records(source, request, cluster.namespace))
+        catalog, now = await cluster.discover(), (await cluster.clock())()
+        clouds = [each.volumes for each in source.config.policies if each.volumes]
+        run = Restoration(cluster, catalog, now, dry_run, empty_claims, command, clouds)
+        report = RestoreReport(records, output, command(*request.words))
+
+        async def work() -> None:
+            report.begin(dry_run)
+            async for record, done in restore_all(run, records):
+                report.add(record, done)
+
+        report.end(await _until_stopped(work()))
+
+
+async def _until_stopped(work: Coroutine[Any, Any, None]) -> str:
+    """Return what cut the work short, if anything did: a signal, or the loss of the server."""
+    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+    stops = (signal.SIGINT, signal.SIGTERM)
+    with suppress(NotImplementedError):  # on Windows
+        for each in stops:
+            loop.add_signal_handler(each, task.cancel)
+    try:
+        await task
+    except asyncio.CancelledError:
+        return "it was interrupted"
+    except ClusterError as error:
+        return str(error)
+    finally:
+        with suppress(NotImplementedError):
+            for each in stops:
+                loop.remove_signal_handler(each)
+    return ""

@@ -160,7 +160,8 @@ def _check(flag: str, *values: str | None) -> None:
 
 
 def _journal_settings(config: Path | None, journal: str | None) -> "Journal":
-    from gcd.cli.journals.journal_source import Source, overridden, read_config
+    from gcd.cli.journals.journal_config import read_config
+    from gcd.cli.journals.journal_source import Source, overridden
     from gcd.policy.duration import LONGEST
 
     settings = overridden(read_config(config).journal, Source(Shell(), journal))

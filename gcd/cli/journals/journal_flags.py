@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -53,7 +54,7 @@ InCluster = Annotated[
     bool,
     typer.Option(
         "--in-cluster",
-        help="Ask gcd's Pod, through pods/exec. The default where no journal is found here.",
+        help="Ask gcd's Pod, through pods/exec. The default with no config.",
         rich_help_panel=_WHERE,
     ),
 ]
@@ -77,11 +78,24 @@ def parse_kind(spelling: str) -> str:
 
 
 def parse_name(text: str) -> Ref:
-    """Read a name as `history` prints it. A selector takes the place of the name."""
+    """Read an owner as `history` prints it. A selector takes the place of the name."""
     if selected := _SELECTED.fullmatch(text):
         return Ref(parse_kind(selected[1]), selected[2] or "", selected[3])
+    return _parse_path(text)
+
+
+def parse_names(words: Sequence[str]) -> list[Ref]:
+    """Read `KIND/NAME...` or `KIND NAME...`, as kubectl does."""
+    if len(words) > 1 and "/" not in words[0]:
+        if any("/" in word for word in words):
+            raise CommandError("give KIND/NAME for each object, or one KIND and names", BAD_USAGE)
+        words = [f"{words[0]}/{name}" for name in words[1:]]
+    return list(dict.fromkeys(map(_parse_path, words)))
+
+
+def _parse_path(text: str) -> Ref:
     parts = text.split("/")
-    if len(parts) not in (2, 3) or not all(parts) or not text.isprintable():
+    if len(parts) not in (2, 3) or not all(parts):
         raise CommandError(f"{text!r} is not KIND/NAME or KIND/NAMESPACE/NAME", BAD_USAGE)
     return Ref(parse_kind(parts[0]), parts[1] if len(parts) == 3 else "", parts[-1])
 

@@ -1,12 +1,18 @@
 """Finding the journal that `history` or `restore` should read, and asking it."""
 
+import asyncio
 import os
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.installed import SYSTEM_CONFIG
+from gcd.cli.journals.journal_config import read_config
+from gcd.cli.journals.journal_pod import NoPodError, ask_pod, find_pod, named_pod
 from gcd.cli.render.output import warn
 from gcd.core.model.text import printable
 from gcd.inspect.shell import Shell
@@ -14,8 +20,14 @@ from gcd.journal.queries import Answer, Query, answer
 from gcd.journal.store import journal_path, open_journal
 from gcd.policy import schema
 from gcd.policy.errors import ConfigError
-from gcd.policy.loader import load_config
 from gcd.ports.cluster import ClusterError
+
+# Where the systemd units keep it, by their StateDirectory.
+SYSTEM_JOURNAL = Path("/var/lib/gcd/journal.db")
+# With a journal at hand, `history` waits this long for a cluster.
+POD_PATIENCE = 10.0
+
+Ask = Callable[[Query], Awaitable[Answer]]
 
 
 @dataclass(frozen=True)
@@ -28,70 +40,102 @@ class Source:
     in_cluster: bool = False
     gcd_pod: str | None = None
 
+    @cached_property
+    def config(self) -> schema.Config:
+        """That of -c, or else that of the systemd units, if they are installed here."""
+        if self.shell.config or not _has_system_config():
+            return read_config(self.shell.config)
+        return _system_config()
 
-async def ask(source: Source, query: Query) -> Answer:
-    remote = source.in_cluster or source.shell.gcd_namespace or source.gcd_pod
-    if remote and (source.journal or source.key_file):
+    def command(self, name: str, *words: str) -> str:
+        """A `history` or a `restore` that reads the same journal."""
+        own = {"journal": self.journal, "gcd-pod": self.gcd_pod}
+        own |= {"key-file": self.key_file} if name == "restore" else {}
+        flags = [f"--{flag}={value}" for flag, value in own.items() if value]
+        return self.shell.gcd(name, *words, *flags, *["--in-cluster"] * self.in_cluster)
+
+
+@asynccontextmanager
+async def opened(source: Source, *, restoring: bool) -> AsyncIterator[Ask]:
+    """Find the journal. Only a flag or a file on this machine may give a path or a bucket."""
+    shell = source.shell
+    only_pod = source.in_cluster or source.gcd_pod
+    only_here = source.journal or source.key_file
+    if only_pod and only_here:
         raise CommandError(
             "gcd's Pod has its own journal and key: drop --journal and --key-file", BAD_USAGE
         )
-    config = read_config(source.shell.config)
+    config = source.config
     settings = overridden(config.journal, source)
-    if not remote and (source.journal or settings.s3 or not _is_missing(journal_path(settings))):
-        if not source.journal and not source.shell.config:
-            _tell(f"reading the journal {journal_path(settings)}")
-        return await ask_here(settings, query)
+    is_here = not only_pod and bool(
+        source.journal or settings.s3 or not _is_missing(journal_path(settings))
+    )
+    # A journal that nobody named may be left from a trial, so the installed gcd's comes first.
+    named = only_here or shell.config or os.environ.get("STATE_DIRECTORY")
+    async with AsyncExitStack() as stack:
+        ask = None
+        if not (is_here and named) or (shell.gcd_namespace and not only_here):
+            try:
+                async with asyncio.timeout(POD_PATIENCE if is_here and not restoring else None):
+                    ask = await _in_pod(stack, source, config, restoring)
+            except (NoPodError, ClusterError, TimeoutError) as error:
+                # While the server fails, nothing shows which journal a restore should trust.
+                if restoring and is_here and isinstance(error, ClusterError):
+                    raise
+                _check_fallback(source, settings, is_here, error)
+        if ask is None:
+            if not source.journal and not shell.config:
+                place = f"s3://{settings.s3.bucket}" if settings.s3 else journal_path(settings)
+                _tell(f"reading the journal {place}")
+            journal = await open_journal(settings, read_only=True)
+            stack.push_async_callback(journal.close)
+            ask = partial(answer, journal)
+        yield ask
 
-    from gcd.cli.journals.journal_pod import ask_pod, find_pod
 
-    try:
-        async with source.shell.connect() as cluster:
-            namespace = source.shell.gcd_namespace or config.instance.namespace
-            pod = await find_pod(cluster, namespace, source.gcd_pod, query.purpose != "history")
-            _tell(f"reading the journal of Pod {pod.namespace}/{pod.name}")
-            return await ask_pod(cluster, pod, query)
-    except (ClusterError, CommandError) as error:
-        if remote:
-            raise
+async def _in_pod(
+    stack: AsyncExitStack, source: Source, config: schema.Config, restoring: bool
+) -> Ask:
+    shell = source.shell
+    cluster = await stack.enter_async_context(shell.connect())
+    namespace = shell.gcd_namespace or (config.instance.namespace if shell.config else None)
+    if source.gcd_pod:
+        pod = await named_pod(cluster, namespace, source.gcd_pod)
+    else:
+        pod = await find_pod(cluster, namespace, shell.gcd_name, restoring)
+    _tell(f"reading the journal of Pod {pod.namespace}/{pod.name}")
+    return partial(ask_pod, cluster, pod)
+
+
+def _check_fallback(
+    source: Source, settings: schema.Journal, is_here: bool, error: Exception
+) -> None:
+    """Raise, unless a journal on this machine may stand in for that of the Pod."""
+    shell = source.shell
+    if source.in_cluster or source.gcd_pod:
+        raise error
+    if shell.gcd_namespace and not (is_here and (shell.config or _has_system_config())):
+        raise CommandError(str(error) or "the cluster does not answer") from None
+    if not is_here:
         missing = f"there is no journal at {journal_path(settings)}; give -c or --journal"
         raise CommandError(f"{missing}\nand gcd's Pod could not be asked: {error}") from None
 
 
-async def ask_here(settings: schema.Journal, query: Query) -> Answer:
-    journal = await open_journal(settings, read_only=True)
+def _system_config() -> schema.Config:
     try:
-        return await answer(journal, query)
-    finally:
-        await journal.close()
+        config = read_config(SYSTEM_CONFIG)
+    except ConfigError as error:
+        warn(f"going on without {SYSTEM_CONFIG}: {error}")
+        config = schema.Config()
+    settings = config.journal
+    if settings.path or settings.s3 or _is_missing(SYSTEM_JOURNAL):
+        return config
+    placed = settings.model_copy(update={"path": str(SYSTEM_JOURNAL)})
+    return config.model_copy(update={"journal": placed})
 
 
-def read_config(path: Path | None) -> schema.Config:
-    if path is None:
-        return schema.Config()
-    try:
-        return load_config(path)
-    except ConfigError:
-        # A running gcd outlives a bad edit of its config, and so must the way to its journal.
-        with suppress(ConfigError, OSError):
-            if journal := _journal_section(path):
-                warn(f"{path} has faults, so only its journal section is used")
-                return schema.Config(journal=journal)
-        raise
-
-
-def _journal_section(path: Path) -> schema.Journal | None:
-    from gcd.policy.document import MAX_BYTES, Table, parse_document
-    from gcd.policy.reader import Reader
-
-    with path.open("rb") as file:
-        document = parse_document(file.read(MAX_BYTES + 1), str(path))
-    section = document.get("journal") if isinstance(document, Table) else None
-    journal = Reader().section(schema.Journal, section) if isinstance(section, Table) else None
-    if journal is None:
-        return None
-    paths = {"path": journal.path, "key_file": journal.key_file}
-    placed = {key: str(path.parent / os.path.expanduser(p)) for key, p in paths.items() if p}
-    return journal.model_copy(update=placed)
+def _has_system_config() -> bool:
+    return os.path.exists(SYSTEM_CONFIG)
 
 
 def overridden(settings: schema.Journal, source: Source) -> schema.Journal:

@@ -59,7 +59,7 @@ class ClaimUsers:
         stems = claim_stems(body)
         for claim in await self._claims_with_kept_data() if stems else ():
             if stem_of(claim) in stems and await is_gone(self._run, claim):
-                remedy = f"first: gcd restore {claim}"
+                remedy = f"first: {self._run.command_for(claim)}"
                 return f"left out, as it would make an empty claim while gcd has the data; {remedy}"
         return ""
 

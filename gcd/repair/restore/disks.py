@@ -32,7 +32,8 @@ POLL = 1.0
 async def restore_unless_emptied(run: Restoration, record: Record) -> Restored:
     """As it was, a PersistentVolume that followed its disk would point at nothing."""
     if record.reason == Reason.DISK_DELETED:
-        return Restored("failed", f"its disk went too; to get both: gcd restore {record.owner}")
+        undo = f"; to get both: {run.command_for(record.owner)}" if record.owner else ""
+        return Restored("failed", f"its disk went too{undo}")
     return await restore_object(run, record)
 
 

@@ -15,9 +15,10 @@ from gcd.ports.cluster import ClusterError
 from gcd.ports.journal import Record
 from gcd.repair.restore.clashes import drop_node_ports
 from gcd.repair.restore.drafts import Draft, draft, is_remade, same_content, without_reference
-from gcd.repair.restore.names import controller_of, is_provided, is_timed, may_be_linked
+from gcd.repair.restore.names import controller_of, is_timed, may_be_linked
 from gcd.repair.restore.order import Deleted, defined_kind
 from gcd.repair.restore.restoration import Adoption, Restoration, Restored
+from gcd.repair.restore.resuming import finish, is_restored_from, is_stand_in, manager_of
 from gcd.repair.restore.surroundings import is_gone, surroundings
 
 SERVED_TIMEOUT = 60.0
@@ -37,17 +38,20 @@ async def restore_object(run: Restoration, record: Record) -> Restored:
         return Restored("failed", record.detail or "its record does not hold the whole object")
     namespace = Ref(kinds.NAMESPACE, "", subject.namespace)
     if subject.namespace and await is_gone(run, namespace):
-        return Restored("failed", f"its namespace is gone; if gcd took it: gcd restore {namespace}")
+        undo = run.command_for(namespace)
+        return Restored("failed", f"its namespace is gone; if gcd took it: {undo}")
     kind = live = None
     if not (run.dry_run and subject.kind in run.new_kinds):
         kind = await _served_kind(run, subject.kind, original["apiVersion"])
         live = await run.read(kind, subject)
-    # Kubernetes gives a new Namespace a blank default account, so that one is this run's too.
-    blank = subject.kind == kinds.SERVICE_ACCOUNT and is_provided(subject) and namespace in run.made
-    if live and not blank:
+    awaited = awaited_controller(run, record)
+    if kind and live and is_restored_from(live, record) and not live.metadata.deletion_timestamp:
+        _remember(run, record, original, live.metadata.uid)
+        run.made_earlier.add(subject)
+        return await finish(run, kind, original, live, awaited)
+    if live and not is_stand_in(run, subject, original, live):
         return _beside_live(run, record, original, live)
 
-    awaited = awaited_controller(run, record)
     made, kept = await _draft(run, record, without_reference(original, awaited))
     if kept and not awaited:
         made.notes.insert(0, f"kept until {record.owner or 'its owner'} is back")
@@ -59,7 +63,7 @@ async def restore_object(run: Restoration, record: Record) -> Restored:
         made.body["metadata"]["resourceVersion"] = live.metadata.resource_version
         created = await run.cluster.patch(kind, subject.namespace, subject.name, made.body)
     else:
-        created = await _create(run, kind, made)
+        created = await _create(run, kind, made, manager_of(record))
     _remember(run, record, original, created.metadata.uid)
     run.made.add(subject)
     adoption = Adoption(kind, created, awaited, kept) if awaited else None
@@ -114,10 +118,10 @@ async def _draft(run: Restoration, record: Record, original: Body) -> tuple[Draf
     return made, not now.owner_present
 
 
-async def _create(run: Restoration, kind: Kind, made: Draft) -> Object:
+async def _create(run: Restoration, kind: Kind, made: Draft, manager: str) -> Object:
     while True:
         try:
-            return await run.cluster.create(kind, made.body)
+            return await run.cluster.create(kind, made.body, manager=manager)
         except ClusterError as error:
             # The server answers 422 for a port's nodePort, but 500 for healthCheckNodePort.
             taken = drop_node_ports(made.body, str(error)) if kind.id == "Service" else []

@@ -1,7 +1,7 @@
 """The order in which deleted objects come back."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gcd.core.model import kinds
@@ -34,21 +34,38 @@ class Deleted:
 
 
 def restore_order(objects: Sequence[Deleted]) -> list[int]:
-    """Positions, in the reverse of the order of deletion, but with what is needed first."""
+    """Positions, in the reverse of the order of deletion, but with what is needed or used first."""
     providers: dict[Need, list[int]] = defaultdict(list)
     for position, each in enumerate(objects):
         for need in _provides(each):
             providers[need].append(position)
+
+    def positions(needs: Iterable[Need]) -> list[int]:
+        return [n for need in needs for n in providers.get(need, ())]
+
+    needed = [positions(_needs(each)) for each in objects]
+    used = [positions(("object", ref) for ref in named_by(each.body)) for each in objects]
+    # An owner may use its own dependent, which must still come after it.
+    behind = {n: set(_prerequisites_first([n], needed)) for n in set().union(*used)}
+    before = [
+        [n for n in used[user] if user not in behind[n]] + needed[user] for user in range(len(used))
+    ]
+    ranked = sorted(range(len(objects)), key=lambda n: _rank(objects[n]))
+    # Where uses make a longer cycle, the second pass puts what is needed first again.
+    return _prerequisites_first(_prerequisites_first(ranked, before), needed)
+
+
+def _prerequisites_first(start: list[int], before: list[list[int]]) -> list[int]:
+    """Keep this order, except that each position follows those in `before`. Cycles are cut."""
     order: dict[int, None] = {}
     entered: set[int] = set()
-    stack = sorted(range(len(objects)), key=lambda n: _rank(objects[n]))[::-1]
+    stack = start[::-1]
     while stack:
         if stack[-1] in entered:
             order.setdefault(stack.pop())
         else:
             entered.add(stack[-1])
-            needed = [n for need in _needs(objects[stack[-1]]) for n in providers.get(need, ())]
-            stack += [n for n in needed if n not in entered]
+            stack += [n for n in before[stack[-1]] if n not in entered]
     return list(order)
 
 

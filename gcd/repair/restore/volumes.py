@@ -4,6 +4,7 @@ from gcd.core.model import kinds
 from gcd.core.model.data_hold import RETAIN
 from gcd.core.model.objects import dig, format_time
 from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
 from gcd.ports.journal import Record
 from gcd.repair.restore.restoration import Restoration, Restored
 
@@ -12,15 +13,16 @@ async def explain_reclaimed(run: Restoration, record: Record) -> Restored:
     """Raises ClusterError. Made again, the volume would point at a disk that is gone."""
     live = await run.read(run.catalog.kinds[kinds.VOLUME], record.subject)
     named = dig(record.body, "spec", "claimRef") or {}
-    claim = f"{named.get('namespace')}/{named.get('name')}"
-    restore = f"gcd restore {kinds.CLAIM}/{claim}"
+    claim = Ref(kinds.CLAIM, str(named.get("namespace")), str(named.get("name")))
+    restore = run.command_for(claim)
     # Under a csi policy somebody else deleted the claim, so the journal lacks it.
     has_claim = record.reason != Reason.VOLUME_RETAINED
     if not has_claim:
-        restore = f"clear its spec.claimRef.uid, and make the claim {claim} again"
+        name = f"{claim.namespace}/{claim.name}"
+        restore = f"clear its spec.claimRef.uid, and make the claim {name} again"
     handed = f"gcd handed it back to its driver at {format_time(record.time)}"
     if live is None or live.metadata.uid != record.uid or live.metadata.deletion_timestamp:
-        empty = f"for an empty claim: {restore} --empty-claims"
+        empty = f"for an empty claim: {run.command_for(claim, '--empty-claims')}"
         rest = empty if has_claim else "a csi policy takes no snapshot"
         return Restored("failed", f"its data is gone: {handed}; {rest}")
     if dig(live.body, "status", "phase") == "Bound":
