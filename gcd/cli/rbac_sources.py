@@ -78,21 +78,27 @@ async def _from_cluster(shell: Shell, namespace: str | None) -> Sources:
         print(printable(f"using the kinds of {session.cluster.server}"), file=sys.stderr)
         if found is None:
             return sources
-        binding = await _get(session, _BINDINGS, "", _role_name(found.home))
-        sources = replace(sources, subjects=dig(binding, "subjects") or [])
-        return sources if shell.config else await _as_installed(session, found, sources)
+        if not shell.config:
+            sources = replace(sources, config=await _installed_config(session, found))
+        return await _with_granted(session, found.home, sources)
 
 
-async def _as_installed(session: Session, found: Installation, sources: Sources) -> Sources:
-    """Keep what --any-kind and --also-read once granted, as the config does not show it."""
-    home, config, origin = found.home, sources.config, found.origin
-    # A responder can write the published config, and must not choose gcd's rights that way.
+async def _installed_config(session: Session, found: Installation) -> Config:
+    """The chart's comes first: a responder can write the published one, and so choose rights."""
+    home, config, origin = found.home, session.require_config(), found.origin
     chart = await _get(session, CONFIG_MAPS, home.namespace, home.name + CHART_SUFFIX)
     if text := dig(chart, "data", "config.yaml"):
         origin = f"the chart's ConfigMap {home}{CHART_SUFFIX}"
         config = at_home(read_published(text, origin), home)
     print(printable(f"using the config in {origin}"), file=sys.stderr)
-    rules = dig(await _get(session, _ROLES, "", _role_name(home)), "rules") or []
+    return config
+
+
+async def _with_granted(session: Session, home: Home, sources: Sources) -> Sources:
+    """What --user, --any-kind and --also-read once granted, which the config does not show."""
+    name = f"{home.namespace}:{home.name}"
+    binding = await _get(session, _BINDINGS, "", name)
+    rules = dig(await _get(session, _ROLES, "", name), "rules") or []
     reads = [rule for rule in rules if {"list", "watch"} <= set(rule["verbs"]) <= set(READ)]
     served = sources.served.by_resource if sources.served else {}
     by_name = (
@@ -104,7 +110,7 @@ async def _as_installed(session: Session, found: Installation, sources: Sources)
     )
     return replace(
         sources,
-        config=config,
+        subjects=dig(binding, "subjects") or [],
         any_kind=any(rule.get("apiGroups") == rule.get("resources") == ["*"] for rule in reads),
         also_read=[kind.id for kind in by_name if kind],
     )
@@ -118,7 +124,3 @@ async def _get(session: Session, kind: Kind, namespace: str, name: str) -> Body 
             raise
         return None
     return found.body
-
-
-def _role_name(home: Home) -> str:
-    return f"{home.namespace}:{home.name}"

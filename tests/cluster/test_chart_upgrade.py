@@ -1,8 +1,10 @@
 """The real helm upgrades the first release's chart, over the state and the marks that it left."""
 
 import json
+import re
 
 from gcd.sandbox import bodies
+from gcd.sandbox.kueue import Kueue
 from tests.released import backup
 from tests.released.scenario import SHOP
 from tests.released.upgrade import read
@@ -61,3 +63,33 @@ def test_an_upgrade_keeps_the_values_the_pause_the_trip_and_the_waits(private_pl
     assert "PAUSED" not in notes
     release.install("-f", values)
     assert not responder_may_exec()
+
+    assert gcd.run("pause", "--policy", "prompt", "--for", "1h").returncode == 0
+    daemon.stop()
+    release.helm("uninstall", "gcd")
+    assert 'The policy "prompt" is still PAUSED' in release.install("-f", values).stdout
+    release.helm("uninstall", "gcd")
+    clear_as_the_manual_says(release, left["seen"])
+
+
+def clear_as_the_manual_says(release, marked):
+    api, manual = release.api, (ROOT / "docs/upgrade.md").read_text()
+    blocks = re.findall(r"```sh\n(.*?)```", manual.partition("## Clear what stays")[2], re.DOTALL)
+    Kueue(api).install()
+    recorded = {body["kind"]: body for body in read(OLD, "objects")}
+    queue, volume = recorded["ClusterQueue"], recorded["PersistentVolume"]
+    backup.load_objects(release.plane, [queue, volume])
+    api.patch(volume, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+    api.patch(marked, {"metadata": {"annotations": {"gcd/keep": "until-owner"}}})
+    script = "set -e\n" + "".join(blocks).replace("gcd-system", release.namespace)
+    names = {"KIND/NAME": "configmap/seen", "-n NAMESPACE": f"-n {SHOP}"}
+    names |= {"QUEUE": queue["metadata"]["name"], "VOLUME": volume["metadata"]["name"]}
+    for placeholder, name in names.items():
+        script = script.replace(placeholder, name)
+    done = release.paste(script)
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"seen +until-owner", done.stdout)
+    assert not release.get("ConfigMap", "gcd") and not release.get("Secret", "gcd-journal-key")
+    assert not any(api.get(b)["metadata"].get("annotations") for b in (marked, queue))
+    assert api.get(queue)["spec"]["stopPolicy"] == "None"
+    assert api.get(volume)["spec"]["persistentVolumeReclaimPolicy"] == "Delete"

@@ -85,6 +85,7 @@ def test_a_reload_is_checked_and_the_printed_manifests_keep_their_user(plane, ap
     role, binding, *_ = documents(printed)
     assert [subject["name"] for subject in binding["subjects"]] == [user.name]
     assert ANY_KIND[0] in role["rules"]
+    assert "give --any-kind to keep it" in gcd.run("rbac", env=env).stderr
     api.patch(role, {"rules": role["rules"]})
     daemon.wait_log("recovered", source=SOURCE)
 

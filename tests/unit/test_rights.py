@@ -193,7 +193,6 @@ def test_unused_is_told_that_it_needs_every_kind(offline_gcd):
     settings = {"policies": [{"preset": "dangling-bindings"}]}
     told = offline_gcd.run("rbac", settings).stderr
     assert "one kind that gcd can't read holds every object" in told
-    assert "a restart begins its wait again" in told
     assert "holds every object" not in offline_gcd.run("rbac", settings, "--any-kind").stderr
 
 

@@ -22,7 +22,6 @@ from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
     from gcd.cli.rbac_sources import Sources
-    from gcd.core.rules import Rules
     from gcd.inspect.rights import Rights
     from gcd.policy.schema import Config
 
@@ -67,10 +66,12 @@ def rbac(
     usual = found.home.namespace if found else keys.USUAL_NAMESPACE
     home = namespace or shell.gcd_namespace or config.instance.namespace or usual
     exact = bool(shell.kubeconfig or shell.context)
-    also_read = [*(also_read or []), *sources.also_read]
-    rights, notes = _work_out(
-        config, sources.served, exact, also_read, any_kind or sources.any_kind
-    )
+    also_read = also_read or []
+    if not shell.config:
+        also_read, any_kind = [*also_read, *sources.also_read], any_kind or sources.any_kind
+    elif sources.any_kind and not any_kind:
+        warn("gcd may now watch every kind, and these rules end that; give --any-kind to keep it")
+    rights, notes = _work_out(config, sources.served, exact, also_read, any_kind)
     if output is Form.VALUES:
         notes += [] if shell.config else ["this holds only rights: give helm --reuse-values too"]
         documents = [_values(rights, config, shell.config)]
@@ -145,7 +146,7 @@ def _work_out(
     notes += [f"policy {name}: {why}, so {remedy}" for name, why in rights.open_ended.items()]
     if rights.reads_every_kind and not any_kind:
         notes.append(f"any custom resource may need a dependent, so {remedy}; or give --any-kind")
-    return rights, notes + _caveats(Rules(config, catalog), any_kind)
+    return rights, notes + _caveats(config, any_kind)
 
 
 def _with_unserved(served: Catalog, named: list[str]) -> tuple[Catalog, dict[str, Kind]]:
@@ -158,28 +159,14 @@ def _with_unserved(served: Catalog, named: list[str]) -> tuple[Catalog, dict[str
     return Catalog([*more, *served.kinds.values()], served.stale_groups), guesses
 
 
-def _caveats(rules: "Rules", any_kind: bool) -> list[str]:
+def _caveats(config: "Config", any_kind: bool) -> list[str]:
     """Where these rights leave a policy with less than it seems to have."""
-    notes = []
-    for policy in rules.config.policies:
-        if policy.unused and not any_kind:
-            notes.append(
-                f"policy {policy.name}: under unused, one kind that gcd can't read holds every "
-                "object, as any CRD that these rules lack would; give --any-kind"
-            )
-        named = (rules.resolve(entry.kind) for entry in policy.dependents if entry.kind != "*")
-        annotates = rules.config.enforces(policy) and (policy.unused or policy.warn)
-        if annotates and any(kind and kind.group == RBAC_GROUP for kind in named):
-            effect = (
-                "it can't be warned, and so stays"
-                if policy.warn
-                else "a restart begins its wait again"
-            )
-            notes.append(
-                f"policy {policy.name}: Kubernetes refuses gcd's annotations on a role or binding "
-                f"that grants more than gcd has, so {effect}"
-            )
-    return notes
+    return [
+        f"policy {policy.name}: under unused, one kind that gcd can't read holds every "
+        "object, as any CRD that these rules lack would; give --any-kind"
+        for policy in config.policies
+        if policy.unused and not any_kind
+    ]
 
 
 def _manifests(
