@@ -57,8 +57,10 @@ class Publisher:
     def compose(self) -> Bulletin:
         """What it would publish now. The status page shows this, in report mode too."""
         engine, now = self._engine, self._engine.runtime.now()
-        self._since = {source: self._since.get(source, round(now)) for source in self._problems}
-        problems = [Problem(s, self._problems[s], self._since[s]) for s in sorted(self._problems)]
+        self._note_problems()
+        # A bulletin has room for so many. Kinds, which start with a capital, must not fill it.
+        sources = sorted(self._problems, key=lambda source: (source[:1].isupper(), source))
+        problems = [Problem(s, self._problems[s], self._since[s]) for s in sources]
         leads = self._is_leader() or not engine.world.rules.writes
         header = replace(self._header, at=now, leads=leads, ready=engine.ready.is_set())
         return filled(header, engine.world, problems)
@@ -66,6 +68,7 @@ class Publisher:
     async def run(self) -> NoReturn:
         while True:
             await asyncio.sleep(POLL + len(self._engine.world.board) * REST_PER_VERDICT)
+            self._note_problems()  # also where only the status page will show them
             if self._last is not None and not self._engine.world.rules.writes:
                 await self.sign_off()  # a reload has turned to report mode
             elif not self._may_publish():
@@ -80,6 +83,10 @@ class Publisher:
         if self._may_publish() or (self._last and not self._engine.world.rules.writes):
             await self._publish(replace(self.compose(), config=self._config_text(), stopped=True))
         self._last = None
+
+    def _note_problems(self) -> None:
+        now = round(self._engine.runtime.now())
+        self._since = {source: self._since.get(source, now) for source in self._problems}
 
     def _may_publish(self) -> bool:
         """Where the Lease can't be used nobody leads, and only a replica can say why."""

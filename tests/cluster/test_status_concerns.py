@@ -56,6 +56,29 @@ def test_report_mode_has_concerns_too(gcd, namespace):
     assert concern["command"].startswith("kubectl api-resources")
 
 
+def test_what_is_in_use_or_not_yet_due_has_a_verdict_too(gcd, api, namespace):
+    def objects(name):
+        return [{"kind": "ConfigMap", "selector": f"{namespace}/{name}"}]
+
+    for name in ("used", "young"):
+        api.create(bodies.config_map(name, namespace, labels={f"{namespace}/{name}": "x"}))
+    api.create(bodies.job("reader", namespace, bodies.pod_spec(config_maps=["used"])))
+    policies = [
+        {"name": "idle", "objects": objects("used"), "unused": {"after": "7d"}},
+        {"name": "aged", "objects": objects("young"), "expire": {"after": "7d"}},
+    ]
+    _, url = start(gcd, {"mode": "report", "policies": policies})
+
+    def why(name):
+        with urlopen(f"{url}api/object?object=ConfigMap/{namespace}/{name}") as answer:
+            return json.load(answer)
+
+    used, young = why("used"), why("young")
+    assert (used["object"]["reason"], young["object"]["reason"]) == ("still-used", "not-due")
+    assert [(each["name"], each["role"]) for each in used["users"]] == [("reader", "uses")]
+    assert young["object"]["expiresAt"] < young["object"]["goesAt"]  # its grace comes after
+
+
 def _codes(url):
     try:
         return {each["code"] for each in concerns_at(url)}

@@ -286,6 +286,15 @@ def test_history_and_kept_are_listed_and_no_answer_holds_a_body(page, scene):
         assert PRIVATE not in response.text()
 
 
+def test_with_no_clipboard_the_whole_command_is_selected(page, scene):
+    page.add_init_script("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
+    page.goto(scene.url)
+    trip = concern(page, "tripped")
+    trip.get_by_role("button").click()
+    expect(trip.get_by_role("button")).to_have_text("Selected")
+    assert page.evaluate("getSelection().toString()") == trip.locator(".command").text_content()
+
+
 def test_countdowns_run_on_the_daemons_clock(page, scene):
     page.clock.set_system_time(0)
     page.goto(f"{scene.url}#view=upcoming")
@@ -330,11 +339,11 @@ def test_the_keyboard_is_enough(page, scene):
 
 
 def test_it_fits_a_phone_and_follows_dark_mode(page, scene):
-    page.set_viewport_size({"width": 360, "height": 700})
     page.goto(scene.url)
     for tab in TABS:
         open_tab(page, tab)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, tab
+        assert fits(page, 360), tab
+        assert fits(page, 1024), tab
 
     def brightness():
         colour = page.evaluate("getComputedStyle(document.body).backgroundColor")

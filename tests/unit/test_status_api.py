@@ -3,17 +3,24 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 from random import Random
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
+from msgspec.structs import replace
 
+from gcd.core.model.entry import Entry, Traits
+from gcd.core.model.objects import OwnerReference
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Alone, Ref
 from gcd.core.model.verdict import Verdict
-from gcd.daemon.status import history, selection, slices
+from gcd.daemon.publishing import Publisher
+from gcd.daemon.status import directory, history, selection, slices
 from gcd.daemon.status.app import status_app
+from gcd.daemon.status.replica import Replica
 from gcd.engine.engine import Engine
+from gcd.inspect.shell import Shell
 from gcd.policy.schema import Config
 from gcd.ports.journal import JournalError
 from gcd.sandbox import bodies
@@ -235,6 +242,82 @@ async def test_invisible_characters_are_spelled_out_and_huge_text_is_cut(get, bo
     assert (item["name"], len(item["message"])) == ("a\\u202eb\\ud800", 2000)
 
 
+def watch(engine, subject, uid="uid", **more):
+    engine.world.index.put(Entry(subject, uid, "1", **more), 0.0)
+
+
+@pytest.mark.parametrize("name", ["a/b", "50%2F", "a\u202eb\ud800", "a b#c&d", "x" * 2500])
+async def test_any_name_leads_from_its_row_to_its_object(get, board, name):
+    board.record(ACME, [verdict(name)])
+    [row] = (await get("blocked"))["items"]
+    page = await get("object", object=row["address"])
+    assert (page["known"], page["object"]) == (True, row)
+    assert page["command"].isprintable()
+    assert "…" not in page["command"]
+
+
+@pytest.mark.parametrize("address", ["", "Pod", "Pod//a", "a/b/c/d", "Pod/%ff", "--as=x/y"])
+async def test_a_bad_address_is_refused_with_the_right_form(serve, address):
+    response = await (await serve()).get("/api/object", params={"object": address})
+    assert response.status == 400
+    assert "KIND/NAMESPACE/NAME" in await response.text()
+
+
+async def test_an_object_that_is_not_watched_gets_no_verdict(get):
+    page = await get("object", object="ConfigMap/shared/vanished")
+    assert (page["known"], page["object"].get("verdict")) == (False, None)
+
+
+async def test_owners_are_bounded_and_none_is_called_gone_on_a_guess(get, engine):
+    references = [OwnerReference("v1", "Secret", f"o{n}", "uid") for n in range(9)]
+    watch(engine, ref("child"), traits=Traits(references=tuple(references)))
+    watch(engine, ref("o0", "Secret"))
+    watch(engine, ref("o1", "Secret"), traits=Traits(deleted_at=1.0))
+    watch(engine, ref("o2", "Secret"), uid="another")
+
+    async def owners():
+        page = await get("object", object="ConfigMap/shared/child")
+        return [each["presence"] for each in page["owners"]], page["moreOwners"]
+
+    seen = ["present", "terminating", "replaced"]
+    assert await owners() == (seen + ["unknown"] * 3, 3)
+    engine.world.index.ready.add("Secret")
+    assert await owners() == (seen + ["gone"] * 3, 3)
+
+
+async def test_a_search_of_all_objects_is_bounded_and_counts_the_rest(get, engine, monkeypatch):
+    monkeypatch.setattr(directory, "MOST_FOUND", 3)
+    for n in Random(3).sample(range(20), 20):
+        watch(engine, ref(f"c{n:02}"))
+    page = await get("objects", q="SHARED/c1")
+    assert (names(page), page["total"], page["matches"]) == (["c10", "c11", "c12"], 3, 10)
+    assert {item["reason"] for item in page["items"]} == {"no-policy"}
+    assert (
+        names(await get("objects")) == names(await get("objects", q="c1", policy="previews")) == []
+    )
+
+
+def replica_of(engine, problems, flags):
+    return Replica(engine, Publisher(engine, problems, lambda: True, None, once=False), None, flags)
+
+
+def test_many_failing_kinds_hide_no_graver_concern(engine):
+    problems = {f"Kind{n}": "can't be watched" for n in range(80)} | {"journal": "it is full"}
+    assert replica_of(engine, problems, Shell()).concerns()[0].code == "journal"
+
+
+def test_commands_name_a_hosts_files_but_not_a_pods(engine, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    flags = Shell("kubeconfig", "prod", config=Path("gcd.yaml"))
+    files = f"--config={tmp_path}/gcd.yaml --kubeconfig={tmp_path}/kubeconfig"
+    assert replica_of(engine, {}, flags).shell.gcd("plan") == f"gcd plan {files} --context=prod"
+
+    monkeypatch.setenv("GCD_HELM_RELEASE", "cleaner")
+    in_pod = replica_of(engine, {"journal": "it is full"}, Shell(config=Path("/etc/gcd/a.yaml")))
+    assert in_pod.shell.gcd("plan") == "gcd plan --installed --gcd-namespace=default"
+    assert "app.kubernetes.io/instance=cleaner" in in_pod.concerns()[0].command
+
+
 class SlowJournal:
     def __init__(self, records):
         self.records, self.error, self.searches = records, None, 0
@@ -246,6 +329,15 @@ class SlowJournal:
         if self.error:
             raise JournalError(self.error)
         return self.records[: search.limit]
+
+
+async def test_only_a_row_that_can_be_restored_has_a_command(get, engine):
+    done = replace(record_of(bodies.config_map("x", "ns")), result="done")
+    engine.journal = SlowJournal([done, replace(done, result="refused")])
+    engine.journal.answering.set()
+    restorable, refused = (await get("history"))["items"]
+    assert restorable["command"].startswith("gcd restore ConfigMap/ns/x ")
+    assert refused["command"] is None
 
 
 async def test_history_outlasts_an_absent_slow_or_failing_journal(get, engine, monkeypatch):

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { ago, clockTime, duration, plural } from "./format.js";
-import { copyable } from "./parts.js";
+import { advice, copyable } from "./parts.js";
 
 // Of each code, so that twenty failing kinds can't hide a pause.
 const MOST_OPEN = 3;
@@ -15,8 +15,8 @@ function card(concern) {
   return h(
     "div.notice.concern",
     { "data-tone": toneOf(concern), "data-code": code, "data-key": `${title} ${since}` },
-    h("div", null, h("h3", null, title), since && h("span.dim", null, " ", ago(since), ` · ${clockTime(since)}`), h("p.said", null, detail)),
-    h("div", null, h("p", null, remedy), copyable(command)),
+    h("div", null, h("h3", null, title), since && [" ", h("span.since", null, ago(since), ` · ${clockTime(since)}`)], h("p.said", null, detail)),
+    h("div", null, h("p", null, advice(remedy)), copyable(command)),
   );
 }
 
@@ -24,13 +24,14 @@ function headline(status, lost) {
   const count = status.concerns.filter((concern) => concern.needsPerson).length;
   if (lost) return count > 0 && h("h2.verdict", { "data-tone": "plain" }, "When gcd last answered");
   if (count) return h("h2.verdict", { "data-tone": "bad" }, `${plural(count, "thing")} ${count === 1 ? "needs" : "need"} a person`);
+  if (status.role === "standby") return h("h2.verdict", { "data-tone": "plain" }, "This standby knows of nothing that needs a person");
   return status.role !== "starting" && h("h2.verdict", { "data-tone": "keep" }, "Nothing needs a person");
 }
 
 function roleNotice({ role, syncing }) {
   const listing = syncing.length ? `Still listing ${syncing.slice(0, 8).join(", ")}. ` : "";
   const [title, text] = {
-    standby: ["This replica is a standby.", "It judges nothing, so its lists are empty. What needs a person comes from the leader."],
+    standby: ["This replica is a standby.", "It judges nothing, so its lists are empty. It shows its own concerns, and those that a leader has published."],
     starting: ["Starting.", `${listing}Nothing is judged until gcd has read the cluster.`],
   }[role] ?? [];
   return title && h("div.notice", { "data-tone": "wait", "data-key": role }, h("strong", null, title), " ", text);

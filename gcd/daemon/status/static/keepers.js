@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { countdown, number, plural } from "./format.js";
 import { PRESENCE } from "./graph.js";
-import { aside, copyable, empty, identity, linkedName, object, objectName, pager, table, tag, why } from "./parts.js";
+import { advice, aside, copyable, empty, identity, linkedName, object, objectName, pager, table, tag, why } from "./parts.js";
 import { TABS, href, isFiltered, place } from "./place.js";
 
 const ROLES = { uses: "uses it", mentions: "mentions it", blocks: "blocks it" };
@@ -54,7 +54,7 @@ function graph({ object: subject, owners, moreOwners, users, moreUsers }) {
       [n + 1, 3],
       head(user, tag(ROLES[user.role], "plain")),
       h("div", null, linkedName(user)),
-      user.field && aside(user.field),
+      user.field && aside(user.field.split(/(?=\.)/).map((part) => [part, h("wbr")])),
     );
   const note = (text, row, column) => box(".note", { "data-key": `note ${column}` }, [row, column], text);
   return h(
@@ -88,7 +88,7 @@ export function keepers(page) {
   const title = h("h2", { tabindex: -1 }, h("span.kind", null, subject.kind), " ", objectName(subject), answer && ` ${answer}`);
   const next = subject.goesAt ?? subject.notBefore;
   const said = subject.verdict
-    ? [h("p", null, why(subject)), h("p", null, subject.remedy, next && [" Its next step is ", countdown(next), "."])]
+    ? [h("p", null, why(subject)), h("p", null, advice(subject.remedy), next && [" Its next step is ", countdown(next), "."])]
     : page.known
       ? h("p", null, UNJUDGED)
       : h("p", null, "If gcd deleted it, it is in ", h("a", { href: href({ view: "history", q: subject.name, policy: "", owner: "" }) }, "History"), ".");

@@ -167,11 +167,11 @@ function records(page, status) {
     ["When", "tight", (r) => ago(r.time)],
     ["Operation", "tight", (r) => r.operation],
     ["Result", "tight", (r) => tag(r.result, RESULTS[r.result] ?? "plain")],
-    ["Object", "text", object],
-    ["Owner", "text", cause],
+    ["Object", "named", object],
+    ["Owner", "named", cause],
     POLICY,
-    ["Why", "wide", (r) => [why(r), aside(r.detail), r.traceId && aside(`trace ${r.traceId}`)]],
-    ["Restore", "widest", (r) => (r.command ? copyable(r.command) : h("span.dim", null, "–"))],
+    ["Why", "widest", (r) => [why(r), aside(r.detail), r.traceId && aside(`trace ${r.traceId}`)]],
+    ["Restore", "restore", (r) => (r.command ? copyable(r.command) : h("span.dim", null, "–"))],
   ];
   const stale = page.error ? `The journal can't be read: ${page.error}.` : page.state === "reading" && "The journal is slow to answer.";
   return [

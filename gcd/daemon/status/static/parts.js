@@ -5,7 +5,10 @@ import { ago, countdown, duration, number, secondsUntil } from "./format.js";
 import { href, isFiltered, place } from "./place.js";
 
 export const tag = (text, tone = text) => h("span.tag", { "data-tone": tone }, text);
-export const command = (text) => h("code.command", null, text);
+// Each word is a box, so that no line ends in the middle of a flag.
+export const command = (text) => h("code.command", null, text.split(" ").map((word, n) => [n > 0 && " ", h("span", null, word)]));
+// For gcd's own advice, which marks code with backticks.
+export const advice = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", null, part) : part));
 export const aside = (...children) => h("div.aside", null, children);
 export const identity = (item) => JSON.stringify([item.kind, item.namespace, item.name]);
 
