@@ -155,7 +155,7 @@ def test_an_incident_from_the_trip_to_the_resume(ward):
     api, responder = ward.api, ward.release.responder_name
     one, other = ward.trip(one=["one-a", "one-b"], other=["other-a", "other-b"])
     tripped = ward.agreed("tripped")
-    assert "Tenant/one (2)" in tripped["detail"]
+    assert f"Tenant.{GROUP}/one (2)" in tripped["detail"]
     assert "has tripped" in ward.type("gcd status --exit-code", expect=3)
     preview = ward.type(tripped["command"])
     assert "would let gcd delete 4 objects" in preview
