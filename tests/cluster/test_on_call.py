@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+from contextlib import closing
 
 import pytest
 import urllib3
@@ -14,7 +15,7 @@ from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.waiting import wait_until
 from tests.support import manual
 from tests.support.daemon import Gcd
-from tests.support.installing import Release, released
+from tests.support.installing import Release
 from tests.support.kubelet import Kubelet
 
 GROUP = "example.com"
@@ -144,11 +145,14 @@ class Ward:
 
 
 @pytest.fixture(scope="module")
-def ward(own_plane, tmp_path_factory):
-    gcd = Gcd(tmp_path_factory.mktemp("on-call") / "gcd", None, "gcd")
-    with released(own_plane, "gcd-system", gcd) as release:
-        yield Ward(release)
-    gcd.close()
+def runner(tmp_path_factory):
+    with closing(Gcd(tmp_path_factory.mktemp("on-call") / "gcd", None, "gcd")) as gcd:
+        yield gcd
+
+
+@pytest.fixture(scope="module")
+def ward(own_plane, runner):
+    return Ward(Release(own_plane, "gcd-system", runner))
 
 
 def test_an_incident_from_the_trip_to_the_resume(ward):

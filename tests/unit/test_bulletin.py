@@ -29,7 +29,7 @@ journal: {path: /private/journal.db, keyFile: /private/key}
 notify: [{url: "https://private.example.com/hook"}]
 policies:
   - name: disks
-    volumes: {provider: ebs, clusterName: c, region: r-1, endpoint: "https://private.example.com"}
+    volumes: {provider: gce, project: my-project, endpoint: "https://private.example.com"}
 """
 
 
