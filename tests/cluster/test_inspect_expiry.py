@@ -132,7 +132,8 @@ def test_with_no_config_marks_are_items_and_the_rest_is_counted(scene, gcd, prox
         "finished-jobs": ({"Job": 1}, False),
         "hashed-config": ({"ConfigMap": 2, "Secret": 1}, True),
     }
-    lists = Counter(x.path for x in proxy.seen("GET", "/v1/(configmaps|secrets|jobs)$", page=1))
+    seen = proxy.seen("GET", "/v1/(configmaps|secrets|jobs)$", page=1)
+    lists = Counter(x.path for x in seen if "labelSelector" not in x.query)  # that one finds gcd
     assert list(lists.values()) == [1, 1, 1]
 
     table = gcd.run("plan", "-n", scene.home).stdout

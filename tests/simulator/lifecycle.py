@@ -41,7 +41,13 @@ class WholeProcess(Process):
                 )
                 self._election.identity = self.witness.identity = str(self)
             self._lifecycle = Lifecycle(
-                self.engine, self._election, self._file, _Notifier(), AsyncExitStack(), _Host()
+                self.engine,
+                self._election,
+                _Bystander(),
+                self._file,
+                _Notifier(),
+                AsyncExitStack(),
+                _Host(),
             )
 
     def _is_leader(self):
@@ -52,7 +58,7 @@ class WholeProcess(Process):
         SIGNAL_HANDLERS.set(self._handlers)
         overdue = run.loop.call_later(LONGEST_ONCE, self._check_that_it_is_a_daemon)
         try:
-            failures = await self._lifecycle.run(self._once, _nothing)
+            failures = await self._lifecycle.run(self._once, _nothing, _Bystander())
             run.note(f"{self} exits: {'; '.join(failures) or 'done'}")
             run.tally["run that failed" if failures else "run that finished"] += self._once
         except ClusterError:
@@ -123,6 +129,16 @@ class _Notifier:
 
     async def feed_watchdog(self):
         await asyncio.Event().wait()
+
+
+class _Bystander:
+    """In place of the publisher and the check of rights, on which no deletion rests."""
+
+    async def run(self):
+        await asyncio.Event().wait()
+
+    async def sign_off(self):
+        pass
 
 
 class _Host:

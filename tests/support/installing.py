@@ -138,7 +138,9 @@ class Release:
         (account / "token").write_text(self._token())
         (account / "namespace").write_text(self.namespace)
         (account / "ca.crt").write_bytes(self.plane.certificate.path.read_bytes())
-        env = {item["name"]: f"{self.root}{item['value']}" for item in container["env"]} | {
+        env = {item["name"]: item["value"] for item in container["env"]}
+        env |= {
+            "GCD_CONFIG": f"{self.root}{env['GCD_CONFIG']}",
             "GCD_SERVICE_ACCOUNT_DIR": account,
             "KUBERNETES_SERVICE_HOST": "127.0.0.1",
             "KUBERNETES_SERVICE_PORT": self.plane.port,

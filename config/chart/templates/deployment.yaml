@@ -52,6 +52,7 @@ spec:
           args: [run]
           env:
             - {name: GCD_CONFIG, value: /etc/gcd/config/config.yaml}
+            - {name: GCD_HELM_RELEASE, value: {{ quote .Release.Name }}}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

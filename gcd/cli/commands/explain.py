@@ -9,11 +9,10 @@ import typer
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.options import Format, Namespace, Output
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
+from gcd.cli.scanning import Timeout, checked_namespace, seconds
 from gcd.cli.session import one_target, parse_target, run_async
 from gcd.core.disks.model import DISK
 from gcd.core.model.refs import Ref
-from gcd.core.model.text import plural
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
@@ -42,7 +41,10 @@ def explain(
     if_deleted: Annotated[
         bool, typer.Option("--if-deleted", help="Show what would be removed after it.")
     ] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Don't shorten a long list.")] = False,
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="Don't shorten a long list, and read all of a large cluster."),
+    ] = False,
     namespace: Namespace = None,
     anywhere: Annotated[
         bool, typer.Option("--all-namespaces", "-A", help="Look for the name in every namespace.")
@@ -60,7 +62,9 @@ def explain(
         shell=shell,
     )
     where = None if anywhere else checked_namespace(namespace)
-    explanation, now = run_async(_explain(one_target(target, name), where, options, if_deleted))
+    explanation, now = run_async(
+        _explain(one_target(target, name), where, options, if_deleted, everything)
+    )
     for gap in explanation.unseen[:MOST_WARNINGS]:
         warn(f"some dependents may be missing: {gap}")
     if output is Format.TABLE:
@@ -72,15 +76,15 @@ def explain(
 
 
 async def _explain(
-    target: str, namespace: str | None, options: "Options", if_deleted: bool
+    target: str, namespace: str | None, options: "Options", if_deleted: bool, whole: bool
 ) -> "tuple[Explanation, float]":
     """With no `namespace`, the object may be in any."""
+    from gcd.cli.explaining import Subject
     from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
-    from gcd.core.reading.projection import Projector
     from gcd.inspect.doctor.reader import Reader
     from gcd.inspect.explain.clouds import cloud_kind
-    from gcd.inspect.explain.explanation import explain_in_cloud, explain_object
+    from gcd.inspect.explain.explanation import explain_in_cloud
 
     async with opened(options.shell, needed=False) as session:
         cluster, config, shell = session.cluster, session.config, session.shell
@@ -96,9 +100,8 @@ async def _explain(
             _check_cloud_usage(in_cloud, config, if_deleted)
             async with surveyed(session) as survey:
                 if verdict := _in_cloud(in_cloud, name, survey.world):
-                    return _with_concerns(
-                        explain_in_cloud(survey, verdict, shell), session
-                    ), clock()
+                    told = explain_in_cloud(survey, verdict, shell)
+                    return _with_concerns(told, session), clock()
                 if sure:
                     raise CommandError(_not_leaked(in_cloud, name, survey.world, shell))
 
@@ -107,22 +110,10 @@ async def _explain(
             raise CommandError(f"the cluster stores no objects of kind {kind.id}", BAD_USAGE)
         if namespace is None and kind.namespaced and target.count("/") == 1:
             ref = await _found_anywhere(kind, ref.name, reader)
-        async with surveyed(session) as survey:
-            full = Projector(survey.world.rules, kind).full
-            found = await reader.get(kind, ref.namespace, ref.name, full=full)
-            if found is None:
-                raise CommandError(_missing(ref, survey.world, shell))
-            with progress() as show:
-                explanation = await explain_object(
-                    survey,
-                    reader,
-                    kind,
-                    found,
-                    options=options,
-                    if_deleted=if_deleted,
-                    progress=show,
-                )
-            return _with_concerns(explanation, session), clock()
+        subject = Subject(session, catalog, kind, ref, options)
+        explanation = None if whole or if_deleted else await subject.explained_from_nearby()
+        explanation = explanation or await subject.explained(if_deleted=if_deleted)
+        return _with_concerns(explanation, session), clock()
 
 
 async def _found_anywhere(kind: "Kind", name: str, reader: "Reader") -> Ref:
@@ -182,11 +173,3 @@ def _not_leaked(kind: str, name: str, world: "World", shell: "Shell") -> str:
         f"{kind}/{name} is not among this cluster's leaked {what}: it is in use, gone or "
         f"another cluster's. If gcd deleted it: {shell.gcd('history')}"
     )
-
-
-def _missing(ref: Ref, world: "World", shell: "Shell") -> str:
-    lines = [f"{ref} does not exist. If gcd deleted it, the journal has it: {shell.gcd('history')}"]
-    if node := world.index.node(ref):
-        left = plural(len(node.members), "dependent")
-        lines.append(f"It has left {left} behind: {shell.gcd('plan')}")
-    return "\n".join(lines)

@@ -172,7 +172,11 @@ class Stages:
                 verdict = inquiry.world.board.get(entry.ref)
                 moved = (
                     verdict is not None
-                    and verdict.reason in USED
+                    # It may have been found on a cycle with its user, before that one moved on.
+                    and (
+                        verdict.reason in USED
+                        or (verdict.reason is Reason.WAIT_CYCLE and verdict.uses)
+                    )
                     and any(_stage_of(user, inquiry) >= stage for user in verdict.blockers)
                 )
                 member = node is not None and entry.ref in node.members

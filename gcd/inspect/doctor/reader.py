@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import DATA_HOLD, KEEP_UNTIL, OPT_OUT_KEYS
@@ -25,6 +26,7 @@ PAGE = 2000
 FULL_PAGE = 250
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+_NO_FIELDS = msgspec.Raw()
 _KEPT_ANNOTATIONS = frozenset({ARGO_TRACKING_ID, DATA_HOLD, KEEP_UNTIL, *LINK_KEYS, *OPT_OUT_KEYS})
 
 
@@ -55,7 +57,7 @@ class Reader:
         name: str = "",
         on_page: Callable[[int], None] | None = None,
     ) -> list[Meta]:
-        return await self._list(kind, namespace, _slim, on_page, name=name, limit=PAGE)
+        return await self._list(kind, namespace, slim, on_page, name=name, limit=PAGE)
 
     async def bodies(self, kind: Kind, namespace: str = "", *, selector: str = "") -> list[Object]:
         options = {"selector": selector, "full": True, "limit": FULL_PAGE}
@@ -118,12 +120,14 @@ def decode(answer: bytes) -> Any:
         raise ClusterError("the server's answer is not JSON") from None
 
 
-def _slim(item: Object) -> Meta:
+def slim(item: Object) -> Meta:
     """Annotations are most of the bytes, and the last applied one can hold a Secret's data."""
     meta = item.metadata
-    if annotations := meta.annotations:
+    kept = annotations = meta.annotations
+    if annotations:
         if not is_marked(meta):  # whether a policy covers a TTL may depend on any of them
-            meta.annotations = {k: v for k, v in annotations.items() if k in _KEPT_ANNOTATIONS}
+            kept = {k: v for k, v in annotations.items() if k in _KEPT_ANNOTATIONS}
         if LAST_APPLIED in annotations:
-            meta.annotations = (meta.annotations or {}) | {LAST_APPLIED: ""}
-    return meta
+            kept = (kept or {}) | {LAST_APPLIED: ""}
+    # Its managedFields would pin the whole page in memory.
+    return replace(meta, annotations=kept or None, managed_fields=_NO_FIELDS)

@@ -1,7 +1,7 @@
 """One pass over the metadata of every kind, which all checks share."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from gcd.core.model.catalog import Catalog, Kind
@@ -50,7 +50,10 @@ def some(names: tuple[str, ...] | list[str], shown: int = 3) -> str:
     return ", ".join(names[:shown]) + more
 
 
-async def scan_cluster(reader: Reader, namespace: str, progress: Progress) -> Scan:
+async def scan_cluster(
+    reader: Reader, namespace: str, progress: Progress, known: Mapping[str, list[Meta]] = {}
+) -> Scan:
+    """The kinds in `known` are not listed again."""
     progress("Discovering kinds")
     scan = Scan(await reader.call(reader.cluster.discover), namespace)
     kinds = [
@@ -79,7 +82,8 @@ async def scan_cluster(reader: Reader, namespace: str, progress: Progress) -> Sc
 
     if namespace:
         await _add_namespace(reader, scan)
-    await asyncio.gather(*map(read, kinds))
+    scan.objects |= {kind.id: known[kind.id] for kind in kinds if kind.id in known}
+    await asyncio.gather(*(read(kind) for kind in kinds if kind.id not in known))
     # A misspelled namespace lists as empty, and would pass for a healthy one.
     if namespace and "Namespace" in scan.objects and not any(scan.objects.values()):
         raise ClusterError(f"namespace {namespace} does not exist", status=404)

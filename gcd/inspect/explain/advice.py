@@ -6,6 +6,7 @@ from gcd.core.model.objects import format_time
 from gcd.core.model.reasons import APPROVABLE, Reason
 from gcd.core.model.verdict import Verdict
 from gcd.engine.survey import Survey
+from gcd.inspect.doctor.findings import Finding
 from gcd.inspect.explain.model import Advice
 from gcd.inspect.shell import Shell, join, spelled
 from gcd.inspect.timeline import Timeline, Timelines
@@ -39,6 +40,12 @@ def advice_for(verdict: Verdict, survey: Survey, shell: Shell) -> Advice:
             f"Policy {verdict.policy} only reports. Enforcing, it would need an approval."
         )
     return Advice(reason.remedy, helping_command(verdict, survey.world, shell))
+
+
+def advice_from(finding: Finding, lead: str = "") -> Advice:
+    """The doctor's finding and its fix. A deletion is named first, as the rest may be cut."""
+    loss = f"The command below deletes {', '.join(finding.deletes)}. " * bool(finding.deletes)
+    return Advice(loss + lead + finding.message, finding.fix)
 
 
 def helping_command(verdict: Verdict, world: World, shell: Shell) -> str:

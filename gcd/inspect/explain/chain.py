@@ -13,7 +13,7 @@ from gcd.core.references.needs import Usage
 from gcd.inspect.doctor.checks import conversion, impossible_owner, orphan, terminating
 from gcd.inspect.doctor.examination import age
 from gcd.inspect.doctor.findings import Finding
-from gcd.inspect.explain.advice import advice_for
+from gcd.inspect.explain.advice import advice_for, advice_from
 from gcd.inspect.explain.inspection import USE_FINALIZERS, Inspection, Scanned
 from gcd.inspect.explain.model import Advice, Blocker
 from gcd.inspect.explain.relatives import owner_ref
@@ -200,4 +200,4 @@ def _is_held(blocker: Blocker) -> bool:
 
 
 def _fix(finding: Finding | None) -> Advice | None:
-    return Advice(f"{finding.subject}: {finding.message}", finding.fix) if finding else None
+    return advice_from(finding, f"{finding.subject}: ") if finding else None

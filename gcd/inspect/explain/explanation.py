@@ -17,8 +17,8 @@ from gcd.inspect.doctor.checks import (
 from gcd.inspect.doctor.examination import Options
 from gcd.inspect.doctor.owners import flaw
 from gcd.inspect.doctor.reader import Reader
-from gcd.inspect.doctor.scan import Progress
-from gcd.inspect.explain.advice import advice_for, is_enforced
+from gcd.inspect.doctor.scan import Progress, Scan
+from gcd.inspect.explain.advice import advice_for, advice_from, is_enforced
 from gcd.inspect.explain.aftermath import Rehearsal
 from gcd.inspect.explain.chain import Chain, root_advice
 from gcd.inspect.explain.clouds import balancers_of
@@ -37,12 +37,13 @@ async def explain_object(
     kind: Kind,
     found: Object,
     *,
+    scan: Scan,
     options: Options,
     if_deleted: bool,
     progress: Progress,
 ) -> Explanation:
     subject = Scanned(kind, found.metadata)
-    inspection = await Inspection.begin(survey, reader, options, subject, progress)
+    inspection = await Inspection.begin(survey, reader, options, subject, scan)
     entry = inspection.entry_of(kind, found)
     verdict = await inspection.verdict_of(kind, entry)
     timeline = Timelines(survey.world).of(verdict)
@@ -112,7 +113,7 @@ async def _kubernetes_advice(
         checks += [impossible_owner.run, queue_cascade.run]
     for check in checks:
         if finding := await inspection.diagnosis(check, subject):
-            return Advice(finding.message, finding.fix)
+            return advice_from(finding)
     if verdict.reason is Reason.NO_POLICY and subject.kind.id == kinds.VOLUME:
         if keys.DATA_HOLD in (subject.meta.annotations or ()):
             return Advice("Give the config of the gcd that keeps its data, with -c.")

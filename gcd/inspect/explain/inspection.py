@@ -29,7 +29,7 @@ from gcd.inspect.doctor.checks.terminating import find_removers
 from gcd.inspect.doctor.examination import Examination, Options, read_minor_version
 from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import CONCURRENCY, Reader
-from gcd.inspect.doctor.scan import Progress, Scan, scan_cluster
+from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
 from gcd.ports.cluster import ClusterError
 
@@ -79,9 +79,8 @@ class Inspection:
 
     @classmethod
     async def begin(
-        cls, survey: Survey, reader: Reader, options: Options, subject: Scanned, progress: Progress
+        cls, survey: Survey, reader: Reader, options: Options, subject: Scanned, scan: Scan
     ) -> Self:
-        scan = await scan_cluster(reader, "", progress)
         # The subject counts even where its kind can't be listed, or is one that no scan reads.
         others = [meta for meta in scan.of(subject.kind.id) if meta.uid != subject.meta.uid]
         scan.objects[subject.kind.id] = [*others, subject.meta]

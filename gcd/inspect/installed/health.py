@@ -15,6 +15,7 @@ from gcd.inspect.installed.remedies import Remedies, Remedy
 from gcd.inspect.shell import Shell, spelled
 from gcd.policy.duration import format_duration
 
+MOST_FAILING_KINDS = 10  # more than these most likely have one cause
 _KNOWN_REASONS = {reason.value: reason for reason in Reason}
 # Each of these has a concern of its own, which says more.
 _SAID_ELSEWHERE = (Reason.TRIPPED, Reason.PAUSED)
@@ -50,7 +51,7 @@ def concerns(found: Installation, shell: Shell) -> list[Concern]:
     remedies, bulletin = Remedies(found, shell), found.current or Bulletin()
     listed = [
         *_absence(found, remedies),
-        *_problems(found, bulletin, remedies),
+        *_with_outage_as_one(list(_problems(found, bulletin, remedies)), shell),
         *(_pause(pause, found, shell) for pause in found.state.all_pauses),
         *_trips(found, bulletin, shell),
         *_refusals(bulletin, remedies),
@@ -94,6 +95,22 @@ def _problems(found: Installation, bulletin: Bulletin, remedies: Remedies) -> It
             yield Concern(code, title, each.message, *remedy, each.since, "", needs_person)
     if found.state_error and not any(each.source == "state" for each in bulletin.problems):
         yield Concern("state", "gcd's state is not known", found.state_error, *remedies.state())
+
+
+def _with_outage_as_one(listed: list[Concern], shell: Shell) -> list[Concern]:
+    failing = [each for each in listed if each.code == "failing-kind"]
+    if len(failing) <= MOST_FAILING_KINDS:
+        return listed
+    outage = Concern(
+        "failing-kind",
+        f"{len(failing):,} or more kinds can't be read",
+        f"{failing[0].title}, for one: {failing[0].detail}",
+        "Check that the API server is well, and that gcd can reach it. If so, look for a dead"
+        " conversion webhook or APIService:",
+        shell.gcd("doctor"),
+        min(each.since for each in failing),
+    )
+    return [outage, *(each for each in listed if each.code != "failing-kind")]
 
 
 def _pause(pause: Pause, found: Installation, shell: Shell) -> Concern:
