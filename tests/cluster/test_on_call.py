@@ -5,7 +5,8 @@ import json
 import os
 import re
 import shlex
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 
 import pytest
 import urllib3
@@ -139,6 +140,24 @@ class Ward:
         self.type("gcd resume")
         return [objects for _, objects in made.values()]
 
+    @contextmanager
+    def dead_webhook(self, operation, target):
+        """Refuse one operation on the objects that have a target's kind and labels."""
+        rule = {"apiGroups": ["*"], "apiVersions": ["v1"], "operations": [operation]}
+        hook = bodies.webhook(
+            "guard.example.com",
+            ("nobody", "shared"),
+            rules=[rule | {"resources": [f"{target['kind'].lower()}s"]}],
+            objectSelector={"matchLabels": target["metadata"]["labels"]},
+            failurePolicy="Fail",
+        )
+        webhook = self.api.create(bodies.webhook_configuration("guard", hook, mutating=False))
+        call = ("DELETE", None) if operation == "DELETE" else ("PUT", target)
+        dry_run = partial(self.api.request, call[0], self.api.path(target), call[1], check=False)
+        wait_until(lambda: dry_run(query={"dryRun": "All"}).status == 500)
+        yield
+        self.api.delete(webhook)
+
     def restart(self):
         self.daemon.stop()
         self.daemon = self.release.start()
@@ -198,23 +217,13 @@ def test_an_incident_from_the_trip_to_the_resume(ward):
     ]
 
 
-def test_a_webhook_refuses_every_delete(ward, offline_gcd):
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
-    hook = bodies.webhook(
-        "guard.example.com",
-        url=f"https://127.0.0.1:{offline_gcd.free_port()}/",
-        rules=[rule | {"operations": ["DELETE"]}],
-        failurePolicy="Fail",
-    )
+def test_a_webhook_refuses_every_delete(ward):
     owner, (guarded,) = ward.tenant("guarded", "guarded")
-    webhook = ward.api.create(bodies.webhook_configuration("guard", hook, mutating=False))
-    path, query = ward.api.path(guarded), {"dryRun": "All"}
-    wait_until(lambda: ward.api.request("DELETE", path, query=query, check=False).status == 500)
-    ward.api.delete(owner)
-    refused = ward.agreed("refused")
-    assert "guard.example.com" in refused["detail"] and refused["since"]
-    assert "guard.example.com" in ward.type(refused["command"])
-    ward.api.delete(webhook)
+    with ward.dead_webhook("DELETE", guarded):
+        ward.api.delete(owner)
+        refused = ward.agreed("refused")
+        assert "guard.example.com" in refused["detail"] and refused["since"]
+        assert "guard.example.com" in ward.type(refused["command"])
     ward.api.wait_gone(guarded)
     ward.wait_well()
 
@@ -295,15 +304,13 @@ def test_gcd_is_stopped_and_then_may_not_take_its_lease(ward):
     stopped = ward.agreed("not-running")
     ward.type(stopped["command"])
     assert re.search("These counts are old", ward.type("gcd status"))
-    done = ward.release.paste(f"KUBECONFIG={ward.access} gcd explain cm/settings -n shared")
+    done = ward.release.paste(f"KUBECONFIG={ward.access} gcd explain namespace/shared")
     assert "gcd is not running" in done.stderr
 
-    rules = json.loads(ward.release.helm("get", "values", "gcd", "-o", "json").stdout)["rbac"]
-    others = [rule for rule in rules["rules"] if "leases" not in rule["resources"]]
-    ward.release.install("--reuse-values", f"--set-json=rbac.rules={json.dumps(others)}")
-    ward.daemon = ward.release.start(ready=False)
-    ward.daemon.wait_log(source="lease")
-    leaderless = ward.agreed("no-leader")
-    assert "leases" in leaderless["detail"]
-    ward.administer(leaderless["command"])
+    with ward.dead_webhook("UPDATE", ward.release.get("Lease", "gcd", "coordination.k8s.io/v1")):
+        ward.daemon = ward.release.start(ready=False)
+        ward.daemon.wait_log(source="lease")
+        leaderless = ward.agreed("no-leader")
+        assert "guard.example.com" in leaderless["detail"]
+        assert "guard.example.com" in ward.type(leaderless["command"])
     ward.wait_well()

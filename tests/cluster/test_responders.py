@@ -1,10 +1,8 @@
-"""What the chart lets its `responders` do, with no config file."""
+"""What the chart lets its `responders` do. test_on_call.py puts it to use."""
 
 import pytest
 
-from gcd.sandbox import bodies
-from gcd.sandbox.waiting import wait_until
-from tests.support.deploying import cache, wait_allowed
+from tests.support.deploying import wait_allowed
 from tests.support.installing import released
 
 CONFIG = """\
@@ -25,30 +23,12 @@ def release(plane, new_namespace, offline_gcd):
         yield installed
 
 
-def test_a_responder_can_follow_the_runbook_and_can_read_no_secret(api, namespace, release):
-    owner = api.create(bodies.service("app", namespace))
-    caches = api.create_many([cache(f"cache-{n}", namespace) for n in range(3)])
+def test_a_responder_has_the_runbooks_rights_and_can_read_no_secret(api, namespace, release):
     release.install("-f", release.values_for(CONFIG % namespace, "--any-kind"))
-    access = release.responder()
-    daemon = release.start()
-    api.delete(owner)
-    daemon.wait_log(reason="breaker-tripped")
-
-    def gcd(*words):
-        done = release.gcd.run(*words, "--gcd-namespace", release.namespace, kubeconfig=access)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+    release.responder()
 
     def may(verb, resource, **attributes):
         return release.allows(release.responder_name, verb, resource, **attributes)
-
-    wait_until(lambda: "caches" in gcd("status"), what="the trip")
-    assert "breaker" in gcd("explain", "ConfigMap/cache-0", "-n", namespace)
-    gcd("pause")
-    gcd("approve", "caches", "--yes")
-    assert all(map(api.get, caches))
-    gcd("resume")
-    api.wait_gone(*caches)
 
     home = {"namespace": release.namespace}
     assert may("get", "configmaps", name="gcd-config", **home)

@@ -108,6 +108,8 @@ class Remedies:
             return Diagnosis("missing-rights", "gcd lacks rights that it needs", self.rights())
         if source in _PROBLEMS:
             code, title, advice = _PROBLEMS[source]
+            if "failed calling webhook" in message:
+                return Diagnosis(code, title, Remedy("Mend or remove that webhook:", doctor))
             return Diagnosis(code, title, Remedy(f"{advice} gcd's log has more:", self._logs()))
         section, _, policy = source.partition("policy ")
         if policy and section:
