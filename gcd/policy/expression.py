@@ -7,7 +7,10 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
 
+from gcd.policy.expression_hints import repaired
+
 LONGEST_EXPRESSION = 2000
+_EXAMPLE = """spec.replicas == `0` && metadata.labels."example.com/tier" == 'cache'"""
 
 # What a metadata-only stream delivers, and the index decodes.
 _METADATA_FIELDS = frozenset(
@@ -35,7 +38,7 @@ class Expression:
             self.reads_body = _reads_body(self._compiled.parsed)
         except JMESPathError as error:
             cause = str(error).splitlines()[0].removesuffix(", for expression:")
-            raise ValueError(f"{text!r} is not JMESPath: {cause}") from None
+            raise ValueError(f"{text!r} is not JMESPath: {cause}; {_advice(text)}") from None
         except RecursionError:
             raise ValueError("the expression is nested too deeply") from None
         self.text = text
@@ -55,6 +58,15 @@ class Expression:
 @lru_cache(maxsize=1024)
 def expression(text: str) -> Expression:
     return Expression(text)
+
+
+def _advice(text: str) -> str:
+    meant = repaired(text)
+    try:
+        _check(jmespath.compile(meant).parsed)
+    except (JMESPathError, ValueError, RecursionError):
+        return f"a condition looks like this: {_EXAMPLE}"
+    return f"write {meant}"
 
 
 def _children(node: Any) -> list[Any]:

@@ -20,7 +20,7 @@ from gcd.policy.duration import NEVER, parse_duration
 from gcd.policy.expression import expression
 from gcd.policy.moment import parse_moment
 from gcd.policy.pattern import check_pattern
-from gcd.policy.selector import is_label_key, parse_selector
+from gcd.policy.selector import is_label_key, is_label_value, parse_selector
 
 
 class Section(BaseModel):
@@ -44,6 +44,11 @@ def _checked_by(check: Callable[[str], object]) -> AfterValidator:
 def _label_key(text: str) -> None:
     if not is_label_key(text):
         raise ValueError(f"{text!r} is not a label or annotation key")
+
+
+def _label_value(text: str) -> None:
+    if not is_label_value(text):
+        raise ValueError(f"{text!r} is not a label value")
 
 
 def _dns_label(text: str) -> None:
@@ -91,6 +96,7 @@ DnsLabel = Annotated[str, _checked_by(_dns_label)]
 JmesPath = Annotated[str, _checked_by(expression)]
 KindName = Annotated[str, _checked_by(_kind)]
 LabelKey = Annotated[str, _checked_by(_label_key)]
+LabelValue = Annotated[str, _checked_by(_label_value)]
 Pattern = Annotated[str, _checked_by(check_pattern)]
 PolicyName = Annotated[str, _checked_by(_policy_name)]
 SelectorText = Annotated[str, _checked_by(parse_selector)]

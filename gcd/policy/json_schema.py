@@ -6,6 +6,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gcd.policy.duration import format_duration
+from gcd.policy.label_selector import LabelSelector
 from gcd.policy.preset_files import SCOPE_KEYS, preset_names
 from gcd.policy.schema import Config
 from gcd.policy.volumes import NEEDED_KEYS, OPTIONAL_KEYS
@@ -31,6 +32,7 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_ForEditors)
     sections = schema["$defs"]
+    _allow_label_selectors(sections)
     keys = sections["Policy"]["properties"]
     keys["objects"] = keys["dependents"]
     sections["PresetEntry"] = _preset_entry(sections)
@@ -51,6 +53,13 @@ def json_schema() -> dict[str, Any]:
     schema["properties"]["policies"]["items"] = {"anyOf": entries}
     schema["patternProperties"] = {"^x-": {"description": "Ignored: a home for YAML anchors."}}
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "gcd config"}
+
+
+def _allow_label_selectors(sections: dict[str, Any]) -> None:
+    selector = LabelSelector.model_json_schema(schema_generator=_ForEditors)
+    sections |= selector.pop("$defs") | {"LabelSelector": selector | {"minProperties": 1}}
+    forms = [{"type": "string"}, {"$ref": "#/$defs/LabelSelector"}]
+    sections["Dependents"]["properties"]["selector"] = {"anyOf": forms}
 
 
 def _by_provider(provider: dict[str, Any]) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gcd.policy.document import MAX_BYTES, Items, Node, Table, Text, folded, line_of, parse_document
 from gcd.policy.errors import ConfigError
+from gcd.policy.label_selector import with_selectors_as_text
 from gcd.policy.preset_files import expand, preset_names
 from gcd.policy.reader import Reader
 from gcd.policy.schema import Config
@@ -71,7 +72,7 @@ def _expand_presets(policies: Items, reader: Reader) -> tuple[Node, ...]:
     for entry in policies.items:
         try:
             if isinstance(entry, Table):
-                entry = _with_one_name_for_objects(entry)
+                entry = with_selectors_as_text(_with_one_name_for_objects(entry), reader)
             if isinstance(entry, Table) and entry.get("preset"):
                 expanded += expand(entry)
             else:

@@ -4,6 +4,7 @@ The node's shape picks the branch of a union, so a fault is reported once, for t
 user meant. pydantic then converts and checks the values.
 """
 
+import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
@@ -23,10 +24,24 @@ _FALSE = ("false", "no", "off", "n")
 _TRUE = ("true", "yes", "on", "y")
 # What the other branches of a union say about a value.
 _UNION_NOISE = ("literal_error", "model_type", "string_type", "list_type")
+_OF_A_SELECTOR = ("labels", "matchlabels", "matchexpressions")
 _EXPECTED = {
     "int_parsing": "a whole number",
     "float_parsing": "a number",
     "bool_parsing": "true or false",
+}
+# The form that works, for the keys that are most often given in another.
+_EXAMPLES = {
+    "an entry of dependents": "{kind: ConfigMap}",
+    "an entry of matchExpressions": "{key: tier, operator: In, values: [cache]}",
+    "dependents": "[{kind: ConfigMap}]",
+    "expire": "{after: 7d}",
+    "unused": "{after: 30d}",
+    "matchLabels": "{tier: cache}",
+    "matchExpressions": "[{key: tier, operator: In, values: [cache]}]",
+    "owner": "{kind: Namespace, name: {label: team}}",
+    "selector": "tier=cache,!pinned",
+    "where": "spec.replicas == `0`",
 }
 
 
@@ -63,6 +78,16 @@ def _describe(hint: Any) -> str:
     if get_origin(hint) is Literal:
         return " or ".join("false" if value is False else str(value) for value in get_args(hint))
     return {Items: "a list", Table: "a mapping", Text: "a single value"}[_shape(hint)]
+
+
+def _example(key: str, branches: list[Any], given: Node) -> str:
+    """The words that end a fault with the form that works, or none."""
+    example = _EXAMPLES.get(key)
+    if example is None and isinstance(given, Text) and Items in map(_shape, branches):
+        of_text = all(_shape(get_args(b)[0]) is Text for b in branches if _shape(b) is Items)
+        words = (word.strip() for word in given.text.split(","))
+        example = json.dumps(list(words)) if of_text else None
+    return f"; write it like this: {example}" if example else ""
 
 
 class Reader:
@@ -104,6 +129,8 @@ class Reader:
                 keys = [key for key, _ in fields.values()]
                 keys += ["preset", "objects"] if "dependents" in keys else []
                 hint = nearest(entry.key.text, keys)
+                if "selector" in keys and folded(entry.key.text) in _OF_A_SELECTOR:
+                    hint = "write it like this: selector: {matchLabels: {tier: cache}}"
                 self.fault(entry.key, f"unknown key {entry.key.text!r}; {hint}")
                 continue
             key = fields[folded(entry.key.text)][0]
@@ -120,7 +147,7 @@ class Reader:
             self.fault(node, f"{key} is blank")
         elif not fitting:
             expected = " or ".join(dict.fromkeys(_describe(branch) for branch in branches))
-            self.fault(node, f"{key} must be {expected}")
+            self.fault(node, f"{key} must be {expected}{_example(key, branches, node)}")
         elif isinstance(node, Text):
             return self._scalar(branches, node, key)
         elif isinstance(node, Items):
@@ -158,7 +185,9 @@ class Reader:
             return text
         words = [choice for choice in choices if isinstance(choice, str)]
         if words:
-            self.fault(node, f"{key} can't be {text!r}; {nearest(text, words)}")
+            other = f", or write it like this: {_EXAMPLES[key]}" if key in _EXAMPLES else ""
+            hint = nearest(text, words)
+            self.fault(node, f"{key} can't be {text!r}; {hint}{other * ('?' not in hint)}")
         elif any(choice is False for choice in choices) and folded(text) in _TRUE:
             return {}  # a section that is on, with its defaults
         else:
