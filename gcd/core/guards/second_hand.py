@@ -107,6 +107,8 @@ class SecondHand:
 
     def _why_owned(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
         inquiry, linkage = self._inquiry, entry.linkage
+        if linkage is not None and Reason.OWNER_EXCLUDED in linkage.faults:
+            return "its owner's namespace is excluded"
         if linkage is not None and linkage.faults - {Reason.COPIED_MARKS}:
             return "it is held, as its link can't be followed"
         if (

@@ -101,6 +101,8 @@ class Stages:
 
     def _blocks(self, entry: Entry, verdict: Verdict | Finding | None, enforced: bool) -> bool:
         kept = verdict.outcome == "keep" if verdict else self._has_owner(entry)
+        if verdict is not None and verdict.reason is Reason.OWNER_EXCLUDED:
+            kept = False  # to exclude a namespace must not let anything go sooner
         kept |= self.goes_on_its_own(entry)
         kind = self._inquiry.catalog.kinds.get(entry.ref.kind)
         if verdict is not None and kind is not None:
@@ -203,5 +205,7 @@ def _is_inert(entry: Entry, kind: Kind) -> bool:
 def _behind(blocker: Ref, stage: int, verdict: Verdict | Finding | None) -> Finding:
     outcome = verdict.outcome if verdict else "wait"
     state = {"hold": ", and is held", "keep": ", and is kept but still needs its operator"}
+    if verdict is not None and verdict.reason is Reason.OWNER_EXCLUDED:
+        state["keep"] = ", and excludeNamespaces spares it"
     message = f"{blocker} in stage {stage} comes first{state.get(outcome, '')}"
     return Finding(Reason.EARLIER_STAGE, message, (blocker,), pending=True)

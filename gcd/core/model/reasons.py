@@ -178,6 +178,8 @@ class Reason(StrEnum):
         "Remove the opt-out if it should go.")
     PROTECTED = ("protected", "keep", "It belongs to Kubernetes or to gcd",
         "Nothing to do: gcd never collects it.")
+    OWNER_EXCLUDED = ("owner-excluded", "keep", "Its owner's namespace is in `excludeNamespaces`",
+        "Take that namespace off the list if it should go.")
     KEPT_UNTIL_OWNER = ("kept-until-owner", "keep", "It has `gcd/keep: until-owner`",
         "Bring its owner back, or remove gcd/keep if it should go.")
     ORPHANED_ON_PURPOSE = ("orphaned-on-purpose", "keep", "Its owner went with `--cascade=orphan`",

@@ -28,6 +28,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Finding
 from gcd.core.reading.authorship import copied_marks
+from gcd.core.reading.exclusion import excluded_owner
 from gcd.core.reading.links import LinkReader, Subject, plain_links, sources
 from gcd.core.reading.terms import TermReader
 from gcd.core.reading.traits import TraitReader
@@ -179,6 +180,8 @@ class Projector:
                 links, fault = found
                 passes, failure = _where(rule, document)
                 fault = _barred(rule, obj) or copied_marks(obj, rule.policy) or failure or fault
+                if rule.entry.exclude_namespaces:
+                    fault = fault or excluded_owner(rule, links, self._resolve)
                 each += [Reading(rule, links, fault)] * passes
         if not each:
             return None
