@@ -11,6 +11,7 @@ import structlog
 
 from gcd.core.model.refs import Alone, Owner
 from gcd.core.model.verdict import Verdict
+from gcd.daemon.reporting import Reporter
 from gcd.engine.engine import Engine
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer, Observers
@@ -62,7 +63,7 @@ class Observing:
         self._default_cluster_name = default_cluster_name
         self._resource = partial(otlp.resource, self._cluster_name(config))
         self.cascades = Cascades(self._announce, lambda: self._engine.runtime.now())
-        self.logs = LogObserver(self.cascades.trace_id)
+        self.logs = LogObserver(self.cascades.trace_id, self._enforces)
         self._traces: Traces | None = None
         self._meters: Meters | None = None
         self._building_meters = threading.Lock()
@@ -101,10 +102,14 @@ class Observing:
             self.observer.problem,
         )
         self._emitting = asyncio.create_task(self._events.run())
+        reporter = Reporter(engine, self.logs.judged)
         chores = [asyncio.create_task(self._tidy())]
+        chores += [] if once else [asyncio.create_task(reporter.run())]
         chores += [asyncio.create_task(self._keep_pushing())] if self._metric_exporter else []
         try:
             yield
+            if once:
+                await reporter.report()
         finally:
             for task in (*chores, self._emitting):
                 task.cancel()
@@ -143,6 +148,11 @@ class Observing:
     def _announce(self, notice: Notice) -> None:
         self._events.announce(notice)
         self._notifier.announce(notice)
+
+    def _enforces(self, verdict: Verdict) -> bool:
+        rules = self._engine.world.rules
+        policy = rules.policies.get(verdict.policy)
+        return policy is not None and rules.config.enforces(policy)
 
     def _verdicts_of(self, owner: Owner) -> Iterable[Verdict]:
         return self._engine.world.board.cascades.get(owner, {}).values()

@@ -108,7 +108,10 @@ class _LibraryLogs(logging.Handler):
 class LogObserver(Observer):
     """Says each thing once: when it becomes so."""
 
-    def __init__(self, trace_id: Callable[[], str] = str) -> None:
+    def __init__(
+        self, trace_id: Callable[[], str] = str, enforces: Callable[[Verdict], bool] = bool
+    ) -> None:
+        self._enforces = enforces
         self.problems: dict[str, str] = {}
         self._log = structlog.get_logger().bind()
         self._trace_id = trace_id
@@ -163,7 +166,7 @@ class LogObserver(Observer):
     def _log_verdict(self, verdict: Verdict, trace_id: str, more: int) -> None:
         log = self._log.warning if verdict.outcome == "hold" else self._log.info
         fields = _fields(verdict, trace_id) | {"message": verdict.message}
-        if verdict.reason in APPROVABLE and verdict.outcome == "hold":
+        if verdict.reason in APPROVABLE and verdict.outcome == "hold" and self._enforces(verdict):
             fields["release"] = f"gcd approve {verdict.policy}"
         if verdict.not_before:
             fields["notBefore"] = format_time(verdict.not_before)
