@@ -16,7 +16,7 @@ from gcd.inspect.installed.reading import at_home
 from gcd.inspect.suggestions import OPT_IN
 from gcd.policy.loader import preset_config
 from gcd.policy.preset_files import preset_names
-from gcd.policy.published import as_data
+from gcd.policy.published import DAEMONS_KEY, as_data
 from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 from gcd.ports.retry import retrying
@@ -52,7 +52,7 @@ async def surveyed(
     presets = [name for name in preset_names() if suggest or name not in OPT_IN]
     problems, errors = _Problems(), console(stderr=True)
     chosen = config or fitting_presets(presets, await retrying(cluster.discover))
-    chosen = at_home(chosen, session.home)
+    chosen = _with_charts_key(at_home(chosen, session.home), session)
     bulletin = (session.found.current if session.found else None) or Bulletin()
     # With other policies, this is a preview of some other gcd.
     own = bulletin if _has_its_policies(chosen, session) else Bulletin()
@@ -84,6 +84,20 @@ async def surveyed(
         if len(shown) > MOST_WARNINGS:
             warn(f"and {len(shown) - MOST_WARNINGS} more like these")
         yield survey
+
+
+def _with_charts_key(config: Config, session: Session) -> Config:
+    """The chart adds a journal with a key to whatever config it is given."""
+    if config.journal.key_file or not (session.found and session.found.helm_release):
+        return config
+    journal = config.journal.model_copy(update={"key_file": DAEMONS_KEY})
+    return config.model_copy(update={"journal": journal})
+
+
+def speaks_for_daemon(session: Session) -> bool:
+    """Whether a survey has the waits of a running gcd with the same policies."""
+    running = session.found is not None and session.found.current is not None
+    return running and session.config is not None and _has_its_policies(session.config, session)
 
 
 def _has_its_policies(config: Config, session: Session) -> bool:

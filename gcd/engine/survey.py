@@ -11,7 +11,7 @@ from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta, Object
 from gcd.core.model.reasons import Reason
-from gcd.core.model.refs import Ref
+from gcd.core.model.refs import Ref, is_polled
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.workloads import maker_of
 from gcd.engine.controls import PretendedControls
@@ -142,10 +142,18 @@ class Survey:
         """
         waves: list[list[Verdict]] = []
         taken, board, rules = self._cluster.names, self.world.board, self.world.rules
+        # Only the running gcd knows of these, so to judge them again would contradict it.
+        later = {
+            v.subject: (home, v)
+            for home, own in board.cascades.items()
+            for v in own.values()
+            if v.reason is Reason.WRITE_FAILED
+            or (is_polled(home) and not self.world.polled(home.polled_by))
+        }
         if rules.warnings or rules.windows:
             rules.warnings, rules.windows = {}, {}
             await self._judge_again()
-        later = {
+        later |= {
             v.subject: (home, v)
             for home, own in board.cascades.items()
             for v in own.values()

@@ -102,7 +102,7 @@ def _expiry(expire: Expire) -> str:
         ends.append(f"{length} after {_start(expire)}")
     if expire.at is not None and expire.at != []:
         at = expire.at
-        moment = _moment(at) if isinstance(at, float) else f"<{_in(at)}>"
+        moment = spell_moment(at) if isinstance(at, float) else f"<{_in(at)}>"
         ends.append(f"at {moment}")
     text = f"it expires {', or '.join(ends)}"
     if expire.keep_newest:
@@ -111,7 +111,7 @@ def _expiry(expire: Expire) -> str:
     return text
 
 
-def _moment(seconds: float) -> str:
+def spell_moment(seconds: float) -> str:
     return datetime.fromtimestamp(min(max(seconds, 0), _LATEST), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -87,7 +87,7 @@ def test_the_chain_ends_at_a_finalizer_and_the_verdict_is_that_of_plan(
     assert chain(robot["blockers"]) == ["settings", "user", "example.com/flush"]
     assert "example.com/flush" in robot["next"]["command"]
     (planned,) = [item for item in gcd.plan(config=config) if item["name"] == "robot"]
-    for key in planned.keys() - {"blockers"}:
+    for key in planned.keys() - {"blockers", "wouldGo"}:
         assert robot[key] == planned[key]
     shown = gcd.run("explain", f"sa/{namespace}/robot", config=config).stdout
     assert "finalizer example.com/flush  to be removed by the controller of example.com" in shown

@@ -83,7 +83,7 @@ def test_plan_draws_a_tree_and_keeps_cluster_text_as_text(api, scene, unique, gc
     api.delete(hostile)
     assert done.returncode == 3
     title, first, second = done.stdout.splitlines()[:3]
-    assert title.split() == ["Tenant/shop", "policy", "tenants"]
+    assert title.split() == ["Tenant/shop", "is", "gone", "policy", "tenants"]
     assert first.startswith(f"├── collect stage 4  ConfigMap/{scene.namespace}/cache")
     assert second.startswith("└── wait    stage 5  ClusterRole/[bold]")
     assert "\x1b" not in done.stdout

@@ -97,7 +97,9 @@ def test_plan_gives_each_cause_and_when_each_goes(scene, gcd):
         "policy stale",
         "policy ttl",
         "kept data",
+        "Policies, counted over the whole cluster",
         "1 waiting, 5 not due yet, 1 kept",
+        "In all, enforcing would delete 1 object.",
     ]
     assert re.search(r"wait +ConfigMap/\S+/past +3d\w* ago +in 1d", table.stdout)
 

@@ -41,10 +41,19 @@ def test_validate_gives_each_policy_its_mode(tmp_path):
     path = tmp_path / "gcd.yaml"
     path.write_text("mode: enforce\npolicies: [{preset: arc}, {preset: webhooks}]")
     done = gcd("validate", "-c", str(path))
-    head, _, *rows = done.stdout.splitlines()
+    head, *rows = done.stdout.split("\n\n")
     assert done.returncode == 0
     assert head.endswith("is valid: 2 policies, 1 enforcing")
-    assert [row.split()[:2] for row in rows] == [["arc", "enforce"], ["webhooks", "report"]]
+    starts = [" ".join(row.split()[:3]) for row in rows]
+    assert starts == ["arc (enforce) Deletes", "webhooks (report) Would"]
+
+
+def test_validate_warns_of_a_fixed_owner_name_with_no_cluster(tmp_path):
+    path = tmp_path / "gcd.yaml"
+    owner = "owner: {kind: Tenant.example.com, name: tenant}"
+    path.write_text(f"policies: [{{name: p, objects: [{{kind: cm, selector: a}}], {owner}}}]")
+    done = gcd("validate", str(path))
+    assert done.returncode == 0 and done.stderr.endswith("write `name: {label: tenant}`\n")
 
 
 EVERY_CAUSE = """

@@ -59,7 +59,10 @@ def approve(
     if not verdicts and not wave.tripped:
         print(f"Policy {policy} holds nothing for approval.")
         return
-    draw_listing(console(), wave.listing, everything=dry_run)
+    flags = [f"--owner={each}" for each in owners or ()]
+    flags += [f"--namespace={namespace}"] * bool(namespace)
+    if draw_listing(console(), wave.listing, everything=dry_run):
+        say(f"To list all: {shell.gcd('approve', policy, *flags, '--dry-run')}")
     if any(verdict.outcome == "keep" for verdict in verdicts):
         print("Those shown as kept have a controller in this wave, and go after it.")
     for loss in _losses(wave.listing):
@@ -67,8 +70,6 @@ def approve(
     rest = f" The other {wave.left:,} stay held." if wave.left else ""
     if dry_run:
         print(f"This would let gcd delete {plural(len(verdicts), 'object')}.{rest}")
-        flags = [f"--owner={each}" for each in owners or ()]
-        flags += [f"--namespace={namespace}"] * bool(namespace)
         say(f"To do that: {shell.gcd('approve', policy, *flags)}")
         return
     if not yes and not _agrees(f"Let gcd delete {plural(len(verdicts), 'object')}?"):

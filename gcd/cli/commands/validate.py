@@ -1,32 +1,36 @@
 """`gcd validate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcd.cli.options import ConfigPath, Format, Output
+from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Output
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.session import require_config
+from gcd.cli.session import require_config, run_async
 from gcd.core.model.text import printable
 
-_COLUMNS = {
-    "policy": "POLICY",
-    "mode": "MODE",
-    "dependents": "OBJECTS",
-    "when": "GARBAGE WHEN",
-    "then": "THEN",
-}
+if TYPE_CHECKING:
+    from gcd.policy.schema import Config
 
 
 def validate(
     file: Annotated[Path | None, typer.Argument(help="The config, instead of -c.")] = None,
     config: ConfigPath = None,
+    cluster: Annotated[
+        bool,
+        typer.Option(
+            "--cluster", help="Also look up fixed owner names. --kubeconfig and --context imply it."
+        ),
+    ] = False,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """Check a config without a cluster, and say what each policy does."""
-    from rich.table import Table
-
+    """Check a config, and say what each policy does. It needs no cluster."""
+    from gcd.cli.render.paragraphs import draw_paragraph
+    from gcd.inspect.slips import suspected_slips
+    from gcd.policy.sentence import sentence
     from gcd.policy.summary import summarize
 
     path = file or config
@@ -35,19 +39,38 @@ def validate(
         from gcd.telemetry.receiver_urls import check_receivers
 
         check_receivers(loaded.notify, files_needed=False)
-    items = [summarize(policy, loaded) for policy in loaded.policies]
+    items = [summarize(p, loaded) | {"sentence": sentence(p, loaded)} for p in loaded.policies]
+    if cluster or kubeconfig or context:
+        warnings = run_async(_slips_in_cluster(loaded, kubeconfig, context))
+    else:
+        warnings = list(suspected_slips(loaded))
     if not items:
-        warn("the config has no policies, so gcd would collect nothing")
-    if output is not Format.TABLE:
-        print_document({"items": items}, output)
-        return
-    enforcing = sum(item["mode"] == "enforce" for item in items)
-    count = "1 policy" if len(items) == 1 else f"{len(items)} policies"
-    print(f"{printable(str(path))} is valid: {count}, {enforcing} enforcing")
-    if items:
-        table = Table(box=None, pad_edge=False)
-        for heading in _COLUMNS.values():
-            table.add_column(heading, overflow="fold")
+        warnings.append("the config has no policies, so gcd would collect nothing")
+    if output is Format.TABLE:
+        enforcing = sum(item["mode"] == "enforce" for item in items)
+        count = "1 policy" if len(items) == 1 else f"{len(items)} policies"
+        print(f"{printable(str(path))} is valid: {count}, {enforcing} enforcing")
+        out = console()
         for item in items:
-            table.add_row(*(printable(item[key]) for key in _COLUMNS))
-        console().print(table)
+            out.print(f"\n{item['policy']} ({item['mode']})", style="bold")
+            draw_paragraph(out, item["sentence"], 2)
+    else:
+        print_document({"items": items, "warnings": warnings}, output)
+    for warning in warnings:
+        warn(warning)
+
+
+async def _slips_in_cluster(
+    config: "Config", kubeconfig: str | None, context: str | None
+) -> list[str]:
+    from gcd.core.rules import Rules
+    from gcd.inspect.slips import SlipFinder
+    from gcd.kube.connect import connect
+    from gcd.ports.retry import retrying
+
+    async with connect(kubeconfig, context) as cluster:
+        rules = Rules(config, await retrying(cluster.discover))
+        unknown = [
+            f"policy {p.name}: {why}" for p in config.policies for why in rules.unresolved(p)
+        ]
+        return unknown + await SlipFinder(cluster, rules).fixed_owners()

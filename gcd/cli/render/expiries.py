@@ -38,8 +38,11 @@ def draw_expiries(
     now: float,
     *,
     everything: bool = False,
-) -> None:
-    """What goes comes first, then what needs a person, then the rest by its time."""
+) -> bool:
+    """What goes comes first, then what needs a person, then the rest by its time.
+
+    Return whether some were left out.
+    """
 
     def rank(verdict: Verdict) -> tuple[int, float, float, Ref]:
         own = timelines[verdict.subject]
@@ -59,12 +62,12 @@ def draw_expiries(
         out.print(Padding.indent(_table(shown, cause, timelines, now), 2))
         if rest := group[len(shown) :]:
             early = {v.subject for v in rest if is_early(v, timelines[v.subject], now)}
-            more = f"and {len(rest):,} more: {tally(rest, early)}"
-            out.print(f"  {more}; gcd plan --all lists everything")
+            out.print(f"  and {len(rest):,} more: {tally(rest, early)}")
         if cause == "csi":
             gib = round(sum(timelines[verdict.subject].gib or 0 for verdict in group), 3)
             out.print(f"  Total: {plural(len(group), 'volume')}, {gib:,} GiB")
         out.print()
+    return not everything and any(len(group) > MOST_DEPENDENTS for group in groups.values())
 
 
 def _table(

@@ -24,10 +24,10 @@ class PricedTable:
 
     def draw(
         self, out: Console, verdicts: Sequence[Verdict], now: float, *, everything: bool = False
-    ) -> None:
-        """What will go comes first, and then the dearest."""
+    ) -> bool:
+        """What will go comes first, and then the dearest. Return whether some were left out."""
         if not verdicts:
-            return
+            return False
         table = Table(box=None, pad_edge=False, header_style="dim")
         for heading in self.headings:
             table.add_column(
@@ -41,12 +41,13 @@ class PricedTable:
         for verdict in ranked if everything else ranked[:MOST_ROWS]:
             table.add_row(*self.row(verdict, now))
         out.print(table)
-        if not everything and len(ranked) > MOST_ROWS:
-            out.print(f"and {len(ranked) - MOST_ROWS:,} more; gcd plan --all lists everything")
+        if cut := not everything and len(ranked) > MOST_ROWS:
+            out.print(f"and {len(ranked) - MOST_ROWS:,} more")
         out.print(f"Total: {self.total(verdicts)}")
         if going := [verdict for verdict in verdicts if verdict.outcome == "collect"]:
             out.print(f"To collect: {self.total(going)}")
         out.print()
+        return cut
 
 
 def cost_of(verdict: Verdict) -> float | None:
