@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
+from gcd.core.model.bulletin import BULLETIN_KEY
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.daemon import Gcd
@@ -36,6 +37,14 @@ def names(items):
 
 def commands(text):
     return re.findall(r"^  (gcd .*)$", text, re.MULTILINE)
+
+
+def wait_published(api, gcd):
+    def has_status():
+        state = api.get("v1", "ConfigMap", gcd.name, gcd.namespace) or {}
+        return BULLETIN_KEY in state.get("data", {})
+
+    wait_until(has_status, what="the daemon's status")
 
 
 def lay_out(scene):
@@ -195,6 +204,7 @@ def test_with_a_tripped_breaker_plan_gives_the_daemons_answer_and_its_commands_r
     daemon = gcd.start(scene.config(unseenGrace="1h", breaker={"maxDeletes": 5}))
     api.delete(tenant)
     daemon.wait_log(reason="breaker-tripped")
+    wait_published(api, gcd)
     flags = ("plan", "--installed", "--gcd-name", gcd.name, "-n", scene.namespace)
     wait_until(
         lambda: (
@@ -224,6 +234,7 @@ def test_plan_shows_a_webhooks_refusal_as_the_daemon_met_it(api, scene, unique, 
     path = api.path("v1", "ConfigMap", "guarded", scene.namespace) + "?dryRun=All"
     wait_until(lambda: api.request("DELETE", path, check=False).status == 500, what="the webhook")
     gcd.start(scene.config() | {"windows": [{"cron": "* * * * *", "for": "1h"}]})
+    wait_published(api, gcd)
     flags = ("--installed", "--gcd-name", gcd.name)
     wait_until(lambda: cli.plan(*flags)[0]["reason"] == "write-failed", what="the refusal")
     said = words(cli.run("plan", *flags).stdout)

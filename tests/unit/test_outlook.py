@@ -57,7 +57,7 @@ def scatter(table, seed):
 
 def enforce(table, objects):
     """Delete what gcd says to, play the built-in collector, and let time pass."""
-    for _ in range(25):
+    for _ in (*range(22), 32, 72, 297):  # the last three pass through a cycle
         for verdict in table.judge().values():
             if verdict.action and verdict.action.operation is Operation.DELETE:
                 table.delete(objects[verdict.subject])
@@ -72,14 +72,11 @@ def enforce(table, objects):
 
 def test_the_outlook_of_a_report_is_what_enforcing_then_deletes():
     chained = second_hand = left = 0
-    for seed in range(25):
+    for seed in (*range(22), 32, 72, 297):  # the last three pass through a cycle
         reporting, enforcing = Table(POLICY, OF_WIDGETS, mode="report"), Table(POLICY, OF_WIDGETS)
         scatter(reporting, seed)
         outlook = outlook_of(reporting)
         gone = enforce(enforcing, scatter(enforcing, seed))
-        ends = [*map(outlook.last_verdict, reporting.server), *enforcing.world.board]
-        if any(verdict and verdict.reason is Reason.WAIT_CYCLE for verdict in ends):
-            continue  # whether such a hold comes about depends on the order of the passes
         assert {*outlook.deleted, *outlook.second_hand} == gone, f"seed {seed}"
         chained += any(verdict.policy == "widgets" for verdict in outlook.deleted.values())
         second_hand += bool(outlook.second_hand)
