@@ -15,6 +15,7 @@ from gcd.kube import discovery
 from gcd.kube.clock import ServerClock
 from gcd.kube.decoding import EventDecoder, decode_object, decode_page, is_gone
 from gcd.kube.errors import failure
+from gcd.kube.heap import collector_paused
 from gcd.kube.paging import MAX_PAGE_BYTES, PageSize
 from gcd.kube.paths import Query, collection_path, name_selector, object_path, with_query
 from gcd.kube.transport import CALL_TIMEOUT, JSON, Transport
@@ -118,7 +119,8 @@ class KubeCluster:
                 "GET", with_query(path, query), accept=accept, timeout=LIST_TIMEOUT, cut_after=most
             )
             if not most or len(answer) <= most:
-                page = decode_page(answer, kind, full=full)
+                with collector_paused():
+                    page = decode_page(answer, kind, full=full)
                 size.fitted(len(page.items), len(answer))
                 return page
             count, version = size.overflowed(count, answer), ""

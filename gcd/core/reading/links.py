@@ -56,6 +56,12 @@ class LinkReader:
         self._unserved = unserved
         self._policy = policy
         self._resolve = resolve
+        self._marks = _marks_of(policy)
+
+    def may_link(self, labels: Mapping[str, str], annotations: Mapping[str, str]) -> bool:
+        """False only where `read` would find nothing. It takes a small part of that time."""
+        marks = self._marks
+        return not (marks and marks.isdisjoint(labels) and marks.isdisjoint(annotations))
 
     def read(self, subject: Subject) -> tuple[tuple[Link, ...], Finding | None] | None:
         """The links that could be read and the first fault, or None for a non-dependent."""
@@ -178,6 +184,20 @@ def source_groups(policy: Policy) -> Iterator[list[Source]]:
     for link in plain_links(policy):
         values = (link.kind, link.name, link.namespace, link.uid)
         yield [v for v in (*values, *(link.match_labels or {}).values()) if isinstance(v, Source)]
+
+
+def _marks_of(policy: Policy) -> frozenset[str]:
+    """Keys of which each dependent has some, as labels or annotations. Empty if none is needed."""
+    if policy.owner == "gcd-labels":
+        return frozenset({keys.OWNER_KIND})
+    marks: set[str] = set()
+    for link in plain_links(policy):
+        values = link.match_labels.values() if link.match_labels else [link.name]
+        read = [value for value in values if isinstance(value, Source)]
+        if link.each or not read or any(x.field or x.default is not None for x in read):
+            return frozenset()
+        marks.update(x.label or x.annotation or "" for x in read)
+    return frozenset(marks)
 
 
 def sources(policy: Policy) -> Iterator[Source]:

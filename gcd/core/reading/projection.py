@@ -174,8 +174,12 @@ class Projector:
         return (kind.id, kind.namespaced) if kind else self._rules.surely_unserved(spelling)
 
     def _read(self, obj: Object, labels: Mapping[str, str]) -> Linkage | None:
+        annotations = obj.metadata.annotations or _NONE
+        readers = [each for each in self._readers if each[2].may_link(labels, annotations)]
+        if not readers:
+            return None
         (subject, document), each = self._subject(obj), []
-        for rule, selector, reader in self._readers:
+        for rule, selector, reader in readers:
             if self._selects(rule, selector, obj.metadata) and (found := reader.read(subject)):
                 links, fault = found
                 passes, failure = _where(rule, document)
@@ -246,9 +250,7 @@ class Projector:
         namespace = meta.name if self.kind.id == kinds.NAMESPACE else meta.namespace
         if not namespace:
             return rule.entry.namespaces is None
-        if any(fnmatchcase(namespace, glob) for glob in rule.entry.exclude_namespaces):
-            return False
-        return any(fnmatchcase(namespace, glob) for glob in rule.entry.namespaces or ["*"])
+        return _takes_in(rule, namespace)
 
     def _stage(self, each: list[Reading], body: Body | None) -> int:
         if orders := [
@@ -258,6 +260,13 @@ class Projector:
         if self.kind.id == kinds.API_SERVICE and not has_condition(body, "Available"):
             return kinds.FIRST_STAGE
         return kinds.default_stage(self.kind)
+
+
+@lru_cache(maxsize=1024)
+def _takes_in(rule: Rule, namespace: str) -> bool:
+    if any(fnmatchcase(namespace, glob) for glob in rule.entry.exclude_namespaces):
+        return False
+    return any(fnmatchcase(namespace, glob) for glob in rule.entry.namespaces or ["*"])
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,8 @@
 """Finding the strings in an object that may name another, without knowing its schema."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
@@ -29,6 +30,7 @@ _NAME = r"[a-z0-9][-a-z0-9.]{0,252}"
 _PART = re.compile(rf"(?:^|(?<=[=,])) ?(?:({_NAME}|\$\(\w+\))/)?({_NAME})\s?(?=[=,]|\Z)")
 _LITERAL = re.compile(_NAME)
 _DEEPEST_FIELD = 12
+_LONGEST_REMEMBERED = 256
 _NOT_CONTENT = ("apiVersion", "kind", "metadata", "status")
 _MENTIONABLE_RESOURCES = frozenset(
     {"*", "secrets", "configmaps", "persistentvolumeclaims", "services", "serviceaccounts"}
@@ -103,7 +105,7 @@ class MentionReader:
         self, values: Mapping[str, Any], field: str, homes: tuple[str, ...]
     ) -> Iterator[Need]:
         for key, value in values.items():
-            if isinstance(value, str) and key not in self._link_keys and not _MARKS.fullmatch(key):
+            if isinstance(value, str) and key not in self._link_keys and not _is_mark(key):
                 yield from _named_in(value, f"{field}.{key}", _beside(values, key, homes))
 
     def _in_pod_spec(self, body: Body, homes: tuple[str, ...]) -> Iterator[Need]:
@@ -115,13 +117,19 @@ class MentionReader:
         for group in CONTAINERS:
             for container in items(template, "spec", group.removesuffix("[]")):
                 for key in ("command", "args"):
+                    field = f".{group}.{key}[]"
                     for word in items(container, key):
-                        yield from _named_in(text(word), f".{group}.{key}[]", homes)
+                        if isinstance(word, str):
+                            yield from _named_in(word, field, homes)
+                field = f".{group}.env[].value"
                 for variable in items(container, "env"):
-                    yield from _named_in(text(variable, "value"), f".{group}.env[].value", homes)
+                    if isinstance(variable, dict) and isinstance(
+                        word := variable.get("value"), str
+                    ):
+                        yield from _named_in(word, field, homes)
 
 
-def _bundle(*needs: Iterator[Need]) -> Bundle:
+def _bundle(*needs: Iterable[Need]) -> Bundle:
     """One need for each name, with the first field that has it."""
     first: dict[object, Need] = {}
     for found in needs:
@@ -130,7 +138,24 @@ def _bundle(*needs: Iterator[Need]) -> Bundle:
     return tuple(first.values())
 
 
-def _named_in(value: str, field: str, homes: tuple[str, ...]) -> Iterator[Need]:
+def _named_in(value: str, field: str, homes: tuple[str, ...]) -> Iterable[Need]:
+    """Neighbours repeat most of each other's strings, so recent short ones are remembered."""
+    if len(value) > _LONGEST_REMEMBERED:
+        return _names(value, field, homes)
+    return _remembered(value, field, homes)
+
+
+@lru_cache(maxsize=2048)
+def _remembered(value: str, field: str, homes: tuple[str, ...]) -> Bundle:
+    return tuple(_names(value, field, homes))
+
+
+@lru_cache(maxsize=2048)
+def _is_mark(key: str) -> bool:
+    return _MARKS.fullmatch(key) is not None
+
+
+def _names(value: str, field: str, homes: tuple[str, ...]) -> Iterator[Need]:
     for namespace, name in _PART.findall(value):
         places = (ANY_NAMESPACE if namespace[0] == "$" else namespace,) if namespace else homes
         for place in places:
@@ -139,9 +164,12 @@ def _named_in(value: str, field: str, homes: tuple[str, ...]) -> Iterator[Need]:
 
 def _beside(holder: Mapping[str, Any], key: str, homes: tuple[str, ...]) -> tuple[str, ...]:
     """Where a bare name may be, given a sibling such as `namespace` or `secretNamespace`."""
+    siblings = ("namespace", f"{key}space", f"{key}Namespace", f"{key}-namespace")
+    if holder.keys().isdisjoint(siblings):
+        return homes
     stated = tuple(
         value if _LITERAL.fullmatch(value) else ANY_NAMESPACE  # a template or a glob
-        for sibling in ("namespace", f"{key}space", f"{key}Namespace", f"{key}-namespace")
+        for sibling in siblings
         if (value := text(holder, sibling))
     )
     return (stated or homes) if homes == (ANY_NAMESPACE,) else homes + stated

@@ -90,9 +90,10 @@ def _walk(value: Any, branch: _Branch, place: Place, found: dict[Need, None]) ->
         place.field = each.path
         for need in each.read(value, place):
             found[need] = None
-    if branch.below and isinstance(value, dict):
-        for key, child in value.items():
-            if (below := branch.below.get(key)) is not None:
+    if (branches := branch.below) and isinstance(value, dict):
+        for key in value:
+            if key in branches:
+                below, child = branches[key], value[key]
                 for item in child if isinstance(child, list) else (child,):
                     place.holder = value
                     _walk(item, below, place, found)

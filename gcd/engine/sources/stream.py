@@ -140,6 +140,7 @@ class Stream:
             self.kind, self.namespace, name=self.name, full=self.full
         ):
             self.sink.listed(page.items)
+            page.items = []  # or each list under way would hold a decoded page
             await asyncio.sleep(0)  # the page may have made the sink replace this very stream
             self.version = page.resource_version
         await self.sink.list_ended()
