@@ -52,6 +52,7 @@ def test_each_remedy_names_a_real_command():
 
 def test_the_architecture_names_real_files():
     paths = re.findall(
-        r"`((?:core|engine|cloud|ports|policy)/[\w/.]+)`", prose(ROOT / "docs/architecture.md")
+        r"`((?:cli|daemon|inspect|core|engine|cloud|ports|policy)/[\w/.]+)`",
+        prose(ROOT / "docs/architecture.md"),
     )
     assert paths and [path for path in paths if not (ROOT / "gcd" / path).exists()] == []
