@@ -257,13 +257,15 @@ def test_beside_a_chart_plan_knows_of_its_key_and_of_the_rights_that_it_lacks(
         for flags in (["--installed"], ["-c", str(config)]):
             done = cli.run("plan", *flags, "--gcd-namespace", release.namespace)
             assert "Secret/" in done.stdout and "restored" not in done.stdout + done.stderr
-        said = words(done.stdout).partition("Missing rights")[2]
+        said = words(done.stdout).partition("Missing rights, once you enforce")[2]
         assert 'lacks {apiGroups: [""], resources: ["secrets"], verbs: [' in said
         assert '"delete"]}' in said and "Set `mode: enforce`" in said
 
         config.write_text(f"mode: enforce\n{config.read_text()}")
         flags += ["--gcd-namespace", release.namespace]
-        [grant] = commands(cli.run("plan", *flags).stdout)
+        enforcing = cli.run("plan", *flags).stdout
+        assert "Missing rights\n" in enforcing
+        [grant] = commands(enforcing)
         granted = release.paste(grant)
         assert granted.returncode == 0, granted.stderr
         wait_until(lambda: not cli.json("plan", *flags)["missingRights"], what="the rights")

@@ -51,7 +51,7 @@ def approve(
         ),
     ] = None,
 ) -> None:
-    """Release what a breaker or a `never` holds: this wave or part of it, and no later one."""
+    """Release the deletions that wait for approval now, as after a tripped breaker."""
     from gcd.cli.render.plans import draw_listing
 
     wave = run_async(_held(shell, policy, owners or [], checked_namespace(namespace)))

@@ -47,7 +47,8 @@ def draw_advice(out: Console, plan: Plan) -> None:
 def draw_rights(out: Console, plan: Plan) -> None:
     rights = plan.rights
     if rights.missing:
-        out.print("\nMissing rights", style="bold")
+        idle = not any(row.enforces for row in plan.preview.policies)
+        out.print("\nMissing rights" + ", once you enforce" * idle, style="bold")
     for message in rights.missing:
         draw_paragraph(out, f"- {message}", 2, "yellow", hanging=2)
     if rights.remedy:
