@@ -26,6 +26,7 @@ from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 
 SYSTEM_CONFIG = Path("/etc/gcd/config.yaml")
+MOST_HOMES = 10
 
 
 class _SeveralError(CommandError):
@@ -76,9 +77,10 @@ class Session:
 
     async def controls(self) -> Controls:
         """A command that wrote to the wrong place would report success while the daemon went on."""
-        if self.found is None and not (self.config and self.config.instance.namespace):
-            if self.config is None:
-                self.require_found()
+        own = self.config.instance if self.config else None
+        if own is None or (own.namespace and Home(own.namespace, own.name) != self.home):
+            self.require_found()
+        elif self.found is None and not own.namespace:
             warn(
                 f"found no sign of an instance named {self.home.name} in the namespace "
                 f"{self.home.namespace}; if it runs elsewhere, give --gcd-namespace"
@@ -134,6 +136,9 @@ async def session_on(
     clock = await cluster.clock()
     home, seen = await _locate(cluster, shell, config, hint)
     found = await read_installation(cluster, home, clock()) if seen else None
+    searched = not (shell.gcd_namespace or (config and config.instance.namespace))
+    if found and searched and not found.shows_life:
+        await _refuse_leftover(cluster, found, home.name if shell.gcd_name or config else None)
     if config is None and installed:
         if not (found and found.config) and os.access(SYSTEM_CONFIG, os.R_OK):
             found = await _with_system_config(cluster, shell, hint) or found
@@ -169,12 +174,24 @@ async def _locate(
         homes = await nearest_homes(cluster, near, name)
     if len(homes) > 1:
         raise _SeveralError(
-            f"several instances of gcd are here: {', '.join(map(str, homes[:10]))}; "
+            f"several instances of gcd are here: {', '.join(map(str, homes[:MOST_HOMES]))}; "
             "choose one with --gcd-namespace and --gcd-name"
         )
     if homes:
         return homes[0], True
     return Home(named or hint or cluster.namespace, name or USUAL_NAME), False
+
+
+async def _refuse_leftover(cluster: KubeCluster, found: Installation, name: str | None) -> None:
+    """What a trial left in the nearest namespace must not pass for the gcd that runs."""
+    usual, anywhere = [await homes_in(cluster, each, name) for each in (keys.USUAL_NAMESPACE, "")]
+    others = [home for home in dict.fromkeys([*usual, *anywhere]) if home != found.home]
+    for home in others[:MOST_HOMES]:
+        if (await read_installation(cluster, home, found.now)).shows_life:
+            raise _SeveralError(
+                f"the nearest gcd, {found.home}, shows no sign of life, and {home} runs; "
+                "choose one with --gcd-namespace and --gcd-name"
+            )
 
 
 async def _with_system_config(

@@ -1,6 +1,5 @@
 """Choosing part of a held wave, by `--owner` or by namespace."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from gcd.cli.errors import BAD_USAGE, CommandError
@@ -39,18 +38,34 @@ def named_heads(
 
 def heads_within(namespace: str, held: Listing) -> set[Owner]:
     """The owners whose held objects are all a namespace's. No approval splits an owner's."""
-    inside: dict[Owner, list[bool]] = defaultdict(list)
-    for verdict in held.verdicts:
-        head = head_of(verdict)
-        is_it = head.parts[:3] == ("Namespace", "", namespace)
-        inside[head].append(is_it or namespace in held.namespaces_of(verdict))
-    chosen = {head for head, each in inside.items() if all(each)}
+    inside = _wholly_in(namespace, held)
+    chosen = {head for head, wholly in inside.items() if wholly}
     if inside and not chosen:
         raise CommandError(
             f"nothing was approved: no owner has all of its held objects in the namespace "
             f"{namespace}; leave out -n, or give --owner for some of {_some(list(inside))}"
         )
     return chosen
+
+
+def refuse_strays(heads: set[Owner], namespace: str, held: Listing) -> None:
+    """Beside `--owner`, -n is the owner's own namespace, or else that of all its objects."""
+    inside = _wholly_in(namespace, held)
+    if wider := [head for head in heads if head.parts[1] != namespace and not inside[head]]:
+        raise CommandError(
+            f"nothing was approved: objects of {_some(wider)} are held outside the namespace "
+            f"{namespace}, and no approval splits an owner's; leave out -n"
+        )
+
+
+def _wholly_in(namespace: str, held: Listing) -> dict[Owner, bool]:
+    inside: dict[Owner, bool] = {}
+    for verdict in held.verdicts:
+        head = head_of(verdict)
+        is_it = head.parts[:3] == ("Namespace", "", namespace)
+        here = is_it or namespace in held.namespaces_of(verdict)
+        inside[head] = inside.get(head, True) and here
+    return inside
 
 
 def _is_named(head: Owner, text: str, namespace: str) -> bool:

@@ -31,9 +31,15 @@ def permitted(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
         ruling = replace(ruling, action=stamp.upkeep(entry, ruling, inquiry))
     if controlled or (ruling.action and not ruling.action.protective):
         inquiry.wake_on(CONTROLS)
-        if controls.all_pauses and (pause := controls.pause_of(entry.enforcers)):
+        if controls.all_pauses and (pause := controls.pause_of(_enforcers(entry, inquiry))):
             ruling = _paused(ruling, pause)
     return _backing_off(entry, ruling, ruling.action, inquiry) if ruling.action else ruling
+
+
+def _enforcers(entry: Entry, inquiry: Inquiry) -> list[str]:
+    """Judged under a term, it lacks the policies that link it, whose pause stops its write too."""
+    linked = inquiry.index.get(entry.ref) if entry.terms else None
+    return entry.enforcers + (linked.enforcers if linked else [])
 
 
 def _is_blocked(entry: Entry, ruling: Ruling) -> bool:

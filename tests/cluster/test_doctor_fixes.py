@@ -56,9 +56,11 @@ async def test_a_retained_disk_goes_and_no_other(plane, api, namespace, unique, 
         "reused": driver.volume("reused"),
         "static": driver.volume("static", static=True),
         "kept": driver.volume("kept", labels={"gcd/keep": "true"}),
+        "awaited": driver.volume("awaited"),
         "twin": driver.volume("twin", f"zone/{namespace}-shared"),
     }
     others = [driver.volume("shared", claimed=False, static=True)]
+    others.append(api.create(bodies.pvc("recovery", namespace, f"{namespace}-awaited")))
     for volume in volumes.values():
         driver.backdate(volume, time.time() - 3600)
 

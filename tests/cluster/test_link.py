@@ -41,6 +41,15 @@ def test_link_and_relink(api, namespace, new_namespace, gcd):
     assert link_of(api, dependent) == (labels, {})
 
 
+def test_an_owner_may_be_two_words_only_where_that_has_one_meaning(api, namespace, gcd):
+    api.create(bodies.secret("app", namespace))
+    api.create(bodies.config_map("cache", namespace))
+    for words in ("cm/cache --owner secret app", "--owner secret app cm/cache"):
+        done = gcd.run("link", *words.split(), "-n", namespace, "--dry-run")
+        assert f"would be linked to Secret/{namespace}/app" in done.stdout
+    assert gcd.run("link", "cm", "cache", "--owner", "secret", "app").returncode == 2
+
+
 def test_link_refuses_a_missing_owner_and_the_object_itself(api, namespace, gcd):
     dependent = api.create(bodies.config_map("cache", namespace))
     for owner, status, cause in [("secret/no", 1, "does not exist"), ("cm/cache", 2, "own owner")]:

@@ -1,6 +1,7 @@
 """A role that doesn't cover a policy is told of before any deletion is due, and can be mended."""
 
 import json
+import shlex
 from signal import SIGHUP
 
 import pytest
@@ -86,6 +87,9 @@ def test_a_reload_is_checked_and_the_printed_manifests_keep_their_user(plane, ap
     assert [subject["name"] for subject in binding["subjects"]] == [user.name]
     assert ANY_KIND[0] in role["rules"]
     assert "give --any-kind to keep it" in gcd.run("rbac", env=env).stderr
+    (remedy,) = {c["command"] for c in gcd.json("status")["concerns"] if "rbac" in c["command"]}
+    words = shlex.split(remedy.partition(" | ")[0])[1:]
+    assert ANY_KIND[0] in documents(gcd.run(*words, config=False).stdout)[0]["rules"]
     api.patch(role, {"rules": role["rules"]})
     daemon.wait_log("recovered", source=SOURCE)
 

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from gcd.cli.errors import CommandError
-from gcd.cli.wave_choice import heads_within, named_heads
+from gcd.cli.wave_choice import heads_within, named_heads, refuse_strays
 from gcd.core.model import keys
 from gcd.core.model.reasons import Reason
 from gcd.core.model.side_notes import MOST_SIDE_NOTES, with_changes
@@ -152,3 +152,54 @@ def test_only_an_empty_side_note_makes_room_for_another():
     notes = with_changes(notes, ref, "7", "2", {keys.KEEP: None})
     after = with_changes(notes, ref, "new", "1", {"key": "value"})
     assert after.keys() ^ notes.keys() == {"7", "new"}
+
+
+def test_a_later_note_does_not_lift_a_keep_that_a_person_put_on_again():
+    table = Table(POLICY)
+    role = table.put(bodies.cluster_role("role", labels={"tenant": "gone"}))
+    notes = note(table, role, {keys.KEEP: None})
+    mark = table.judge()["role"].action.patch["metadata"]["annotations"]
+    notes = note(table, role, mark, notes)
+    role["metadata"]["annotations"] = {keys.KEEP: keys.UNTIL_OWNER}
+    table.put(role)
+    note(table, role, dict.fromkeys(mark), notes)
+    assert table.judge()["role"].reason is Reason.KEPT_UNTIL_OWNER
+
+
+def test_a_pause_that_status_shows_is_obeyed_however_it_was_stored():
+    table = Table(AT_ONCE)
+    orphan(table, "a", tenant="gone")
+    table.world.controls = decode_state('{"version": 1, "pauses": [{"at": 1}]}')
+    assert table.world.controls.all_pauses
+    assert not going(table)
+
+
+def test_a_paused_policys_object_does_not_go_along_with_another_policys():
+    table = Table(AT_ONCE, OTHER)
+    owners = [orphan(table, "shared", tenant="gone")]
+    table.put(bodies.config_map("child", "shared", labels={"team": "gone"}, owners=owners))
+    table.world.controls = paused(State(), Pause(START, policy="teams"))
+    assert not going(table)
+    assert "policy teams is paused" in table.judge()["shared"].message
+    table.world.controls = paused(table.world.controls, Pause(START))
+    assert table.judge()["shared"].reason is Reason.PAUSED
+    table.world.controls = State()
+    assert going(table)
+
+
+def test_a_pause_holds_what_a_policy_links_though_another_finds_it_expired():
+    ttl = {"name": "ttl", "objects": [{"kind": "ConfigMap"}], "expire": {"after": "1h"}}
+    table = Table(AT_ONCE, ttl | {"grace": "0s", "despite": ["owner"]})
+    table.put(tenant("shop"))
+    orphan(table, "old", tenant="shop")
+    table.judge()
+    table.now += 7200
+    assert table.judge()["old"].outcome == "collect"
+    table.world.controls = paused(State(), Pause(START, policy="tenants"))
+    assert table.judge()["old"].reason is Reason.PAUSED
+
+
+def test_an_owner_with_objects_outside_the_namespace_given_is_not_released(tripped):
+    with pytest.raises(CommandError, match="outside the namespace shared"):
+        refuse_strays({ref_of(tenant("shop"))}, "shared", held(tripped))
+    refuse_strays({ref_of(tenant("blog"))}, "shared", held(tripped))

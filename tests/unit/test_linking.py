@@ -6,6 +6,8 @@ from gcd.core.model.objects import Meta, Object
 from gcd.core.model.refs import Ref
 from gcd.inspect.link_labels import link_changes, link_metadata, other_link, with_changes
 from gcd.policy.selector import is_label_value
+from gcd.sandbox import bodies
+from tests.support.core import POLICY, Table
 
 LONG_KIND = "Widget." + "long." * 12 + "example.com"
 OWNERS = [
@@ -46,3 +48,11 @@ def test_a_link_with_no_namespace_means_the_dependents_own():
 def test_a_label_and_an_annotation_that_disagree_are_another_link():
     meta = Meta(labels={"gcd/owner-name": "app"}, annotations={"gcd/owner-name": "old"})
     assert other_link(meta, Ref("Node", "", "app"), "uid")
+
+
+def test_a_name_that_disagrees_with_itself_holds_an_object_even_with_no_kind_label():
+    by_labels = {"name": "labels", "dependents": [{"kind": "ConfigMap"}], "owner": "gcd-labels"}
+    table = Table(POLICY | {"grace": "0s", "unseenGrace": "0s"}, by_labels)
+    labels, annotations = {"tenant": "gone", "gcd/owner-name": "a"}, {"gcd/owner-name": "b"}
+    table.put(bodies.config_map("odd", "shared", labels=labels, annotations=annotations))
+    assert table.judge()["odd"].reason == "malformed-link"

@@ -8,7 +8,7 @@ import typer
 
 from gcd.cli.controlling import LONGEST_REASON, DryRun, Why, policy_named
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.render.output import console, say
+from gcd.cli.render.output import console, say, warn
 from gcd.cli.scanning import checked_namespace
 from gcd.cli.session import run_async
 from gcd.core.model.text import plural
@@ -54,7 +54,7 @@ def approve(
     """Release the deletions that wait for approval now, as after a tripped breaker."""
     from gcd.cli.render.plans import draw_listing
 
-    wave = run_async(_held(shell, policy, owners or [], checked_namespace(namespace)))
+    wave = run_async(_held(shell, policy, owners or [], checked_namespace(namespace), dry_run))
     verdicts = wave.listing.verdicts
     if not verdicts and not wave.tripped:
         print(f"Policy {policy} holds nothing for approval.")
@@ -93,12 +93,15 @@ def _agrees(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-async def _held(shell: Shell, policy: str, owners: list[str], namespace: str) -> _Wave:
+async def _held(
+    shell: Shell, policy: str, owners: list[str], namespace: str, dry_run: bool
+) -> _Wave:
     from dataclasses import replace
 
     from gcd.cli.installed import opened
     from gcd.cli.surveying import surveyed
-    from gcd.cli.wave_choice import heads_within, named_heads
+    from gcd.cli.wave_choice import heads_within, named_heads, refuse_strays
+    from gcd.cli.wave_view import unseen_part
     from gcd.inspect.items import Listing
     from gcd.repair.approve import held_wave, whole_wave
 
@@ -117,9 +120,16 @@ async def _held(shell: Shell, policy: str, owners: list[str], namespace: str) ->
             if why := survey.engine.controls.unknown:
                 raise CommandError(why)
             held, heads = Listing.of(held_wave(world.board, policy), world, now), None
+            if why := unseen_part(session, world, policy, len(held.verdicts)):
+                if not dry_run:
+                    raise CommandError(f"nothing was approved: {why}")
+                warn(f"this can't be approved: {why}")
+            narrows = namespace not in ("", session.home.namespace)
             if owners:
                 heads = named_heads(owners, held, world.rules.catalog, namespace)
-            elif namespace not in ("", session.home.namespace):
+                if narrows:
+                    refuse_strays(heads, namespace, held)
+            elif narrows:
                 heads = heads_within(namespace, held)
             listing = Listing.of(whole_wave(world, policy, heads), world, now)
             going = {verdict.subject for verdict in listing.verdicts}

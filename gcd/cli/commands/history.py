@@ -29,6 +29,7 @@ RESULTS = get_args(Result)
 
 def history(
     shell: Shell,
+    owner_name: Annotated[str | None, typer.Argument(metavar="[NAME]", hidden=True)] = None,
     since: flags.Since = None,
     until: flags.Until = None,
     policy: Annotated[str, typer.Option(help="Only this policy's records.")] = "",
@@ -75,6 +76,11 @@ def history(
         raise CommandError("--objects needs -o json or -o yaml", BAD_USAGE)
     if limit is None and output is Format.TABLE:
         limit = TABLE_LIMIT
+    if owner_name is not None:
+        if owner is None or "/" in owner + owner_name:
+            cause = f"unexpected {owner_name!r}; give --name NAME, or --owner KIND NAME"
+            raise CommandError(cause, BAD_USAGE)
+        owner = f"{owner}/{owner_name}"
     start, end = flags.parse_period(since, until)
     parent = Ref("", "", "") if owner is None else flags.parse_name(owner)
     search = Search(

@@ -46,6 +46,10 @@ def link(
     from gcd.repair.link import read_object, write_link
     from gcd.repair.link_rules import cautions
 
+    if "/" not in owner and sorted("/" in word for word in words) == [False, True]:
+        # --owner KIND NAME. With no slash at all, nothing tells whose name is whose.
+        name, *words = sorted(words, key=lambda word: "/" in word)
+        owner = f"{owner}/{name}"
     dependent = _one_name(words)
     given, owners_given = checked_namespace(namespace), checked_namespace(owner_namespace)
     coverage = Coverage(shell.config)

@@ -38,6 +38,7 @@ async def _pause(
     from gcd.cli.installed import opened
     from gcd.cli.render.pauses import pause_line
     from gcd.core.model.state import Pause
+    from gcd.inspect.installed.installation import Presence
     from gcd.kube.whoami import whoami
     from gcd.repair.pause import TooManyPausesError, paused
 
@@ -64,5 +65,7 @@ async def _pause(
             say(f"Also: {pause_line(other)}")
     if not dry_run:
         say(f"To go on: {session.shell.gcd('resume', *[f'--policy={policy}'] * bool(policy))}")
+    if found and found.presence is Presence.STOPPED:
+        warn(f"gcd is not running in {found.home}; the pause holds once it does, and for no other")
     if found and found.leader and found.bulletin is None and (policy or length):
         warn("the running gcd may be of an earlier release: it would stop all writes until resumed")

@@ -56,6 +56,10 @@ def rbac(
     any_kind: Annotated[
         bool, typer.Option("--any-kind", help="Grant list and watch on all kinds, future ones too.")
     ] = False,
+    keep_granted: Annotated[
+        bool,
+        typer.Option("--keep-granted", help="With -c, keep an earlier --any-kind and --also-read."),
+    ] = False,
     offline: Annotated[
         bool, typer.Option("--offline", help="Ask no cluster for its kinds, and guess instead.")
     ] = False,
@@ -67,7 +71,7 @@ def rbac(
     home = namespace or shell.gcd_namespace or config.instance.namespace or usual
     exact = bool(shell.kubeconfig or shell.context)
     also_read = also_read or []
-    if not shell.config:
+    if keep_granted or not shell.config:
         also_read, any_kind = [*also_read, *sources.also_read], any_kind or sources.any_kind
     elif sources.any_kind and not any_kind:
         warn("gcd may now watch every kind, and these rules end that; give --any-kind to keep it")

@@ -1,6 +1,5 @@
 """Drawing what `gcd sweep` found, and what it did."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from gcd.core.disks import tags
 from gcd.core.disks.model import DISK, SNAPSHOT, Disk, Snapshot
 from gcd.core.model.objects import format_time
 from gcd.core.model.text import plural, printable
+from gcd.inspect.shell import join
 from gcd.repair.sweep.leftovers import Item, Leftovers
 from gcd.repair.sweep.region import Region, Stock
 from gcd.repair.sweep.removal import Fate
@@ -91,7 +91,7 @@ def draw(out: Console, report: Report, *, hint: Sequence[str] | None) -> None:
     if hint is not None and (first := next((each for each in gone if each.going), None)):
         place = ["--region", report.region.name, "--account", report.region.account]
         command = ["gcd", "sweep", *place, "--cluster-name", first.cluster, *hint, "--apply"]
-        _line(out, f"To delete one cluster's: {shlex.join(command)}")
+        _line(out, f"To delete one cluster's: {join(*command)}")
 
 
 def draw_fates(out: Console, leftovers: Leftovers, fates: Mapping[str, Fate], journal: str) -> None:
@@ -104,10 +104,8 @@ def draw_fates(out: Console, leftovers: Leftovers, fates: Mapping[str, Fate], jo
     if deleted:
         _line(out, f"To see the records: gcd history --policy sweep {journal}".rstrip())
     if disks := [item.ref for item in deleted if item.ref.kind == DISK]:
-        _line(
-            out,
-            f"To bring a disk back, in a live cluster: gcd restore {disks[0]} {journal}".rstrip(),
-        )
+        restore = f"{join('gcd', 'restore', str(disks[0]))} {journal}".rstrip()
+        _line(out, f"To bring a disk back, in a live cluster: {restore}")
         out.print(
             "Each disk's snapshot stays, and costs money, until a later sweep of this cluster "
             "finds it older than --keep-snapshots."

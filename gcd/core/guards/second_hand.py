@@ -17,7 +17,7 @@ from gcd.core.model.candidate import Candidate
 from gcd.core.model.entry import Entry, Linkage
 from gcd.core.model.queries import Unknown
 from gcd.core.model.reasons import USED, Reason
-from gcd.core.model.refs import CATALOG, Ref, Selection, kind_topic, verdict_topic
+from gcd.core.model.refs import CATALOG, CONTROLS, Ref, Selection, kind_topic, verdict_topic
 from gcd.core.model.verdict import Finding
 from gcd.core.reading.gitops import HELM
 from gcd.core.wait import LONGEST_UNMARKED
@@ -86,11 +86,21 @@ class SecondHand:
             why = why or "it is in a system namespace"
         why = why or (self._outside_controller(entry, doomed) if contained else "")
         why = why or _why_held(entry) or self._why_remade(entry, root, doomed)
+        why = why or self._why_paused(entry, root)
         if not why and (use is None or use.reason not in USED):
             return use
         why = why or (use.message if use else "")
         self._inquiry.wake_on(entry.ref, verdict_topic(entry.ref))
         return why if isinstance(why, Finding) else _reaching(root, entry, why)
+
+    def _why_paused(self, entry: Entry, root: Entry) -> str:
+        """A policy's pause also holds what it links, where another's deletion would take that."""
+        if entry.linkage is None or entry.linkage.policies == root.policies:
+            return ""
+        self._inquiry.wake_on(CONTROLS)
+        controls = self._inquiry.world.controls
+        pause = controls.pause_of(entry.enforcers)
+        return pause.headline if pause and not controls.pause_of(root.enforcers) else ""
 
     def _why_remade(self, entry: Entry, root: Entry, doomed: Container[Ref]) -> Finding | str:
         """A controller that would put back a part of what expires. Helm never does so unasked."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from gcd.core.model import keys
 from gcd.core.model.refs import Ref
 
 # With these, the notes take about 250 kB of the state ConfigMap at most.
@@ -38,6 +39,9 @@ def with_changes(
 ) -> dict[str, SideNote]:
     """The notes, by UID. Where there is no room, they come back without this object's."""
     earlier = notes[uid].annotations if uid in notes else {}
+    if uid in notes and notes[uid].version != version:
+        # A keep was taken off that version alone: a person may have put it on again since.
+        earlier = {key: value for key, value in earlier.items() if value or key != keys.KEEP}
     kept = dict(notes)
     if uid not in kept and len(kept) >= MOST_SIDE_NOTES:
         spare = next((key for key, note in kept.items() if not note.present), None)

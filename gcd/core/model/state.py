@@ -85,7 +85,7 @@ class State(msgspec.Struct, frozen=True, rename="camel"):
         """A pause that stops any of these policies."""
         if self.pause or not self.pauses:
             return self.pause
-        names = set(policies)
+        names = {"", *policies}
         return next((each for each in self.pauses if each.policy in names), None)
 
     def gist(self) -> object:

@@ -189,7 +189,7 @@ def source_groups(policy: Policy) -> Iterator[list[Source]]:
 def _marks_of(policy: Policy) -> frozenset[str]:
     """Keys of which each dependent has some, as labels or annotations. Empty if none is needed."""
     if policy.owner == "gcd-labels":
-        return frozenset({keys.OWNER_KIND})
+        return frozenset({keys.OWNER_KIND, keys.OWNER_NAME})  # a name alone may be a fault
     marks: set[str] = set()
     for link in plain_links(policy):
         values = link.match_labels.values() if link.match_labels else [link.name]

@@ -1,14 +1,17 @@
 """The fix for a retained volume: have its CSI driver delete the disk, and then the volume."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import opt_out_at
 from gcd.core.model.objects import Object, dig
 from gcd.core.references.rows import text
+from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.fixes import Fix, named
 from gcd.inspect.shell import Shell
+from gcd.ports.cluster import ClusterError
 
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
@@ -19,6 +22,10 @@ _DISK_FIELDS = {
     "gcePersistentDisk": "pdName",
     "azureDisk": "diskURI",
 }
+_USER_FIELDS = {
+    kinds.CLAIM: ("volumeName",),
+    "VolumeAttachment.storage.k8s.io": ("source", "persistentVolumeName"),
+}
 
 
 def is_provisioned(volume: Object) -> bool:
@@ -28,9 +35,16 @@ def is_provisioned(volume: Object) -> bool:
 
 
 class HandBack:
-    def __init__(self, shell: Shell, volumes: Iterable[Object], now: float) -> None:
-        self._shell, self._now = shell, now
+    def __init__(
+        self, shell: Shell, volumes: Iterable[Object], users: Mapping[str, str] | None, now: float
+    ) -> None:
+        self._shell, self._now, self._users = shell, now, users
         self._disks = Counter(map(_disk_name, volumes))
+
+    @classmethod
+    async def of(cls, exam: Examination, volumes: list[Object], now: float) -> "HandBack":
+        released = any(dig(each.body, "status", "phase") == "Released" for each in volumes)
+        return cls(exam.shell, volumes, await _users(exam) if released else {}, now)
 
     def obstacle(self, volume: Object) -> str:
         """Why no command to delete its disk is offered, or nothing."""
@@ -43,7 +57,9 @@ class HandBack:
             return "its driver takes only a Released volume that is not being deleted"
         if self._disks[_disk_name(volume)] > 1:
             return "another volume names the same disk"
-        return ""
+        if self._users is None:
+            return "the claims or the attachments that may name it can't be read"
+        return f"{self._users[meta.name]} names it" if meta.name in self._users else ""
 
     def fix(self, kind: Kind, volume: Object) -> Fix:
         """Only for the version that was examined: by the time it is pasted, it may be in use."""
@@ -57,6 +73,21 @@ class HandBack:
         size, handle = dig(spec, "capacity", "storage"), text(spec, "csi", "volumeHandle")
         deletes = named(kind, meta), f"the {size} disk {handle} and its data, for good"
         return Fix(self._shell.after_backup(kind, meta, patch), "delete", deletes)
+
+
+async def _users(exam: Examination) -> dict[str, str] | None:
+    """By volume, in all namespaces. A claim that waits for one is a recovery under way."""
+    users = {}
+    for name, field in _USER_FIELDS.items():
+        kind = exam.scan.catalog.kinds.get(name)
+        if kind is None:
+            continue
+        try:
+            for each in await exam.reader.bodies(kind, ""):
+                users[text(each.body, "spec", *field)] = named(kind, each.metadata)
+        except ClusterError:
+            return None
+    return users
 
 
 def _disk_name(volume: Object) -> str:

@@ -64,6 +64,10 @@ class Installation:
         return bulletin if self.now < bulletin.at + SILENT_FOR else None
 
     @property
+    def shows_life(self) -> bool:
+        return bool(self.leader or self.current or self.ready_pods)
+
+    @property
     def presence(self) -> Presence:
         bulletin, config = self.bulletin, self.config
         if self.leader:

@@ -87,6 +87,8 @@ class Remedies:
     def rights(self, *, any_kind: bool = False) -> Remedy:
         """Applying manifests over a chart's role would make the next `helm upgrade` fail."""
         wider = ["--any-kind"] * any_kind
+        # To lose sight of a kind is to lose the mentions in it, which keep objects.
+        wider += ["--keep-granted"] * bool(self._shell.config)
         if self._found.by_helm:
             release = self._found.helm_release
             values = self._shell.gcd("rbac", "-o", "values", *wider)

@@ -25,7 +25,7 @@ async def run(exam: Examination) -> None:
     rules = Rules(config, exam.scan.catalog) if config else None
     leaving = {meta.uid for _, meta in exam.scan if meta.deletion_timestamp}
     volumes = await exam.bodies(kinds.VOLUME)
-    hand_back = HandBack(exam.shell, (volume for _, volume in volumes), now)
+    hand_back = await HandBack.of(exam, [volume for _, volume in volumes], now)
     for kind, volume in volumes:
         if not is_held(volume) or volume.metadata.deletion_timestamp:
             continue

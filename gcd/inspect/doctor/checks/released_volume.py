@@ -31,7 +31,7 @@ _GROUP = re.compile(r"/subscriptions/([-0-9a-f]{36})/resourceGroups/([-\w.()]+)/
 
 async def run(exam: Examination) -> None:
     volumes, now = await exam.bodies("PersistentVolume"), await exam.now()
-    hand_back = HandBack(exam.shell, (volume for _, volume in volumes), now)
+    hand_back = await HandBack.of(exam, [volume for _, volume in volumes], now)
     for kind, volume in volumes:
         phase = dig(volume.body, "status", "phase")
         claimed = dig(volume.body, "spec", "claimRef", "uid")
