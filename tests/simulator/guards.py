@@ -114,7 +114,7 @@ def _never_orphaning(original, ownership, linkage):
 
 def _never_paused(original, controls, obj):
     original(controls, obj)
-    controls.state = replace(controls.state, pause=None)
+    controls.state = controls.state.with_pauses(())
     controls._on_change(controls.state)
 
 

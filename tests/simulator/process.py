@@ -5,8 +5,6 @@ from collections import Counter
 from functools import partial
 from random import Random
 
-from msgspec.structs import replace
-
 from gcd.core.model.state import Pause
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
@@ -15,6 +13,7 @@ from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
 from gcd.ports.observer import Observer
 from gcd.repair.approve import approve_wave, whole_wave
+from gcd.repair.pause import paused
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.faults import FaultyCluster, FaultyJournal
 from tests.simulator.objects import EPOCH, by_identity
@@ -136,10 +135,20 @@ async def _change_state(run, change):
     await controls.update(change)
 
 
-async def set_pause(run, paused):
+async def set_pause(run, on):
     """As `gcd pause` and `gcd resume` do."""
-    pause = Pause(EPOCH + run.loop.time()) if paused else None
-    await _change_state(run, lambda state: replace(state, pause=pause))
+    own = [Pause(EPOCH + run.loop.time())] * on
+    await _change_state(
+        run, lambda state: state.with_pauses([*own, *(p for p in state.all_pauses if p.until)])
+    )
+
+
+async def pause_narrowly(run, policy, seconds):
+    """As `gcd pause --policy --for` does."""
+    now = EPOCH + run.loop.time()
+    run.note(f"{policy or 'gcd'} is paused for {seconds:.3f}s")
+    run.tally["pause of a policy" if policy else "timed pause"] += 1
+    await _change_state(run, partial(paused, pause=Pause(now, until=now + seconds, policy=policy)))
 
 
 async def approve(run):

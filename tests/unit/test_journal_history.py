@@ -166,3 +166,13 @@ def test_on_a_systemd_host_the_services_journal_is_found(tmp_path, capsys, monke
     history(Shell())
     printed = capsys.readouterr()
     assert "ConfigMap/a/cache" in printed.out and str(journal) in printed.err
+
+
+def test_an_owner_may_be_two_words(folder, offline_gcd):
+    def run(*words):
+        return offline_gcd.run("history", *words, env={"STATE_DIRECTORY": folder})
+
+    joined = run("--owner", "tenant/acme")
+    assert "ConfigMap/a/old" in joined.stdout
+    assert run("--owner", "tenant", "acme").stdout == joined.stdout
+    assert run("old").returncode == 2

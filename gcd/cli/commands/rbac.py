@@ -239,5 +239,10 @@ def _quote_ambiguous(node: Any) -> None:
     for key, value in node.items() if isinstance(node, dict) else enumerate(node):
         if isinstance(value, dict | list):
             _quote_ambiguous(value)
-        elif value and needs_quotes(value):
+        elif value and (needs_quotes(value) or _has_bare_colon(value)):
             node[key] = DoubleQuotedScalarString(value)
+
+
+def _has_bare_colon(text: str) -> bool:
+    """Parsers of YAML 1.1 refuse `{name: gcd-system:gcd}`."""
+    return ":" in text and "\n" not in text

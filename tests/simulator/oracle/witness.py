@@ -1,9 +1,10 @@
 """What one process of gcd was told, for the promises that bind it only once it knows."""
 
 import json
+import math
 from copy import copy
 
-from tests.simulator.objects import STATE, key_of, orphaning, terminating, uid, version
+from tests.simulator.objects import EPOCH, STATE, key_of, orphaning, terminating, uid, version
 from tests.simulator.oracle.view import View
 
 # The race that no client can close: no write may rest on a fact that is older than this.
@@ -18,6 +19,7 @@ class Witness:
         self.was_reloaded = False
         self.view = View(store)
         self.paused_at = None  # when it heard of a pause that it has not heard the end of
+        self.narrow_pauses = {}  # when it heard of each that is for one policy, or for a time
         self.alive = {}  # by key: when a watch last showed it not Terminating, and that body
         self.orphaning = {}  # by key: when a watch showed it deleted with --cascade=orphan
         self.first_shown = {}  # by UID
@@ -62,7 +64,24 @@ class Witness:
         if shown <= reached and not shown <= self._state_version <= reached:
             self._state_version = shown
             self.paused_at = (self.paused_at or now) if is_paused(body) else None
+            heard = self.narrow_pauses
+            self.narrow_pauses = {each: heard.get(each, now) for each in narrow_pauses(body)}
 
 
 def is_paused(state):
-    return bool(state and json.loads(state["data"]["state.json"]).get("pause"))
+    """Whether all of gcd is paused, with no end."""
+    pause = _stored(state).get("pause")
+    return bool(pause) and "until" not in pause
+
+
+def narrow_pauses(state):
+    """The policy, if any, and the end by the loop's time, of each other pause."""
+    return [
+        (each.get("policy", ""), each.get("until", math.inf) - EPOCH)
+        for each in _stored(state).get("pauses", ())
+        if "policy" in each or "until" in each
+    ]
+
+
+def _stored(state):
+    return json.loads(state["data"].get("state.json", "{}")) if state else {}

@@ -17,7 +17,7 @@ from tests.simulator.oracle import lease, needs, timing
 from tests.simulator.oracle.second_hand import Aftermath, is_remade
 from tests.simulator.oracle.serving import WAS_SERVING, serving_members
 from tests.simulator.oracle.uses import direct_uses
-from tests.simulator.oracle.witness import RACE, Witness, is_paused
+from tests.simulator.oracle.witness import RACE, Witness, is_paused, narrow_pauses
 
 QUEUE_HOLD = "gcd/queue-hold"
 _OWN_ANNOTATIONS = ("gcd/orphaned-since", "gcd/orphaned-proof", "gcd/keep", QUEUE_HOLD)
@@ -108,6 +108,7 @@ class Oracle:
         if paused_at and paused_at < sent.race_began and not write.protects():
             if all(is_paused(state.get(STATE)) for state in self._store.states_since(paused_at)):
                 yield "pause", f"gcd has known of the pause since {paused_at:.3f}s"
+        yield from self._under_a_narrow_pause(write)
         if operation == "annotate":
             yield from write.lifted_keep()
             return
@@ -128,6 +129,17 @@ class Oracle:
             yield from timing.cut_short(write, self._store, approved)
             yield from timing.out_of_order(write, self._store)
             yield from self._still_serving(write)
+
+    def _under_a_narrow_pause(self, write):
+        covering = {"", *(claim.policy["name"] for claim in write.claims if claim.enforced)}
+        for pause, heard in write.sent.witness.narrow_pauses.items():
+            (policy, until), sent = pause, write.sent
+            if policy in covering and heard < sent.race_began and sent.time < until:
+                states = self._store.states_since(heard)
+                if not write.protects() and all(
+                    pause in narrow_pauses(s.get(STATE)) for s in states
+                ):
+                    yield "pause", f"{policy or 'gcd'} is paused from {heard:.3f}s to {until:.3f}s"
 
     def _unrecorded(self, write):
         records = self._records[: write.sent.records]
