@@ -86,6 +86,7 @@ spec:
           args: [run]
           env:
             - {name: GCD_CONFIG, value: /etc/gcd/config/config.yaml}
+            - {name: GCD_HELM_RELEASE, value: "gcd"}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
