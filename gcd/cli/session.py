@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.refs import Ref
+from gcd.kube.heap import prepare_heap
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Config
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 
 def run_async(coroutine: Coroutine[Any, Any, T]) -> T:
+    prepare_heap()
     try:
         import uvloop
     except ImportError:

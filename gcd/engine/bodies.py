@@ -18,8 +18,9 @@ from gcd.core.model.entry import Entry
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Ref
 from gcd.core.reading.links import required_labels
-from gcd.engine.concurrency import Slots, chunks, for_each
+from gcd.engine.concurrency import chunks, for_each
 from gcd.engine.runtime import Runtime
+from gcd.engine.turns import Turns
 from gcd.policy.selector import Requirement, format_selector, is_label_value
 from gcd.ports.cluster import ClusterError
 
@@ -35,21 +36,11 @@ GET_PATIENCE = 5.0
 DEEPEST = 100
 
 
-class _Turn:
-    """The reads of one kind that gathered while the ones before were under way."""
-
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.found: Found = {}
-        self.done = asyncio.Event()
-
-
 class BodyReader:
     def __init__(self, runtime: Runtime, index: Index) -> None:
         self._runtime = runtime
         self._index = index
-        self._turns: dict[str, _Turn] = defaultdict(_Turn)
-        self._slots: dict[str, Slots] = defaultdict(lambda: Slots(1, patience=0.5))
+        self._turns: dict[str, Turns[Entry, Found]] = defaultdict(lambda: Turns({}))
 
     async def batches(
         self, kind: Kind, entries: list[Entry], size: int
@@ -79,18 +70,7 @@ class BodyReader:
 
     async def read(self, kind: Kind, entries: list[Entry]) -> Found:
         """The result may have what other passes asked for, and lacks what didn't fit."""
-        leads = kind.id not in self._turns
-        turn = self._turns[kind.id]
-        turn.entries += entries
-        if leads:
-            give_back = await self._slots[kind.id].take()
-            try:
-                turn.found = await self._read(kind, self._turns.pop(kind.id).entries)
-            finally:
-                give_back()
-                turn.done.set()
-        await turn.done.wait()
-        return turn.found
+        return await self._turns[kind.id].ask(entries, partial(self._read, kind))
 
     async def _read(self, kind: Kind, entries: list[Entry]) -> Found:
         found: Found = {}

@@ -49,6 +49,12 @@ class Confirmation:
         self._actions: dict[Ref, Action | None] = {}
         self._owners: dict[Linked, object] = {}
 
+    def twin(self) -> "Confirmation":
+        """One for other batches of the same pass. It reads its own facts."""
+        twin = Confirmation(self._runtime, self._world, self._reader, self.owner, self._woken_at)
+        twin._rules, twin._controls = self._rules, self._controls
+        return twin
+
     async def decide(
         self,
         members: list[Entry],
@@ -173,7 +179,13 @@ class Confirmation:
     async def _gather(self, queries: list[Query]) -> None:
         attributes = {"gcd.reads": len(queries)}
         with self._runtime.observer.step("confirm", attributes):
-            await for_each(queries, self._read, PARALLEL_READS)
+            now, lacking = self._runtime.now(), []
+            for query in queries:
+                if known := self._reader.known(query, self._woken_at, now):
+                    self._facts[query], self._read_at[query] = known
+                else:
+                    lacking.append(query)
+            await for_each(lacking, self._read, PARALLEL_READS)
             # One slow read must not leave the quick ones too old to act on.
             expired = self._runtime.now() - FACT_LIFETIME - SHORTEST_VALIDITY
             old = [query for query, at in self._read_at.items() if at < expired]

@@ -1,7 +1,7 @@
 """Answering a decision's questions from the server. Any failure is an Unknown."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,9 +18,16 @@ from gcd.engine.concurrency import together
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
 from gcd.engine.sources.proofs import FACT_LIFETIME, TIME_LIMIT, Proofs
+from gcd.engine.turns import Turns
 from gcd.ports.cluster import ClusterError, NotFoundError
 
 LOOKUP_PAGE = 100
+# While more owners of one kind than this are being read, one list may answer for them all. It
+# costs the server about one GET for each so many objects that it has.
+CROWD = 4
+LISTED_PER_GET = 20
+
+_Listed = tuple[dict[Ref, Entry], float] | None
 
 
 @dataclass
@@ -46,6 +53,14 @@ class Reader:
         self._clouds = clouds
         self._discover = discover
         self._shared: dict[Hashable, _Shared] = defaultdict(_Shared)
+        self._asking: Counter[str] = Counter()
+        self._crowds: dict[str, Turns[Ref, _Listed]] = defaultdict(lambda: Turns(None))
+
+    def known(self, query: Query, not_before: float, now: float) -> tuple[Answer, float] | None:
+        """What `answer` would give with no request, for the questions that every pass has."""
+        if isinstance(query, Current):
+            return self._proofs.known(query.kind, not_before, now)
+        return None
 
     async def answer(self, query: Query, not_before: float) -> tuple[Answer, float]:
         """An answer, and its time. An owner is read anew each time; lists are shared."""
@@ -106,12 +121,10 @@ class Reader:
         catalog = self._world.rules.catalog
         if (kind := catalog.kinds.get(ref.kind)) is None:
             return Unknown(catalog.why_unresolved(ref.kind)), self._runtime.now()
-        read = (
-            partial(self._get, kind, ref)
-            if isinstance(ref, Ref)
-            else partial(self._find, kind, ref)
-        )
-        lookup = self._dated(read)
+        if isinstance(ref, Ref):
+            lookup = self._named(kind, ref)
+        else:
+            lookup = self._dated(partial(self._find, kind, ref))
         if kind.built_in or (isinstance(ref, Selection) and not ref.selector):
             return await lookup
         check = self._share(kind, partial(self._being_removed, kind), not_before)
@@ -121,6 +134,28 @@ class Reader:
         if isinstance(removal, Unknown):
             return removal, checked_at
         return found, min(found_at, checked_at)
+
+    async def _named(self, kind: Kind, ref: Ref) -> tuple[Answer, float]:
+        self._asking[kind.id] += 1
+        try:
+            crowd = CROWD + len(self._world.index.objects.get(kind.id, ())) / LISTED_PER_GET
+            # An aggregated server's list may be less exact than its GET.
+            if self._asking[kind.id] > crowd and self._is_stored(kind):
+                if listed := await self._crowds[kind.id].ask([ref], partial(self._all_of, kind)):
+                    return [listed[0][ref]] if ref in listed[0] else [], listed[1]
+            return await self._dated(partial(self._get, kind, ref))
+        finally:
+            self._asking[kind.id] -= 1
+
+    def _is_stored(self, kind: Kind) -> bool:
+        """Whether the API server itself keeps this kind, and gcd's watch of it works."""
+        index = self._world.index
+        own = kind.built_in or index.get(Ref(kinds.CRD, "", kind.resource)) is not None
+        return own and index.is_ready(kind.id)
+
+    async def _all_of(self, kind: Kind, _: list[Ref]) -> _Listed:
+        found, as_of = await self._dated(partial(self._selected, Selection(kind.id)))
+        return ({entry.ref: entry for entry in found}, as_of) if isinstance(found, list) else None
 
     async def _get(self, kind: Kind, ref: Ref) -> list[Entry]:
         get = partial(self._runtime.cluster.get, kind, ref.namespace, ref.name)

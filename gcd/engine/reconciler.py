@@ -1,5 +1,6 @@
 """One pass over one owner's dependents: decide, confirm, write."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -16,7 +17,7 @@ from gcd.core.model.refs import Owner, Ref, is_polled
 from gcd.core.model.verdict import DESTRUCTIVE, IN_THE_CLOUD, Action, Verdict
 from gcd.engine.attempts import note_attempt
 from gcd.engine.bodies import BodyReader, Found, unrecordable
-from gcd.engine.concurrency import chunks, together
+from gcd.engine.concurrency import chunks, for_each, together
 from gcd.engine.confirmation import Confirmation
 from gcd.engine.executor import Executor
 from gcd.engine.reader import Reader
@@ -73,23 +74,42 @@ class Reconciler:
         entries = [entry for entry in members if entry.ref in acting]
         if is_polled(owner):
             del entries[1:]  # each write to a cloud takes its own turn
-        async with aclosing(self._batches(entries, acting, early)) as batches:
-            async for batch, bodies in batches:
-                attributes = {"gcd.stage": acting[batch[0].ref].stage, "gcd.objects": len(batch)}
-                with self._runtime.observer.step("stage", attributes):
-                    writes = await self._write(confirmation, batch, acting, bodies)
-                refusals = [write.detail for write in writes if write.result == "refused"]
-                self._note_pace(confirmation)
-                if confirmation.too_slow:
-                    return Pass(decision, True, TOO_SLOW)
-                if refusals and len(refusals) == len(writes):
-                    return Pass(
-                        decision, True, "" if refusals[0] is Refusal.OUTDATED else refusals[0]
-                    )
+        taking = asyncio.Lock()
+        ended: list[str] = []
+
+        async def lane(own: Confirmation) -> None:
+            while not ended:
+                async with taking:
+                    batch, bodies = await anext(batches, ([], {}))
+                if not batch or ended:
+                    return
+                refusal = await self._send_batch(own, batch, acting, bodies)
                 # A new member may belong to an earlier stage.
-                if node is not None and node.arrivals != arrivals:
-                    break
-        return Pass(decision, True)
+                if refusal is not None or (node is not None and node.arrivals != arrivals):
+                    ended.append(refusal or "")
+
+        # The server would rest while a batch is prepared, which only a high rate limit shows.
+        quick = min(len(entries), self._runtime.limiter.per_second) > 2 * LARGEST_BATCH
+        async with aclosing(self._batches(entries, acting, early)) as batches:
+            await for_each(
+                [confirmation, confirmation.twin()] if quick else [confirmation], lane, 2
+            )
+        return Pass(decision, True, next(filter(None, ended), ""))
+
+    async def _send_batch(
+        self, own: Confirmation, batch: list[Entry], acting: dict[Ref, Verdict], bodies: Found
+    ) -> str | None:
+        """None if the pass may go on. Otherwise why not, or nothing if it is only outdated."""
+        attributes = {"gcd.stage": acting[batch[0].ref].stage, "gcd.objects": len(batch)}
+        with self._runtime.observer.step("stage", attributes):
+            writes = await self._write(own, batch, acting, bodies)
+        refusals = [write.detail for write in writes if write.result == "refused"]
+        self._note_pace(own)
+        if own.too_slow:
+            return TOO_SLOW
+        if refusals and len(refusals) == len(writes):
+            return "" if refusals[0] is Refusal.OUTDATED else refusals[0]
+        return None
 
     def _note_pace(self, confirmation: Confirmation) -> None:
         now = self._runtime.now()

@@ -83,5 +83,7 @@ class ServerClock:
 
     def _offset_at(self, now: float) -> float:
         assert self._offset is not None, "the clock is read before it is set"
+        if not self.lag:
+            return self._offset
         most = SLEW * (now - self._heard_at) if abs(self.lag) <= FAR else 0.0
         return self._offset + min(max(self.lag, -most), most)

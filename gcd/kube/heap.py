@@ -4,26 +4,22 @@ import ctypes
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import monotonic
 
-REST_FACTOR = 10  # so that trimming takes at most a tenth of the time
+_M_MMAP_THRESHOLD = -3
+LARGE_BLOCK = 2**17
+YOUNG_OBJECTS = 10_000
 
 
-class HeapTrimmer:
-    """Gives freed memory back to the system before a watch can pin it. It needs glibc.
+def prepare_heap() -> None:
+    """Call it once the imports are done.
 
-    uvloop takes a buffer of 256 KiB for each TLS connection, of which an idle watch touches little.
-    In fresh memory the rest costs nothing, but where a list has just been freed it stays resident.
+    glibc learns to keep large blocks on its heap, where what a list has freed stays resident, and
+    where the 256 KiB buffer of each idle watch does too. A fixed threshold stops that learning.
     """
-
-    def __init__(self) -> None:
-        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-        self._rests_until = 0.0
-
-    async def trim(self, *_: object) -> None:
-        if self._trim and (began := monotonic()) >= self._rests_until:
-            self._trim(0)
-            self._rests_until = began + REST_FACTOR * (monotonic() - began)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, LARGE_BLOCK)
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
 
 
 @contextmanager

@@ -19,18 +19,23 @@ class OrphanWaits:
 
     def __init__(self, inquiry: Inquiry) -> None:
         self._world, self._now = inquiry.world, inquiry.now
-        self._shared: dict[tuple[int, float, str], Wait] = {}
+        self._shared: dict[tuple[int, float, str], Wait | None] = {}
 
     def of(self, entry: Entry, linkage: Linkage) -> Wait:
-        if entry.traits.mark or entry.traits.restored or _memo(linkage, self._world):
-            return wait_of(entry, linkage, self._world, self._now)
+        world, now = self._world, self._now
+        if entry.traits.mark or entry.traits.restored:
+            return wait_of(entry, linkage, world, now)
         key = (id(linkage), entry.since, entry.ref.kind)
         if key not in self._shared:
-            self._shared[key] = wait_of(entry, linkage, self._world, self._now)
-        return self._shared[key]
+            wait = wait_of(entry, linkage, world, now, notes=False)
+            # A note counts only for what this process has not seen, and then for some siblings.
+            self._shared[key] = wait if wait.seen or not _memo(linkage, world) else None
+        return self._shared[key] or wait_of(entry, linkage, world, now)
 
 
-def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
+def wait_of(
+    entry: Entry, linkage: Linkage, world: World, now: float, *, notes: bool = True
+) -> Wait:
     since, alive_at, earliest, defined_at, seen_by = entry.since, 0.0, 0.0, 0.0, []
     outlived = False  # this process knows an owner from before its CRD, whatever a mark says
     for reading in linkage.readings:
@@ -62,7 +67,7 @@ def wait_of(entry: Entry, linkage: Linkage, world: World, now: float) -> Wait:
         and (entry.inherited or mark.since >= entry.since)
     )
     if not marked:
-        mark = None if all(seen_by) else _noted(entry, linkage, world)
+        mark = None if all(seen_by) or not notes else _noted(entry, linkage, world)
     # A source that only lists sees no owner return, so watching it longer would show nothing.
     followed = world.index.kinds.get(entry.ref.kind, KindState("syncing")).followed
     settling = max(reading.rule.policy.grace for reading in linkage.readings) if followed else 0.0

@@ -124,17 +124,18 @@ class BreakerGate(Gate):
             # Each object that is woken and not yet judged may be one more of its wave.
             more = len(self.unjudged)
             return Refusal.STILL_COUNTING if self._overload(policy, settings, more=more) else ""
-        named = self._world.index.named_owners[policy]
+        index = self._world.index
+        # Counting them for each batch would be quadratic, so first see if the most would fit.
+        most = min(len(self.unjudged), len(index.named_owners[policy]))
+        if not self._overload(policy, settings, more=index.linked[policy], owners=most):
+            return ""
+        named = index.named_owners[policy]
         unjudged = [named[owner] for owner in self.unjudged if owner in named]
-        return (
-            Refusal.STILL_COUNTING
-            if unjudged and self._overload(policy, settings, unjudged)
-            else ""
-        )
+        why = self._overload(policy, settings, more=sum(unjudged), owners=len(unjudged))
+        return Refusal.STILL_COUNTING if unjudged and why else ""
 
-    def _overload(
-        self, policy: str, settings: Breaker, unjudged: Sequence[int] = (), more: int = 0
-    ) -> str:
+    def _overload(self, policy: str, settings: Breaker, more: int = 0, owners: int = 0) -> str:
+        """Why it would trip, were `more` objects to go, of `owners` more missing owners."""
         world, state = self._world, self._controls.state.of(policy)
         missing = len(world.board.missing[policy])
         # An owner whose dependents all stay for now must not dilute the share.
@@ -142,8 +143,8 @@ class BreakerGate(Gate):
         return breaker.overload(
             settings,
             deleted=breaker.deleted_in_window(state, settings, self._runtime.now()),
-            pending=world.board.pending[policy] + sum(unjudged) + more,
-            missing=missing + len(unjudged),
+            pending=world.board.pending[policy] + more,
+            missing=missing + owners,
             named=len(world.index.named_owners[policy]) - aside,
         )
 

@@ -1,7 +1,7 @@
 """Proof that a kind's watch is current, so that the index can stand in for a live list.
 
 A small kind is listed, and compared with the index. A large one gets a second watch, which
-replays whatever the first has missed and ends after a second.
+replays whatever the first has missed. That ends with its first new event, or after a second.
 """
 
 import asyncio
@@ -29,6 +29,7 @@ SILENCE = 30.0
 class _Proof:
     answer: Answer
     as_of: float  # the index had every change up to this time
+    slow: bool = False  # it took a second watch's whole time
 
 
 class Proofs:
@@ -59,13 +60,18 @@ class Proofs:
         if not self._runtime.follows:
             return (), self._runtime.now()  # a list that no watch follows is as new as it gets
         asked = self._runtime.now()
-        while True:
-            proof = self._latest.get(kind)
-            if proof and proof.as_of > not_before and asked - proof.as_of <= FACT_LIFETIME:
-                if self.is_large(kind) and not isinstance(proof.answer, Unknown):
-                    self._begin(kind)  # so that a long cascade finds the next one done
-                return proof.answer, proof.as_of
+        while (found := self.known(kind, not_before, asked)) is None:
             await asyncio.shield(self._begin(kind))
+        return found
+
+    def known(self, kind: str, not_before: float, asked: float) -> tuple[Answer, float] | None:
+        """The latest proof, if it will do."""
+        proof = self._latest.get(kind)
+        if not proof or proof.as_of <= not_before or asked - proof.as_of > FACT_LIFETIME:
+            return None
+        if proof.slow and self.is_large(kind):
+            self._begin(kind)  # so that a long cascade finds the next one done
+        return proof.answer, proof.as_of
 
     def warm(self, used: set[str]) -> None:
         """Begin the slow proofs for these kinds' users, as a grace is about to end."""
@@ -89,12 +95,12 @@ class Proofs:
     async def _prove(self, kind: str) -> None:
         now, feed = self._runtime.now, self._feeds.get(kind)
         answer: Answer = ()
-        as_of = now()
+        as_of = began = now()
         try:
             if feed is None or not feed.stream.following:
                 raise ClusterError("it is being listed again")
             async with asyncio.timeout(TIME_LIMIT):
-                as_of = await self._catch_up(feed, as_of)
+                as_of = await self._catch_up(feed, began)
         except (ClusterError, TimeoutError) as error:
             if feed is not None and isinstance(error, ClusterError) and error.status == 410:
                 feed.stream.relist()
@@ -103,7 +109,7 @@ class Proofs:
         finally:
             if feed is not None:
                 feed.removed = None
-        self._latest[kind] = _Proof(answer, as_of)
+        self._latest[kind] = _Proof(answer, as_of, slow=not answer and as_of > began)
 
     async def _catch_up(self, feed: Feed, began: float) -> float:
         """Return the time up to which the index is now whole."""
@@ -112,16 +118,18 @@ class Proofs:
         page = await self._list(feed, 1 if large else 2 * LARGEST_LISTED)
         lacking = [item.metadata for item in page.items]
 
-        def has_all() -> bool:
+        def is_whole() -> bool:
             lacking[:] = [meta for meta in lacking if self._lacks(feed, meta)]
-            return not lacking and not page.next
+            # Events come in order, so one from after the list shows that none before is missing.
+            overtaken = large and not is_newer(page.resource_version, stream.version)
+            return not lacking and (overtaken or not (large or page.next))
 
-        if not large and has_all() and stream.following:
+        if is_whole() and stream.following:
             return began
         replay_began = self._runtime.now()
-        if not await stream.replay(lambda: not large and has_all()):
+        if not await stream.replay(is_whole):
             raise ClusterError("a second watch did not end cleanly")
-        if has_all() and not large:
+        if is_whole():
             return began
         if lacking:
             raise ClusterError("it lacks what a list has", status=410)

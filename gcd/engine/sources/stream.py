@@ -9,7 +9,7 @@ from typing import Protocol
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Object, is_newer
 from gcd.engine.runtime import Runtime
-from gcd.ports.cluster import ClusterError, Event
+from gcd.ports.cluster import ClusterError, Event, Page
 from gcd.ports.retry import backoff
 
 # The server ends each watch by then. One that outlives the slack has gone silent, so a
@@ -20,6 +20,7 @@ RECONNECTS = 3
 STEADY_SECONDS = 5.0
 REPLAY_SECONDS = 1
 MOST_REPLAYED = 2000
+SENDING = 0.001  # enough turns of the event loop for a request to go out
 
 
 class Sink(Protocol):
@@ -136,15 +137,28 @@ class Stream:
         self._replayed = ""
         began = self.runtime.now()
         self.sink.list_began()
-        async for page in self.runtime.pages(
-            self.kind, self.namespace, name=self.name, full=self.full
-        ):
-            self.sink.listed(page.items)
-            page.items = []  # or each list under way would hold a decoded page
-            await asyncio.sleep(0)  # the page may have made the sink replace this very stream
-            self.version = page.resource_version
+        pages = self.runtime.pages(self.kind, self.namespace, name=self.name, full=self.full)
+        page = await anext(pages)
+        while page.next:
+            # The server makes the next page while this one is read.
+            fetching = asyncio.ensure_future(anext(pages))
+            fetching.add_done_callback(lambda task: task.cancelled() or task.exception())
+            try:
+                await asyncio.sleep(SENDING)
+                await self._take(page)
+                page = await fetching
+            finally:
+                fetching.cancel()
+        await self._take(page)
+        await anext(pages, None)
         await self.sink.list_ended()
         self.good_until = began
+
+    async def _take(self, page: Page) -> None:
+        self.sink.listed(page.items)
+        page.items = []  # or each list under way would hold a decoded page
+        await asyncio.sleep(0)  # the page may have made the sink replace this very stream
+        self.version = page.resource_version
 
     async def _follow(self) -> None:
         """Resume after a cut. Once the server has been away, only a new list can be trusted."""
