@@ -37,8 +37,8 @@ def overload(breaker: Breaker, *, deleted: int, pending: int, missing: int, name
     assert breaker.max_deletes is not None
     if pending and deleted + pending > breaker.max_deletes:
         return (
-            f"{plural(deleted, 'deletion')} in {format_duration(breaker.window)} and {pending:,} "
-            f"more to come pass maxDeletes ({breaker.max_deletes:,})"
+            f"it was about to make {plural(pending, 'deletion')}, after {deleted:,} in the last "
+            f"{format_duration(breaker.window)}, which passes maxDeletes ({breaker.max_deletes:,})"
         )
     named = max(named, missing)
     if missing >= FEWEST_MISSING_OWNERS and missing * 100 > breaker.max_owners_percent * named:

@@ -4,7 +4,8 @@ from contextlib import AsyncExitStack
 from random import Random
 
 from gcd.cloud.providers import PROVIDERS
-from gcd.daemon.http import health_app, serving
+from gcd.daemon.http import serving, serving_apart
+from gcd.daemon.probes import health_app
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
 from gcd.daemon.observing import Observing
@@ -63,7 +64,7 @@ async def serve(
         await lifecycle.open_journal(config)
         if config.http.listen and not once:
             app = health_app(engine.ready.is_set, observing.scrape)
-            await stack.enter_async_context(serving(app, config.http.listen))
+            await stack.enter_async_context(serving_apart(app, config.http.listen))
         if config.http.ui and not once:
             flags = Shell(kubeconfig, context, config=source.path)
             replica = Replica(engine, publisher, election, flags)

@@ -1,5 +1,10 @@
-"""The read-only routes of `http.listen`."""
+"""Serving HTTP, on the engine's event loop or apart from it."""
 
+import asyncio
+import threading
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from typing import Any
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -8,27 +13,6 @@ from aiohttp import web
 
 class ListenError(Exception):
     pass
-
-
-def health_app(
-    is_ready: Callable[[], bool], scrape: Callable[[], Awaitable[bytes]]
-) -> web.Application:
-    async def healthz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
-
-    async def readyz(_: web.Request) -> web.Response:
-        return (
-            web.Response(text="ok\n") if is_ready() else web.Response(status=503, text="syncing\n")
-        )
-
-    async def metrics(_: web.Request) -> web.Response:
-        exposition = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=await scrape(), headers=exposition)
-
-    app = web.Application()
-    app.add_routes([web.get("/metrics", metrics)])
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
-    return app
 
 
 @asynccontextmanager
@@ -44,3 +28,24 @@ async def serving(app: web.Application, address: str) -> AsyncIterator[None]:
         yield
     finally:
         await runner.cleanup()
+
+
+@asynccontextmanager
+async def serving_apart(app: web.Application, address: str) -> AsyncIterator[None]:
+    """On a thread of its own, so that it answers while the engine's event loop is busy."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
+    thread.start()
+    stack = AsyncExitStack()
+
+    async def there(work: Coroutine[Any, Any, None]) -> None:
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+    try:
+        await there(stack.enter_async_context(serving(app, address)))
+        yield
+    finally:
+        await there(stack.aclose())
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

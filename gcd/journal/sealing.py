@@ -2,12 +2,17 @@
 
 import os
 from base64 import b64decode, b64encode
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from gcd.core.model.objects import Body
 from gcd.ports.journal import JournalError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 MIN_KEY_BYTES = 32
 MAX_KEY_BYTES = 65536
@@ -32,13 +37,18 @@ class Key:
     """AES-256-GCM. The record's id is authenticated, so data can't move to another record."""
 
     def __init__(self, path: str) -> None:
+        self._path = path
+        self._material = _read_key(path)
+
+    @cached_property
+    def _cipher(self) -> "AESGCM":
+        """The library takes 9 MiB, which a gcd that deletes no Secrets need not spend."""
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
         from cryptography.hazmat.primitives.hashes import SHA256
         from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-        self._path = path
         derivation = HKDF(SHA256(), length=32, salt=None, info=b"gcd journal 1")
-        self._cipher = AESGCM(derivation.derive(_read_key(path)))
+        return AESGCM(derivation.derive(self._material))
 
     def seal(self, record_id: str, secret: Body) -> Body:
         nonce = os.urandom(_NONCE_BYTES)

@@ -1,11 +1,16 @@
 """The JSON Schema of the file as people write it: the models' own, plus presets and anchors."""
 
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from gcd.policy.duration import format_duration
+from gcd.policy.fields import Section
 from gcd.policy.label_selector import LabelSelector
 from gcd.policy.preset_files import SCOPE_KEYS, preset_names
 from gcd.policy.schema import Config
@@ -15,6 +20,13 @@ from gcd.policy.volumes import NEEDED_KEYS, OPTIONAL_KEYS
 class _ForEditors(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        result, model = super().model_schema(schema), schema["cls"]
+        for name, text in _key_docstrings(model):
+            key = model.model_fields[name].validation_alias or name
+            result["properties"].get(key, {}).setdefault("description", text)
+        return result
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         # A key is left out to unset it, and many may not be blank.
@@ -27,6 +39,17 @@ class _ForEditors(GenerateJsonSchema):
         elif {"const": 0} in result.get("anyOf", ()):
             result["default"] = format_duration(result["default"])
         return result
+
+
+def _key_docstrings(model: type) -> Iterator[tuple[str, str]]:
+    """pydantic can find these too, but only on import, which would slow down every command."""
+    for section in (each for each in model.__mro__ if issubclass(each, Section)):
+        match ast.parse(inspect.getsource(section)).body:
+            case [ast.ClassDef(body=lines)]:
+                for pair in pairwise(lines):
+                    match pair:
+                        case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                            yield name, inspect.cleandoc(text)
 
 
 def json_schema() -> dict[str, Any]:

@@ -10,6 +10,7 @@ metadata:
 rules:
   # Whether gcd runs, its log and its Events
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ quote $name }}], verbs: [get]}

@@ -1,7 +1,9 @@
 """`gcd run`"""
 
 import signal
+import sys
 from enum import StrEnum
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -41,6 +43,7 @@ def run(
 ) -> None:
     """Watch the cluster, and collect what the policies name."""
     exit_on_signals(once)
+    _import_structlog_without_rich()
 
     from gcd.daemon.reload import ConfigFile
 
@@ -63,3 +66,11 @@ def run(
             signal.signal(number, signal.SIG_IGN)
     if failures:
         raise CommandError("\n".join(failures))
+
+
+def _import_structlog_without_rich() -> None:
+    """With rich it takes 4 MiB more, and its tracebacks show locals, which may hold a Secret."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        import_module("structlog")
+        del sys.modules["rich"]

@@ -12,7 +12,7 @@ class _Group(msgspec.Struct, gc=False, eq=False):
     """The objects that have one bundle in common."""
 
     needs: Bundle
-    users: dict[Ref, None]
+    users: Ref | dict[Ref, None]  # most have one, for which a dict would be five times as large
 
 
 class Graph:
@@ -31,7 +31,7 @@ class Graph:
         for group in () if found is None else (found,) if isinstance(found, _Group) else found:
             for need in group.needs:
                 if need.key == key:
-                    for user in group.users:
+                    for user in (group.users,) if isinstance(group.users, Ref) else group.users:
                         yield user, need
 
     def refile(
@@ -46,23 +46,28 @@ class Graph:
     def _join(self, user: Ref, bundle: Bundle) -> Bundle:
         group = self._groups.get(bundle)
         if group is None:
-            group = self._groups[bundle] = _Group(bundle, {})
+            group = self._groups[bundle] = _Group(bundle, user)
             for need in bundle:
                 found = self._by_key.setdefault(need.key, group)
                 if isinstance(found, dict):
                     found[group] = None
                 elif found is not group:
                     self._by_key[need.key] = {found: None, group: None}
-        group.users[user] = None
+        elif isinstance(group.users, dict):
+            group.users[user] = None
+        elif group.users != user:
+            group.users = {group.users: None, user: None}
         return group.needs
 
     def _leave(self, user: Ref, bundle: Bundle) -> None:
         group = self._groups[bundle]
-        del group.users[user]
-        if not group.users:
+        if isinstance(group.users, dict):
+            del group.users[user]
+        emptied = not group.users or group.users == user
+        if emptied:
             del self._groups[bundle]
         for key in dict.fromkeys(need.key for need in bundle):
-            if not group.users:
+            if emptied:
                 found = self._by_key[key]
                 if isinstance(found, dict) and len(found) > 1:
                     del found[group]

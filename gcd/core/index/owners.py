@@ -63,7 +63,6 @@ class Index:
         self.unsynced: dict[str, float] = {}
         self.ready: set[str] = set()  # kinds that have synced, and had no gap since
         self.children: dict[str, dict[Ref, None]] = {}  # by the UID in their ownerReferences
-        self.inside: dict[str, dict[Ref, None]] = {}  # by namespace
         self.undefined_at: dict[str, float] = {}  # when each CRD was last seen to be removed
         self.revision = 0  # grows with each change that could stop a deletion
         self.orphaning: dict[Linked, float] = {}
@@ -77,9 +76,19 @@ class Index:
         self.wakeups = Wakeups()
         self.timetable = Timetable()
         self.graph = Graph(self._lost_a_user)
+        self._inside: dict[str, dict[Ref, None]] | None = None
         self._now = 0.0  # of the change that is being made
         self._emptied: dict[Linked, None] = {}  # nodes that only lead to deeper descendants
         self._matching: dict[Selection, dict[Ref, Entry]] = {}
+
+    @property
+    def inside(self) -> dict[str, dict[Ref, None]]:
+        """The objects of each namespace. Most configs never ask, so it is made on first use."""
+        if self._inside is None:
+            self._inside = {}
+            for ref in (ref for kind in self.objects.values() for ref in kind if ref.namespace):
+                self._inside.setdefault(ref.namespace, {})[ref] = None
+        return self._inside
 
     def get(self, ref: Ref) -> Entry | None:
         objects = self.objects.get(ref.kind)
@@ -171,8 +180,8 @@ class Index:
             self._carry_over(old, entry)
             if self._swap_if_only_newer(old, entry):
                 return
-        elif ref.namespace:
-            self.inside.setdefault(ref.namespace, {})[ref] = None
+        elif self._inside is not None and ref.namespace:
+            self._inside.setdefault(ref.namespace, {})[ref] = None
         self.revision += 1
         self._now = now
         if entry.needs or (old is not None and old.needs):
@@ -230,7 +239,8 @@ class Index:
             self._lost_a_user(Target.of(ref, Relation.BOUND))  # its bindings now dangle
         if ref.kind == kinds.CRD:
             self.undefined_at[ref.name] = now
-        _discard(self.inside, ref.namespace, ref)
+        if self._inside is not None:
+            _discard(self._inside, ref.namespace, ref)
         self.revision += old.uid in self.children  # another owner's children may now be doomed
         self._changed(old, None, now, alive_at)
         self._count_names(old, -1)

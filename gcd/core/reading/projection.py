@@ -42,6 +42,7 @@ from gcd.policy.selector import Selector, parse_selector
 
 _TOO_DEEP = Finding(Reason.TOO_DEEP, "it is nested too deeply to be read or journaled")
 _SHARED_READINGS = 20_000
+_RECENT_READINGS = 2000  # a list has siblings close together
 _NONE: Mapping[str, str] = {}
 _UNREAD: Any = object()
 
@@ -130,7 +131,7 @@ class Projector:
             )
             linkage = self._readings.get(key, _UNREAD)
             if linkage is _UNREAD:
-                if len(self._readings) >= _SHARED_READINGS:
+                if len(self._readings) >= _RECENT_READINGS:
                     self._readings.clear()
                 linkage = self._readings[key] = self._read(obj, labels)
 
@@ -189,9 +190,11 @@ class Projector:
                 each += [Reading(rule, links, fault)] * passes
         if not each:
             return None
-        links = tuple(dict.fromkeys(link for reading in each for link in reading.links))
+        links = each[0].links
+        if len(each) > 1:
+            links = tuple(dict.fromkeys(link for reading in each for link in reading.links))
         owners = tuple(dict.fromkeys(link.owner for link in links))
-        policies = tuple(dict.fromkeys(reading.rule.policy.name for reading in each))
+        policies = _names_of(*(reading.rule for reading in each))
         read = tuple((key, labels[key]) for key in self._label_keys if key in labels)
         linkage = Linkage(tuple(each), links, owners, policies, self._stage(each, obj.body), read)
         if len(self._shared) >= _SHARED_READINGS:
@@ -260,6 +263,11 @@ class Projector:
         if self.kind.id == kinds.API_SERVICE and not has_condition(body, "Available"):
             return kinds.FIRST_STAGE
         return kinds.default_stage(self.kind)
+
+
+@lru_cache(maxsize=256)
+def _names_of(*rules: Rule) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(rule.policy.name for rule in rules))
 
 
 @lru_cache(maxsize=1024)

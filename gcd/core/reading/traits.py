@@ -171,8 +171,14 @@ class TraitReader:
 @lru_cache(maxsize=1024)
 def _only(references: tuple[OwnerReference, ...], ready: bool, manager: Manager | None) -> Traits:
     """The traits of an object with nothing else to note. Siblings share one copy."""
-    traits = Traits(references=references, ready=ready, manager=manager)
+    traits = Traits(references=tuple(map(_compact, references)), ready=ready, manager=manager)
     return traits if references or ready or manager else PLAIN
+
+
+def _compact(reference: OwnerReference) -> OwnerReference:
+    return replace(
+        reference, api_version=intern(reference.api_version), kind=intern(reference.kind)
+    )
 
 
 def _keep_until_values(*carriers: Mapping[str, str]) -> str:

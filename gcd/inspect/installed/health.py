@@ -130,7 +130,7 @@ def _trips(found: Installation, bulletin: Bulletin, shell: Shell) -> Iterator[Co
     for name, state in sorted(found.state.policies.items()):
         if state.trip is None or not _enforces(found, name):
             continue
-        detail = f"{state.trip.why}."
+        detail = f"{state.trip.why[:1].upper()}{state.trip.why[1:]}."
         if (own := figures.get(name)) and own.largest_held:
             owners = [f"{each.owner} ({each.count:,})" for each in own.largest_held]
             more = own.held_owners - len(owners)

@@ -1,5 +1,6 @@
 """Playing the scenes, and summing up."""
 
+from gcd.core.model import keys
 import shlex
 import time
 from collections.abc import Iterator, Sequence
@@ -65,6 +66,10 @@ def play(stage: Stage, names: Sequence[str]) -> bool:
 
 
 def invite(stage: Stage, pid: int) -> None:
+    # The scenes' gcd has ended, and `doctor` would report that as a fault.
+    for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
+        for each in stage.api.list(api_version, kind, selector=f"{keys.APP_NAME}=gcd"):
+            stage.api.delete(api_version, kind, *map(each["metadata"].get, ("name", "namespace")))
     stage.act("The control plane is still up. To use it:")
     export = f"export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}"
     stage.narrator.verbatim([export, "gcd doctor"], "cyan")

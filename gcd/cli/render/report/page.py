@@ -28,7 +28,7 @@ _TERMS = {
     "Reported": "A leaked disk or load balancer that is only counted.",
     "A month": "An estimate for disks and load balancers, from list prices or the prices in gcd's "
     "config. It is not a bill, and leaves out discounts, traffic and compute.",
-    "Unpriced": "Has no known price. It is counted, and is in no cost.",
+    "Unpriced": "Has no known price. It is counted, but left out of the cost.",
 }
 
 
