@@ -12,6 +12,7 @@ class HealthProbe:
 
     def __init__(self, process):
         self._url = f"{process.url}/healthz"
+        self._child = process.child
         self._answers = []
         self._answered = threading.Condition()
         self._stopping = threading.Event()
@@ -28,8 +29,7 @@ class HealthProbe:
     def slowest_ms(self):
         """Since the last call. It waits for one more answer, in case that one is the slow one."""
         with self._answered:
-            if not self._answered.wait(300):
-                raise TimeoutError("/healthz gave no answer")
+            self._child.wait_for(lambda: self._answered.wait(1), "/healthz to answer", 300)
             answers, self._answers = self._answers, []
         return max(answers) * 1000
 

@@ -5,11 +5,11 @@ from random import Random
 
 from gcd.cloud.providers import PROVIDERS
 from gcd.daemon.http import serving, serving_apart
-from gcd.daemon.probes import health_app
 from gcd.daemon.leadership import Election
 from gcd.daemon.lifecycle import Lifecycle
 from gcd.daemon.observing import Observing
 from gcd.daemon.own_rights import RightsCheck
+from gcd.daemon.probes import health_app
 from gcd.daemon.publishing import Publisher
 from gcd.daemon.reload import ConfigFile
 from gcd.daemon.status.app import status_app

@@ -191,11 +191,9 @@ class Executor:
 
     async def _may_have_acted(self, write: Write, error: ClusterError) -> bool:
         """Whether a request that ended in this error may have taken effect."""
-        if not error.transient or error.status == 429:
-            return False
         subject = write.verdict.subject
         if not (error.refused and subject.kind == POD and write.action.patch is None):
-            return not error.refused
+            return error.transient and error.status != 429 and not error.refused
         # The server asks a webhook twice about a Pod, and marks it as deleted in between.
         try:
             kind = self._world.rules.catalog.kinds[POD]

@@ -80,9 +80,10 @@ class Reconciler:
         async def lane(own: Confirmation) -> None:
             while not ended:
                 async with taking:
-                    batch, bodies = await anext(batches, ([], {}))
-                if not batch or ended:
+                    taken = await anext(batches, None)
+                if taken is None or ended:
                     return
+                batch, bodies = taken
                 refusal = await self._send_batch(own, batch, acting, bodies)
                 # A new member may belong to an earlier stage.
                 if refusal is not None or (node is not None and node.arrivals != arrivals):

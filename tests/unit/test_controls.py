@@ -144,14 +144,14 @@ def test_a_noted_mark_is_not_a_namesakes():
     assert table.index.get(ref_of(role)).traits.mark is None
 
 
-def test_only_an_empty_side_note_makes_room_for_another():
+def test_no_side_note_is_dropped_to_make_room_for_another():
     ref, notes = ref_of(bodies.cluster_role("role")), {}
     for number in range(MOST_SIDE_NOTES):
         notes = with_changes(notes, ref, str(number), "1", {keys.KEEP: keys.UNTIL_OWNER})
     assert with_changes(notes, ref, "new", "1", {"key": "value"}) == notes
     notes = with_changes(notes, ref, "7", "2", {keys.KEEP: None})
-    after = with_changes(notes, ref, "new", "1", {"key": "value"})
-    assert after.keys() ^ notes.keys() == {"7", "new"}
+    assert not notes["7"].present
+    assert with_changes(notes, ref, "new", "1", {"key": "value"}) == notes
 
 
 def test_a_later_note_does_not_lift_a_keep_that_a_person_put_on_again():

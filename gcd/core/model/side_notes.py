@@ -43,10 +43,8 @@ def with_changes(
         # A keep was taken off that version alone: a person may have put it on again since.
         earlier = {key: value for key, value in earlier.items() if value or key != keys.KEEP}
     kept = dict(notes)
+    # An empty note stays too: it hides the stale marks that the object itself may have.
     if uid not in kept and len(kept) >= MOST_SIDE_NOTES:
-        spare = next((key for key, note in kept.items() if not note.present), None)
-        if spare is None:
-            return kept
-        del kept[spare]
+        return kept
     kept[uid] = SideNote(ref.kind, ref.namespace, ref.name, version, {**earlier, **changes})
     return kept

@@ -1,6 +1,5 @@
 """Playing the scenes, and summing up."""
 
-from gcd.core.model import keys
 import shlex
 import time
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import urllib3
 
+from gcd.core.model import keys
 from gcd.sandbox import binaries
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.demo.isolation import isolated_environment
