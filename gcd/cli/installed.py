@@ -51,7 +51,7 @@ class Session:
             raise CommandError(
                 f"found no sign of an instance named {self.home.name} in the namespace "
                 f"{self.home.namespace}, or in any other that you may list; "
-                "if gcd is installed, give its config with -c, or its namespace with --gcd-namespace"
+                "if gcd is installed, give -c FILE, or its namespace with --gcd-namespace"
             )
         return self.found
 

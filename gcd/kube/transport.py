@@ -18,6 +18,7 @@ from gcd.kube.credentials import Credentials, Identity
 from gcd.kube.descriptors import claim_descriptors
 from gcd.kube.endpoint import Endpoint
 from gcd.kube.errors import failure, network_failure, parse_status, refusal
+from gcd.kube.heap import HeapTrimmer
 from gcd.kube.punctual import PunctualConnector, begin_write
 from gcd.ports.cluster import ClusterError, NotSentError
 
@@ -48,7 +49,9 @@ class Transport:
         self._budget = claim_descriptors(CALL_CONNECTIONS)
         self._calls = _session(aiohttp.TCPConnector, self._budget.pool)
         # A watch holds its connection for minutes, so watches have a pool of their own.
-        self._streams = _session(aiohttp.TCPConnector, 0)
+        hooks = aiohttp.TraceConfig()
+        hooks.on_connection_create_start.append(HeapTrimmer().trim)
+        self._streams = _session(aiohttp.TCPConnector, 0, hooks)
         self._watches = 0
         # So have writes: no read must take the connection that a late one has opened.
         self._writes = _session(PunctualConnector, self._budget.pool)
@@ -246,9 +249,12 @@ async def _refusal(
     )
 
 
-def _session(connector: type[aiohttp.TCPConnector], connections: int) -> aiohttp.ClientSession:
+def _session(
+    connector: type[aiohttp.TCPConnector], connections: int, *hooks: aiohttp.TraceConfig
+) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector(limit=connections, keepalive_timeout=30),
+        trace_configs=list(hooks),
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=CHUNK_BYTES,
         max_field_size=2**16,  # Warning headers can be long

@@ -43,7 +43,8 @@ def summary(report: Report) -> str:
     found += f", about {cost(total)} a month." if total.cents else "."
     if total.unpriced:
         storage = f", with {size(total.unpriced_gib)} GiB" if total.unpriced_gib else ""
-        found += f" Left out of the cost, for lack of a price: {plural(total.unpriced, 'object')}{storage}."
+        unpriced = plural(total.unpriced, "object") + storage
+        found += f" Left out of the cost, for lack of a price: {unpriced}."
     return found
 
 
