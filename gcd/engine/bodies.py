@@ -12,6 +12,8 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
+import msgspec
+
 from gcd.core.index.owners import Index
 from gcd.core.model.catalog import Kind
 from gcd.core.model.entry import Entry
@@ -125,7 +127,7 @@ class BodyReader:
 
 def unrecordable(found: Object) -> str:
     """Why the journal can't take an object, or nothing."""
-    level: list[Any] = [found.body] if found.size > 2 * DEEPEST or not found.size else []
+    level: list[Any] = [found.body] * _may_be_deep(found)
     for _ in range(DEEPEST):
         inner = (each.values() if isinstance(each, dict) else each for each in level)
         if not (level := [item for items in inner for item in items if type(item) in (dict, list)]):
@@ -133,6 +135,15 @@ def unrecordable(found: Object) -> str:
     return (
         f"it is nested over {DEEPEST} deep, too deep to journal" if level or found.too_deep else ""
     )
+
+
+def _may_be_deep(found: Object) -> bool:
+    """Counting brackets is far quicker than walking."""
+    try:
+        text = msgspec.json.encode(found.body)
+    except (RecursionError, TypeError, ValueError, OverflowError):
+        return True
+    return text.count(b"{") + text.count(b"[") >= DEEPEST
 
 
 def _selector(entries: list[Entry]) -> str:

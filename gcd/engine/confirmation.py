@@ -41,6 +41,7 @@ class Confirmation:
         self._controls = world.controls
         self._facts: dict[Query, Answer] = {}
         self._read_at: dict[Query, float] = {}
+        self.share = 1.0  # of its pass's writes
         self.too_slow = False  # the facts were too old by the time that all had come
         self._expires = 0.0
         self._revision = 0
@@ -53,6 +54,7 @@ class Confirmation:
         """One for other batches of the same pass. It reads its own facts."""
         twin = Confirmation(self._runtime, self._world, self._reader, self.owner, self._woken_at)
         twin._rules, twin._controls = self._rules, self._controls
+        twin.share = self.share = self.share / 2
         return twin
 
     async def decide(

@@ -19,6 +19,7 @@ from gcd.ports.cluster import ClusterError, NotFoundError, NotSentError
 from gcd.ports.writes import Refusal, Result, Write
 
 Warrant = Callable[[Write], Awaitable[bool]]
+_Call = Callable[[], Awaitable[object]]
 
 # A stopping gcd waits this long for a cloud to answer a write.
 LAST_WAIT = 2.0
@@ -72,15 +73,18 @@ class Executor:
         for gate in self.gates:
             await gate.expect_writes()
 
-    async def execute(self, writes: Sequence[Write], warrant: Warrant) -> None:
-        """Set each write's result. `warrant` is asked just before each attempt."""
+    async def execute(self, writes: Sequence[Write], warrant: Warrant, share: float) -> None:
+        """Set each write's result. `warrant` is asked just before each attempt.
+
+        The batch gets a `share` of its pass's lanes, so that no pass can take every connection.
+        """
         self.batches += 1
         try:
-            await self._execute(writes, warrant)
+            await self._execute(writes, warrant, share)
         finally:
             self.batches -= 1
 
-    async def _execute(self, writes: Sequence[Write], warrant: Warrant) -> None:
+    async def _execute(self, writes: Sequence[Write], warrant: Warrant, share: float) -> None:
         trace_id = self._runtime.observer.trace_id()
         for write in writes:
             write.trace_id = trace_id
@@ -101,7 +105,7 @@ class Executor:
                 await self._send(write, warrant)
 
         lanes = min(self._lanes, self._runtime.limiter.per_second / 5)
-        await for_each(going, send, max(1, int(lanes)))
+        await for_each(going, send, max(1, int(lanes * share)))
         for gate, passed in reversed(admitted):
             await gate.settle(passed)
 
@@ -152,7 +156,7 @@ class Executor:
                 unanswered |= await self._may_have_acted(write, error)
                 raise
 
-        async def call(send: Callable[[], Awaitable[object]]) -> None:
+        async def call(send: _Call) -> None:
             await self._check(write, warrant)
             await send()
 

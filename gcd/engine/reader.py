@@ -138,10 +138,11 @@ class Reader:
     async def _named(self, kind: Kind, ref: Ref) -> tuple[Answer, float]:
         self._asking[kind.id] += 1
         try:
-            crowd = CROWD + len(self._world.index.objects.get(kind.id, ())) / LISTED_PER_GET
+            turns, known = self._crowds[kind.id], len(self._world.index.objects.get(kind.id, ()))
+            crowd = known / LISTED_PER_GET + (0 if turns.crowded else CROWD)
             # An aggregated server's list may be less exact than its GET.
             if self._asking[kind.id] > crowd and self._is_stored(kind):
-                if listed := await self._crowds[kind.id].ask([ref], partial(self._all_of, kind)):
+                if listed := await turns.ask([ref], partial(self._all_of, kind)):
                     return [listed[0][ref]] if ref in listed[0] else [], listed[1]
             return await self._dated(partial(self._get, kind, ref))
         finally:

@@ -174,7 +174,7 @@ class Reconciler:
                         pass
             writes.append(write)
         await self._executor.execute(
-            [w for w in writes if w.result == "pending"], confirmation.allows
+            [w for w in writes if w.result == "pending"], confirmation.allows, confirmation.share
         )
         for entry, write in zip(batch, writes, strict=True):
             note_attempt(entry, write, self._world, self._runtime)

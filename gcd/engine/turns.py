@@ -29,10 +29,17 @@ class Turns(Generic[Q, A]):
         self._nothing = nothing
         self._next: _Turn[Q, A] | None = None
         self._slot = Slots(1, PATIENCE)
+        self._crowded_until = 0.0
+
+    @property
+    def crowded(self) -> bool:
+        """Whether a read has just been shared, so that the next one is likely to be."""
+        return asyncio.get_running_loop().time() < self._crowded_until
 
     async def ask(self, questions: list[Q], read: Callable[[list[Q]], Awaitable[A]]) -> A:
         if (turn := self._next) is not None:
             turn.questions += questions
+            self._crowded_until = asyncio.get_running_loop().time() + PATIENCE
             await turn.done.wait()
             return turn.answer
         turn = self._next = _Turn(self._nothing)

@@ -1,10 +1,10 @@
 """Keeping large lists from costing more memory and time than they must."""
 
-from time import monotonic
 import ctypes
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 # glibc's options. A block of over 512 KiB goes back to the system as soon as it is freed. With a
 # lower limit, the 256 KiB that each TLS read takes would cost two system calls.

@@ -129,6 +129,8 @@ class Stages:
 
     def _unsynced_kind(self, owner: Linked, stage: int) -> Finding | None:
         inquiry = self._inquiry
+        if len(inquiry.index.ready) == len(inquiry.index.kinds):
+            return None
         for kind, state in inquiry.index.kinds.items():
             interest = inquiry.rules.interests.get(kind) if state.status == "syncing" else None
             for rule in interest.rules if interest else ():

@@ -70,9 +70,7 @@ class Remedies:
 
     def stopped(self) -> Remedy:
         if self._found.helm_release:
-            advice = (
-                "See why its Pod is missing or not running. Exit status 2 is a bad config:"
-            )
+            advice = "See why its Pod is missing or not running. Exit status 2 is a bad config:"
             return Remedy(advice, self._about_pods("describe", "replicasets,pods"))
         advice = "Start it again. Its last log says why it ended. Under systemd, on its host:"
         return Remedy(advice, self._logs())
