@@ -1,5 +1,6 @@
 """The running process: its parts, wired together."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from random import Random
 
@@ -19,6 +20,7 @@ from gcd.daemon.wiring import at_home
 from gcd.engine.engine import Engine
 from gcd.inspect.shell import Shell
 from gcd.kube.connect import connect
+from gcd.kube.heap import lean_until
 from gcd.policy.schema import Config
 
 
@@ -48,6 +50,7 @@ async def serve(
             is_leader=is_leader,
             providers=PROVIDERS,
         )
+        stack.callback(asyncio.create_task(lean_until(engine.ready)).cancel)
         if config.instance.leader_election:
             election = Election(
                 engine.runtime,

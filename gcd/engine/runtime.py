@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
-METADATA_PAGE = 2000
+METADATA_PAGE = 1000
 FULL_PAGE = 500
 PARALLEL_LISTS = 8
 

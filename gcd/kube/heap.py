@@ -1,26 +1,41 @@
 """Keeping large lists from costing more memory and time than they must."""
 
+import asyncio
 import ctypes
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-# glibc's options. A block of over 512 KiB goes back to the system as soon as it is freed. With a
-# lower limit, the 256 KiB that each TLS read takes would cost two system calls.
-_MALLOC_OPTIONS = {-3: 2**19, -1: 2**22}  # M_MMAP_THRESHOLD, M_TRIM_THRESHOLD
 YOUNG_OBJECTS = 10_000
 REST_FACTOR = 10  # so that trimming takes at most a tenth of the time
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _libc = ctypes.CDLL(None)
 
 
 def prepare_heap() -> None:
     """Call it once the imports are done."""
-    for option in _MALLOC_OPTIONS.items() if hasattr(_libc, "malloc_trim") else ():
-        _libc.mallopt(*option)
+    _return_blocks_over(2**19)
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)
+
+
+async def lean_until(ready: asyncio.Event) -> None:
+    """Keep even TLS buffers off the heap while the first lists are read and the watches open.
+
+    That would slow down a cascade, as each answer then costs two more system calls.
+    """
+    _return_blocks_over(2**17)
+    await ready.wait()
+    _return_blocks_over(2**19)
+
+
+def _return_blocks_over(size: int) -> None:
+    """Have glibc give such a block back to the system as soon as it is freed."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.mallopt(_M_MMAP_THRESHOLD, size)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 8 * size)
 
 
 class HeapTrimmer:

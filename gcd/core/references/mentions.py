@@ -145,7 +145,7 @@ def _named_in(value: str, field: str, homes: tuple[str, ...]) -> Iterable[Need]:
     return _remembered(value, field, homes)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _remembered(value: str, field: str, homes: tuple[str, ...]) -> Bundle:
     return tuple(_names(value, field, homes))
 
