@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from time import monotonic
 
 YOUNG_OBJECTS = 10_000
+FREEZE_EVERY = 1.0
 REST_FACTOR = 10  # so that trimming takes at most a tenth of the time
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -22,12 +23,16 @@ def prepare_heap() -> None:
 
 
 async def lean_until(ready: asyncio.Event) -> None:
-    """Keep even TLS buffers off the heap while the first lists are read and the watches open.
+    """Look after the heap while the first lists are read and the watches open.
 
-    That would slow down a cascade, as each answer then costs two more system calls.
+    Even TLS buffers are kept off it, which later would cost each answer two more system calls. The
+    index is hidden from Python's collector as it grows, as one search of it stops every thread.
     """
     _return_blocks_over(2**17)
-    await ready.wait()
+    while not ready.is_set():
+        await asyncio.sleep(FREEZE_EVERY)
+        gc.collect()
+        gc.freeze()
     _return_blocks_over(2**19)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MAX_PAGE_BYTES = 8 * 2**20
-AIMED_BYTES = 6 * 2**20  # leaves room for objects that are larger than the last ones
+AIMED_BYTES = 2 * 2**20  # decoding a page stops every thread, and takes 5 to 10 times its size
 
 
 @dataclass

@@ -20,6 +20,7 @@ RECONNECTS = 3
 STEADY_SECONDS = 5.0
 REPLAY_SECONDS = 1
 MOST_REPLAYED = 2000
+WHOLE_PAGE = 200  # whole objects, whose size is unknown until the first page has come
 SENDING = 0.001  # enough turns of the event loop for a request to go out
 
 
@@ -137,7 +138,9 @@ class Stream:
         self._replayed = ""
         began = self.runtime.now()
         self.sink.list_began()
-        pages = self.runtime.pages(self.kind, self.namespace, name=self.name, full=self.full)
+        pages = self.runtime.pages(
+            self.kind, self.namespace, name=self.name, full=self.full, limit=WHOLE_PAGE * self.full
+        )
         page = await anext(pages)
         while page.next:
             # The server makes the next page while this one is read.
