@@ -74,7 +74,7 @@ class Cluster(MemoryCluster):
 
 
 class Rig:
-    def __init__(self, dependent, seed=0, observer=None):
+    def __init__(self, dependent, seed=0, observer=None, **settings):
         self.loop = VirtualLoop()
         self.store = Store(self.loop.time)
         for key in DEFINITIONS.values():
@@ -88,7 +88,7 @@ class Rig:
         }
         config = {"mode": "enforce", "instance": {"namespace": "gcd-system"}, "policies": [policy]}
         self.engine = Engine(
-            Config.model_validate(config),
+            Config.model_validate(config | settings),
             self.cluster,
             clock=strict_clock(self.loop),
             random=Random(seed),
@@ -217,3 +217,78 @@ def test_slow_answers_stop_deletions_and_are_a_problem_once_they_last(slow_reads
     assert len(reads) == slow_reads
     assert rig.cluster.deleted_at["settings"] >= reads[-1]
     assert problems.sources == reported
+
+
+def test_one_list_confirms_a_crowd_of_owners_and_finds_the_one_that_returned_unseen():
+    rig, reads = Rig({"kind": "ConfigMap"}, breaker=False), []
+    names = [f"t{number}" for number in range(30)]
+    tenants = [bodies.resource("example.com/v1", "Tenant", name) for name in names]
+    for name, tenant in zip(names, tenants, strict=True):
+        rig.store.create(tenant)
+        rig.store.create(bodies.config_map(name, "ns", labels={"tenant": name}))
+
+    async def slowly(verb, key):
+        reads.append((verb, key.kind))
+        await asyncio.sleep(0.1)
+
+    async def story():
+        for tenant in tenants:
+            rig.store.delete(key_of(tenant))
+        await asyncio.sleep(5)
+        rig.cluster.silent.add("Tenant")
+        rig.store.create(bodies.resource("example.com/v1", "Tenant", "t20"))
+        rig.cluster.before_read = slowly
+        await asyncio.sleep(35)
+
+    rig.play(story)
+    assert set(names) - rig.cluster.deleted_at.keys() == {"t20"}
+    assert ("list", "Tenant") in reads
+    assert reads.count(("get", "Tenant")) < 20
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_overlapping_batches_delete_all_or_stop_together(returns):
+    rig = Rig({"kind": "ConfigMap"}, breaker=False, limits={"requestsPerSecond": 600})
+    for number in range(2000):
+        rig.store.create(bodies.config_map(f"c{number}", "ns", labels=LINK))
+    returned_at = []
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        while len(rig.cluster.deleted_at) < 100:
+            await asyncio.sleep(0.01)
+        if returns:
+            rig.cluster.silent.add("Tenant")
+            rig.store.create(bodies.resource("example.com/v1", "Tenant", "a"))
+            returned_at.append(rig.loop.time())
+        await asyncio.sleep(10)
+
+    rig.play(story)
+    deleted = rig.cluster.deleted_at
+    assert deleted.keys() <= rig.journal.bodies.keys()
+    assert {"c0", "c1"} <= deleted.keys() and (
+        len(deleted) < 1500 if returns else len(deleted) == 2000
+    )
+    assert all(max(deleted.values()) <= time + 2 for time in returned_at)
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_large_kinds_proof_finds_the_user_that_its_silent_watch_missed(busy):
+    rig = Rig({"kind": "ConfigMap"})
+    for name in ("used", "free"):
+        rig.store.create(bodies.config_map(name, "ns", labels=LINK))
+    pods = [rig.store.create(bodies.pod(f"p{number}", "ns")) for number in range(250)]
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(28)
+        rig.cluster.silent.add("Pod")
+        spec = bodies.pod_spec() | {"volumes": [{"name": "v", "configMap": {"name": "used"}}]}
+        rig.store.create(bodies.pod("user", "ns", spec=spec))
+        for tick in range(100):
+            await asyncio.sleep(0.1)
+            if busy:
+                rig.store.merge(key_of(pods[1]), {"metadata": {"labels": {"tick": str(tick)}}})
+
+    rig.play(story)
+    assert rig.cluster.deleted_at.keys() == {"free"}
