@@ -10,8 +10,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from gcd import __version__
+from gcd.cli.arguments.shared_flags import with_shared_flags
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
-from gcd.cli.shared_flags import with_shared_flags
 from gcd.core.model.text import printable
 from gcd.policy.errors import ConfigError
 from gcd.ports.cluster import ClusterError

@@ -37,7 +37,10 @@ def permitted(entry: Entry, ruling: Ruling, inquiry: Inquiry) -> Ruling:
 
 
 def _enforcers(entry: Entry, inquiry: Inquiry) -> list[str]:
-    """Judged under a term, it lacks the policies that link it, whose pause stops its write too."""
+    """The enforcing policies whose pause stops a write to this entry.
+
+    An entry judged under a term lacks the policies that link it, so those are added.
+    """
     linked = inquiry.index.get(entry.ref) if entry.terms else None
     return entry.enforcers + (linked.enforcers if linked else [])
 

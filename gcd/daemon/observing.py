@@ -128,7 +128,7 @@ class Observing:
         await _within(LAST_OF_ONCE if self._once else patience, self._emitting)
 
     def emit(self, notice: Notice) -> bool:
-        """As an Event alone. False if this process may not emit one now."""
+        """Send a notice as an Event alone. False if this process may not emit one now."""
         return self._events.announce(notice)
 
     async def scrape(self) -> bytes:

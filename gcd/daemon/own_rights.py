@@ -15,7 +15,7 @@ from gcd.core.coverage import RIGHTS
 from gcd.core.model.rbac import Right, spelled_rules
 from gcd.core.rules import Rules
 from gcd.engine.engine import Engine
-from gcd.inspect.rights import Rights, literal_namespaces
+from gcd.inspect.config.rights import Rights, literal_namespaces
 from gcd.kube.access import lacking
 from gcd.kube.cluster import KubeCluster
 from gcd.ports.cluster import ClusterError

@@ -89,7 +89,10 @@ class Publisher:
         self._since = {source: self._since.get(source, now) for source in self._problems}
 
     def _may_publish(self) -> bool:
-        """Where the Lease can't be used nobody leads, and only a replica can say why."""
+        """Whether this replica writes the bulletin.
+
+        Where the Lease can't be used nobody leads, and only a replica can say why.
+        """
         return self._engine.world.rules.writes and (self._is_leader() or "lease" in self._problems)
 
     def _config_text(self) -> str:

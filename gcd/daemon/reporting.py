@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Verdict
 from gcd.engine.engine import Engine
-from gcd.inspect.outlook import Outlook
+from gcd.inspect.plan.outlook import Outlook
 
 LOOK_EVERY = 1.0
 # Something that no verdict shows may have changed, such as a user of a later stage.

@@ -138,7 +138,7 @@ def unrecordable(found: Object) -> str:
 
 
 def _may_be_deep(found: Object) -> bool:
-    """Counting brackets is far quicker than walking."""
+    """Whether it has enough brackets to nest too deeply. Counting is far quicker than walking."""
     try:
         text = msgspec.json.encode(found.body)
     except (RecursionError, TypeError, ValueError, OverflowError):

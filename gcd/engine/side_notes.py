@@ -92,7 +92,10 @@ class SideNotes:
 
 
 def _is_escalation(error: ClusterError, kind: str) -> bool:
-    """For a binding whose role is missing, the check of what it grants ends in a 404."""
+    """Whether Kubernetes refused because the object grants more than gcd has.
+
+    For a binding whose role is missing, the check of what it grants ends in a 404.
+    """
     if error.status == 404:
         return kind in kinds.BINDINGS and not isinstance(error, NotFoundError)
     return error.status == 403 and any(phrase in str(error) for phrase in _ESCALATION)

@@ -1,1 +1,1 @@
-"""What only reads: `doctor`, `explain`, and the rights and kinds that a config needs."""
+"""What only reads: `doctor`, `explain`, `plan`, `report`, and what a config implies."""

@@ -42,7 +42,7 @@ class Key:
 
     @cached_property
     def _cipher(self) -> "AESGCM":
-        """The library takes 9 MiB, which a gcd that deletes no Secrets need not spend."""
+        """Make the cipher at its first use. Its library takes 9 MiB, and only Secrets need it."""
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
         from cryptography.hazmat.primitives.hashes import SHA256
         from cryptography.hazmat.primitives.kdf.hkdf import HKDF

@@ -16,7 +16,7 @@ _libc = ctypes.CDLL(None)
 
 
 def prepare_heap() -> None:
-    """Call it once the imports are done."""
+    """Tune glibc and Python's collector for large lists. Call it once the imports are done."""
     _return_blocks_over(2**19)
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)
@@ -62,7 +62,10 @@ class HeapTrimmer:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """JSON has no cycles, yet Python's search for them takes two thirds of a page's decoding."""
+    """Turn Python's collector off for a while.
+
+    JSON has no cycles, yet Python's search for them takes two thirds of a page's decoding.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:

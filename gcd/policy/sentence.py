@@ -121,7 +121,7 @@ def _cause(policy: Policy) -> str:
 
 
 def _owners(policy: Policy) -> str:
-    """With its verb."""
+    """The words for a policy's owners, with their verb, as in "the Tenant named ... is"."""
     sorts = _listed(map(_kind, policy.owner_kinds or ["owner"]), "or")
     if policy.owner == "gcd-labels":
         return f"the {sorts} named in its gcd/owner-name label is"

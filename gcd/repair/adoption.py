@@ -75,7 +75,7 @@ def _meta_of(found: object, role: str) -> Meta:
 
 
 def _get(holder: object, *spellings: str) -> Any:
-    """A model, and its `to_dict()`, spell a field in snake case."""
+    """A field of a dict or a client's model, under the first of its spellings that is set."""
     values = (
         holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
         for name in spellings

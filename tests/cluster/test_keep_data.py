@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import pytest
 
+from gcd.cli.arguments.options import Format
 from gcd.cli.commands.keep import keep
 from gcd.cli.commands.restore import restore as restore_in_process
 from gcd.cli.errors import CommandError
-from gcd.cli.options import Format
 from gcd.core.model.objects import format_time, parse_time
 from gcd.inspect.shell import Shell
 from gcd.sandbox import bodies

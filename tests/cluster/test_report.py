@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from gcd.cli import reporting
+from gcd.cli.gather import report as gathering
 from gcd.cli.render.output import warn
 from gcd.inspect.shell import Shell
 from gcd.sandbox import bodies
@@ -190,7 +190,7 @@ async def test_clusters_are_read_at_once_and_keep_their_own_warnings(plane, monk
         await both.wait()
         warn(session.shell.context)
 
-    monkeypatch.setattr(reporting, "_read", meet)
+    monkeypatch.setattr(gathering, "_read", meet)
     shell = Shell(str(tmp_path / "two"), gcd_name="none")
-    report = await reporting.read_report(shell, ["sandbox", "twin"], "", 30, lambda _: None)
+    report = await gathering.read_report(shell, ["sandbox", "twin"], "", 30, lambda _: None)
     assert [each.notes for each in report.clusters] == [["sandbox"], ["twin"]]

@@ -13,7 +13,7 @@ from gcd.core.model.queries import Current, Discovery, Lookup, Selected, Unknown
 from gcd.core.model.refs import Alone, Ref
 from gcd.core.reading.projection import Projector
 from gcd.core.rules import Rules
-from gcd.inspect.offline import offline_catalog
+from gcd.inspect.config.offline_catalog import offline_catalog
 from gcd.policy.schema import Config
 from gcd.policy.selector import parse_selector
 from gcd.sandbox import bodies

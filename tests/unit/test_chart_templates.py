@@ -10,7 +10,7 @@ from gcd import __version__
 from gcd.core.model import keys
 from gcd.core.model.catalog import Catalog
 from gcd.core.rules import Rules
-from gcd.inspect.rights import Rights
+from gcd.inspect.config.rights import Rights
 from gcd.inspect.ttl_marks import GCD, TTL_KEYS
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config

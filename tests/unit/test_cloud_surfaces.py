@@ -18,8 +18,8 @@ from gcd.core.model.verdict import Verdict
 from gcd.core.references.balancers import USER_KINDS
 from gcd.inspect.doctor.checks import released_volume
 from gcd.inspect.explain.clouds import verdicts_named
-from gcd.inspect.items import Listing
 from gcd.inspect.shell import Shell
+from gcd.inspect.verdict_items import Listing
 from gcd.policy.errors import ConfigError
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config

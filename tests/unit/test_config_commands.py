@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from gcd.inspect.suggestions import OPT_IN
+from gcd.inspect.plan.suggestions import OPT_IN
 from gcd.inspect.ttl_marks import TOOLS
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config, preset_config

@@ -6,13 +6,13 @@ import msgspec
 import pytest
 
 from gcd.cli.errors import CommandError
-from gcd.cli.wave_choice import heads_within, named_heads, refuse_strays
+from gcd.cli.waves.choice import heads_within, named_heads, refuse_strays
 from gcd.core.model import keys
 from gcd.core.model.reasons import Reason
 from gcd.core.model.side_notes import MOST_SIDE_NOTES, with_changes
 from gcd.core.model.state import Pause, State, Trip, decode_state
 from gcd.core.reading.side_notes import noted_traits
-from gcd.inspect.items import Listing
+from gcd.inspect.verdict_items import Listing
 from gcd.repair.approve import approve_wave, held_wave, whole_wave
 from gcd.repair.pause import MOST_PAUSES, TooManyPausesError, paused, resumed, resumption
 from gcd.sandbox import bodies

@@ -7,11 +7,11 @@ import time
 import pytest
 from ruamel.yaml import YAML
 
+from gcd.cli.arguments.options import Format
 from gcd.cli.commands.history import history
 from gcd.cli.errors import CommandError
 from gcd.cli.journals import journal_source
 from gcd.cli.journals.journal_flags import parse_name
-from gcd.cli.options import Format
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref, Selection
 from gcd.inspect.shell import Shell

@@ -7,7 +7,7 @@ import pytest
 
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Operation
-from gcd.inspect.outlook import Outlook
+from gcd.inspect.plan.outlook import Outlook
 from gcd.sandbox import bodies
 from tests.support.core import POLICY, Table, ref_of, tenant
 

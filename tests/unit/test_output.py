@@ -10,7 +10,7 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
-from gcd.cli.options import Format
+from gcd.cli.arguments.options import Format
 from gcd.cli.render.output import print_document
 from gcd.policy.json_schema import json_schema
 from gcd.sandbox import binaries

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from gcd.cli.access.file_survey import Files
 from gcd.cli.commands.test import checked
 from gcd.cli.errors import CommandError
-from gcd.cli.file_survey import Files
 from gcd.core.model.state import STATE_KEY, Pause, State
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config

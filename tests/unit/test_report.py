@@ -12,11 +12,11 @@ from gcd.cloud.estimates import estimate
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Verdict
-from gcd.inspect.items import Listing
 from gcd.inspect.report import volumes
 from gcd.inspect.report.model import STATES, ClusterWaste, Money, Report, Waste
 from gcd.inspect.report.waste import WasteFinder
 from gcd.inspect.timeline import Timeline
+from gcd.inspect.verdict_items import Listing
 from gcd.policy.schema import Config
 from gcd.policy.volumes import Volumes
 from tests.support.browser import chromium

@@ -5,8 +5,8 @@ import pytest
 
 from gcd.core.references.table import BUILT_IN_USERS
 from gcd.core.rules import Rules
-from gcd.inspect.offline import offline_catalog, spellings
-from gcd.inspect.rights import CHART_READS, Rights, link_keys, ttl_keys
+from gcd.inspect.config.offline_catalog import offline_catalog, spellings
+from gcd.inspect.config.rights import CHART_READS, Rights, link_keys, ttl_keys
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names

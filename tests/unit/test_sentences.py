@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from gcd.inspect.slips import suspected_slips
+from gcd.inspect.config.likely_mistakes import suspected_slips
 from gcd.policy.errors import ConfigError
 from gcd.policy.expression import expression
 from gcd.policy.json_schema import json_schema

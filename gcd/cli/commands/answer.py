@@ -5,9 +5,9 @@ import sys
 import msgspec
 
 from gcd import __version__
+from gcd.cli.arguments.options import ConfigPath
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath
-from gcd.cli.session import run_async
+from gcd.cli.event_loop import run_async
 
 
 def answer(query: str, config: ConfigPath = None) -> None:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcd.cli.controlling import LONGEST_REASON, DryRun, Why, policy_named
+from gcd.cli.arguments.control_flags import LONGEST_REASON, DryRun, Why
+from gcd.cli.arguments.values import checked_namespace, policy_named
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, say, warn
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.session import run_async
 from gcd.core.model.text import plural
 from gcd.inspect.shell import Shell, spelled
 
 if TYPE_CHECKING:
     from gcd.core.model.state import State
-    from gcd.inspect.items import Listing
+    from gcd.inspect.verdict_items import Listing
 
 _MOST_NAMED = 3
 
@@ -98,11 +98,11 @@ async def _held(
 ) -> _Wave:
     from dataclasses import replace
 
-    from gcd.cli.installed import opened
-    from gcd.cli.surveying import surveyed
-    from gcd.cli.wave_choice import heads_within, named_heads, refuse_strays
-    from gcd.cli.wave_view import unseen_part
-    from gcd.inspect.items import Listing
+    from gcd.cli.access.cluster_survey import surveyed
+    from gcd.cli.access.session import opened
+    from gcd.cli.waves.choice import heads_within, named_heads, refuse_strays
+    from gcd.cli.waves.unseen import unseen_part
+    from gcd.inspect.verdict_items import Listing
     from gcd.repair.approve import held_wave, whole_wave
 
     async with opened(shell, hint=namespace) as session:
@@ -142,7 +142,7 @@ async def _held(
 
 
 async def _store(wave: _Wave, policy: str, why: str) -> str:
-    from gcd.cli.installed import opened
+    from gcd.cli.access.session import opened
     from gcd.core.model.state import Act
     from gcd.kube.whoami import whoami
     from gcd.repair.approve import approve_wave

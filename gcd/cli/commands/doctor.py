@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import AllNamespaces, ExitCode, Format, Namespace, Output, Timeout
+from gcd.cli.arguments.values import checked_namespace, seconds
 from gcd.cli.errors import FINDINGS, CommandError
-from gcd.cli.options import AllNamespaces, ExitCode, Format, Namespace, Output
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
-from gcd.cli.session import run_async
+from gcd.cli.render.progress import progress
 from gcd.core.model.text import plural, printable
 from gcd.inspect.shell import Shell
 
@@ -92,7 +93,7 @@ async def _examine(options: "Options") -> "Report":
 
 async def _examine_gcd(cluster: "KubeCluster", options: "Options") -> "tuple[Options, Report]":
     """The installed gcd's troubles, and options that hold its config for the other checks."""
-    from gcd.cli.installed import session_on
+    from gcd.cli.access.session import session_on
     from gcd.inspect.doctor.findings import Report, Skipped
     from gcd.inspect.doctor.own_troubles import OWN_CHECK, own_troubles
     from gcd.inspect.doctor.reader import Reader

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import Format, Namespace, Output, Timeout
+from gcd.cli.arguments.values import checked_namespace, one_target, parse_target, seconds
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Format, Namespace, Output
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.scanning import Timeout, checked_namespace, seconds
-from gcd.cli.session import one_target, parse_target, run_async
 from gcd.core.disks.model import DISK
 from gcd.core.model.refs import Ref
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
-    from gcd.cli.installed import Session
+    from gcd.cli.access.session import Session
     from gcd.core.facts import World
     from gcd.core.model.catalog import Kind
     from gcd.core.model.verdict import Verdict
@@ -78,10 +78,13 @@ def explain(
 async def _explain(
     target: str, namespace: str | None, options: "Options", if_deleted: bool, whole: bool
 ) -> "tuple[Explanation, float]":
-    """With no `namespace`, the object may be in any."""
-    from gcd.cli.explaining import Subject
-    from gcd.cli.installed import opened
-    from gcd.cli.surveying import surveyed
+    """Find the target and explain it.
+
+    With no `namespace`, the object may be in any.
+    """
+    from gcd.cli.access.cluster_survey import surveyed
+    from gcd.cli.access.session import opened
+    from gcd.cli.gather.explain import Subject
     from gcd.inspect.doctor.reader import Reader
     from gcd.inspect.explain.clouds import cloud_kind
     from gcd.inspect.explain.explanation import explain_in_cloud
@@ -128,7 +131,10 @@ async def _found_anywhere(kind: "Kind", name: str, reader: "Reader") -> Ref:
 
 
 def _with_concerns(explanation: "Explanation", session: "Session") -> "Explanation":
-    """A verdict has one reason, but a pause, a trip and a full journal may all be in the way."""
+    """Add all that stops its policy's deletions.
+
+    A verdict has one reason, but a pause, a trip and a full journal may all be in the way.
+    """
     from gcd.inspect.installed.health import obstacles
 
     verdict = explanation.verdict

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from gcd.cli.arguments.options import AllNamespaces, Format, Namespace, Output
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.event_loop import run_async
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import AllNamespaces, Format, Namespace, Output
 from gcd.cli.render.output import print_document, warn
-from gcd.cli.session import run_async
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import plural, printable

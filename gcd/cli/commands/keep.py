@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import Namespace
+from gcd.cli.arguments.values import checked_namespace, one_target, parse_target, seconds
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Namespace
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import warn
-from gcd.cli.scanning import checked_namespace, seconds
-from gcd.cli.session import one_target, parse_target, run_async
 from gcd.core.model import keys
 from gcd.core.model.objects import format_time
 from gcd.core.model.refs import Ref

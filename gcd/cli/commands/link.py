@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from gcd.cli.coverage import Coverage
+from gcd.cli.arguments.options import Namespace
+from gcd.cli.arguments.values import checked_namespace, parse_target
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Namespace
+from gcd.cli.event_loop import run_async
+from gcd.cli.gather.link_coverage import Coverage
 from gcd.cli.render.output import warn
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.session import parse_target, run_async
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.objects import Meta
 from gcd.core.model.refs import Ref

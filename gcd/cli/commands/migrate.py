@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gcd.cli.coverage import Coverage
+from gcd.cli.arguments.options import Format, Namespace, Output, Timeout
+from gcd.cli.arguments.values import checked_namespace, parse_target, seconds
 from gcd.cli.errors import FAILED
-from gcd.cli.options import Format, Namespace, Output
+from gcd.cli.event_loop import run_async
+from gcd.cli.gather.link_coverage import Coverage
 from gcd.cli.render.output import print_document, warn
-from gcd.cli.scanning import Timeout, checked_namespace, progress, seconds
-from gcd.cli.session import parse_target, run_async
+from gcd.cli.render.progress import progress
 from gcd.core.model.catalog import Catalog
 from gcd.core.model.objects import Object
 from gcd.core.model.text import plural, printable

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from gcd.cli.controlling import LONGEST_REASON, DryRun, SearchHint, Why, policy_named
+from gcd.cli.arguments.control_flags import LONGEST_REASON, DryRun, SearchHint, Why
+from gcd.cli.arguments.values import checked_namespace, policy_named, seconds
 from gcd.cli.errors import CommandError
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import say, warn
-from gcd.cli.scanning import checked_namespace, seconds
-from gcd.cli.session import run_async
 from gcd.core.model.objects import format_time
 from gcd.inspect.shell import Shell
 
@@ -35,7 +35,7 @@ def pause(
 async def _pause(
     shell: Shell, policy: str | None, length: float | None, why: str, dry_run: bool, hint: str
 ) -> None:
-    from gcd.cli.installed import opened
+    from gcd.cli.access.session import opened
     from gcd.cli.render.pauses import pause_line
     from gcd.core.model.state import Pause
     from gcd.inspect.installed.installation import Presence

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import replace
 
+from gcd.cli.arguments.options import AllNamespaces, At, ExitCode, Filenames, Format, Namespace
+from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import BAD_USAGE, FINDINGS, CommandError
-from gcd.cli.options import AllNamespaces, At, ExitCode, Filenames, Format, Namespace
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, say, warn
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.session import run_async
 from gcd.core.model.reasons import Reason
 from gcd.core.model.verdict import Verdict
 from gcd.inspect.shell import Shell, spelled
 from gcd.policy.selector import parse_selector
 
 if TYPE_CHECKING:
-    from gcd.cli.previewing import Plan, Request
-    from gcd.inspect.preview import Preview
+    from gcd.cli.gather.plan import Plan, Request
+    from gcd.inspect.plan.preview import Preview
 
 
 class Form(StrEnum):
@@ -57,8 +57,8 @@ def plan(
     exit_code: ExitCode = False,
 ) -> None:
     """Show what would go, when, and why. With no config, use the presets that fit."""
-    from gcd.cli.file_survey import files_for_plan
-    from gcd.cli.previewing import Request, make_plan
+    from gcd.cli.access.file_survey import files_for_plan
+    from gcd.cli.gather.plan import Request, make_plan
 
     try:
         parse_selector(selector)

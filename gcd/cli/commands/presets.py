@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gcd.cli.options import Format, Output
+from gcd.cli.arguments.options import Format, Output
 from gcd.cli.render.output import console, print_document
 
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gcd.cli.arguments.options import Format
+from gcd.cli.arguments.values import require_config
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Format
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import print_document, warn
-from gcd.cli.session import require_config, run_async
 from gcd.core.model import keys
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.keys import APP_NAME
@@ -21,8 +22,8 @@ from gcd.core.model.text import printable
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
-    from gcd.cli.rbac_sources import Sources
-    from gcd.inspect.rights import Rights
+    from gcd.cli.gather.rbac import Sources
+    from gcd.inspect.config.rights import Rights
     from gcd.policy.schema import Config
 
 
@@ -92,7 +93,7 @@ def rbac(
 
 
 def _sources(shell: Shell, namespace: str | None, offline: bool) -> "Sources":
-    from gcd.cli.rbac_sources import Sources, gather, require_kubeconfig
+    from gcd.cli.gather.rbac import Sources, gather, require_kubeconfig
     from gcd.core.reading.links import is_namespace
 
     if namespace and not is_namespace(namespace):
@@ -123,8 +124,8 @@ def _work_out(
 ) -> tuple["Rights", list[str]]:
     """Unless `exact`, a kind that the cluster lacks is granted as it would be with no cluster."""
     from gcd.core.rules import Rules
-    from gcd.inspect.offline import offline_catalog, spellings
-    from gcd.inspect.rights import Rights
+    from gcd.inspect.config.offline_catalog import offline_catalog, spellings
+    from gcd.inspect.config.rights import Rights
 
     named = list(dict.fromkeys([*spellings(config), *also_read]))
     catalog, guesses = (served, {}) if served else offline_catalog(named)
@@ -154,7 +155,7 @@ def _work_out(
 
 
 def _with_unserved(served: Catalog, named: list[str]) -> tuple[Catalog, dict[str, Kind]]:
-    from gcd.inspect.offline import offline_catalog
+    from gcd.inspect.config.offline_catalog import offline_catalog
 
     unserved = [spelling for spelling in named if not served.candidates(spelling)]
     # With no group there is nothing to guess from, so such a kind is reported as left out.
@@ -197,8 +198,11 @@ def _manifests(
 
 
 def _values(rights: "Rights", config: "Config", path: Path | None) -> dict[str, Any]:
-    """The installed config is left out: what the cluster shows of it lacks its receivers."""
-    from gcd.inspect.rights import link_keys, ttl_keys
+    """The Helm chart's values: the rights, and the config if `path` names one.
+
+    The installed config is left out: what the cluster shows of it lacks its receivers.
+    """
+    from gcd.inspect.config.rights import link_keys, ttl_keys
 
     rules = {"clusterRules": rights.cluster_rules(beside_chart=True), "rules": rights.home_rules()}
     if path is None:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import AllNamespaces, ExitCode, Format, Namespace
+from gcd.cli.arguments.values import checked_namespace, require_config, seconds
 from gcd.cli.errors import FINDINGS, CommandError
-from gcd.cli.options import AllNamespaces, ExitCode, Format, Namespace
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document
-from gcd.cli.scanning import checked_namespace, progress, seconds
-from gcd.cli.session import require_config, run_async
+from gcd.cli.render.progress import progress
 from gcd.inspect.shell import Shell
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def report(
     exit_code: ExitCode = False,
 ) -> None:
     """Sum up waste and its monthly cost by namespace and policy. Changes nothing."""
-    from gcd.cli.reporting import chosen_contexts, read_report
+    from gcd.cli.gather.report import chosen_contexts, read_report
 
     scope = "" if all_namespaces else checked_namespace(namespace)
     patience = seconds("--timeout", timeout, positive=True)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gcd.cli.arguments.options import AllNamespaces, Format, Namespace, Output
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.event_loop import run_async
 from gcd.cli.journals import journal_flags as flags
-from gcd.cli.options import AllNamespaces, Format, Namespace, Output
-from gcd.cli.session import run_async
 from gcd.inspect.shell import Shell
 from gcd.ports.cluster import ClusterError
 

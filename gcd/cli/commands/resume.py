@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from gcd.cli.controlling import LONGEST_REASON, DryRun, SearchHint, Why
+from gcd.cli.arguments.control_flags import LONGEST_REASON, DryRun, SearchHint, Why
+from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import BAD_USAGE, CommandError
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import say
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.session import run_async
 from gcd.inspect.shell import Shell
 
 
@@ -32,7 +32,7 @@ def resume(
 
 
 async def _resume(shell: Shell, policy: str | None, why: str, dry_run: bool, hint: str) -> None:
-    from gcd.cli.installed import opened
+    from gcd.cli.access.session import opened
     from gcd.cli.render.pauses import pause_line
     from gcd.kube.whoami import whoami
     from gcd.repair.pause import lifted_by, resumed, resumption

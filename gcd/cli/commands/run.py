@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from gcd.cli.arguments.options import ConfigPath, Context, Kubeconfig
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Context, Kubeconfig
-from gcd.cli.session import run_async
+from gcd.cli.event_loop import run_async
 from gcd.daemon.signals import exit_on_signals
 
 
@@ -69,7 +69,10 @@ def run(
 
 
 def _import_structlog_without_rich() -> None:
-    """With rich it takes 4 MiB more, and its tracebacks show locals, which may hold a Secret."""
+    """Import structlog so that it doesn't find rich.
+
+    With rich it takes 4 MiB more, and its tracebacks show locals, which may hold a Secret.
+    """
     if "rich" not in sys.modules:
         sys.modules["rich"] = None  # type: ignore[assignment]
         import_module("structlog")

@@ -1,6 +1,6 @@
 """`gcd schema`."""
 
-from gcd.cli.options import Format, Output
+from gcd.cli.arguments.options import Format, Output
 from gcd.cli.render.output import print_document
 
 

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from gcd.cli.controlling import SearchHint
+from gcd.cli.arguments.control_flags import SearchHint
+from gcd.cli.arguments.options import AllNamespaces, ExitCode, Format, Output
+from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import FINDINGS, CommandError
-from gcd.cli.options import AllNamespaces, ExitCode, Format, Output
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.session import run_async
 from gcd.inspect.shell import Shell
 from gcd.ports.cluster import ClusterError
 
 if TYPE_CHECKING:
-    from gcd.cli.installed import Session
+    from gcd.cli.access.session import Session
     from gcd.core.model.bulletin import Figures
     from gcd.inspect.installed.installation import Installation
 
@@ -33,7 +33,7 @@ def status(
 
 async def _show(shell: Shell, output: Format, hint: str) -> bool:
     """Return whether a person is needed."""
-    from gcd.cli.installed import opened
+    from gcd.cli.access.session import opened
     from gcd.cli.render.status import draw_status
     from gcd.inspect.installed.health import concerns
     from gcd.inspect.installed.summary import status_document
@@ -51,8 +51,8 @@ async def _show(shell: Shell, output: Format, hint: str) -> bool:
 
 
 async def _figures(session: "Session", found: "Installation") -> "tuple[tuple[Figures, ...], str]":
-    """The daemon's. One in report mode publishes none, so then a survey counts."""
-    from gcd.cli.surveying import surveyed
+    """Each policy's counts, and their source: the daemon, or a survey if it publishes none."""
+    from gcd.cli.access.cluster_survey import surveyed
     from gcd.inspect.installed.figures import figures_of
 
     if found.bulletin and (found.current or found.config is None or found.config.writes):

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import Format, Output
+from gcd.cli.arguments.values import seconds
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import Format, Output
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.scanning import seconds
-from gcd.cli.session import run_async
 from gcd.core.model.text import plural, printable
 from gcd.inspect.shell import Shell
 

@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gcd.cli.arguments.options import At, ConfigPath, Format, Output
+from gcd.cli.arguments.values import require_config
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
-from gcd.cli.options import At, ConfigPath, Format, Output
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import print_document, say
-from gcd.cli.session import require_config, run_async
 from gcd.core.model import kinds
 from gcd.core.model.text import plural
 
 if TYPE_CHECKING:
-    from gcd.cli.file_survey import Files
+    from gcd.cli.access.file_survey import Files
     from gcd.inspect.manifests.expectations import Result
 
 
@@ -29,7 +30,7 @@ def test(
     output: Output = Format.TABLE,
 ) -> None:
     """Check that manifests get the verdicts in their gcd/expect annotations, with no cluster."""
-    from gcd.cli.file_survey import Files
+    from gcd.cli.access.file_survey import Files
 
     results = run_async(checked(Files(paths, require_config(config), config, namespace, at)))
     failed = [result for result in results if not result.passed]

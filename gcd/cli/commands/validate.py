@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gcd.cli.options import ConfigPath, Context, Format, Kubeconfig, Output
+from gcd.cli.arguments.options import ConfigPath, Context, Format, Kubeconfig, Output
+from gcd.cli.arguments.values import require_config
+from gcd.cli.event_loop import run_async
 from gcd.cli.render.output import console, print_document, warn
-from gcd.cli.session import require_config, run_async
 from gcd.core.model.text import printable
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def validate(
 ) -> None:
     """Check a config, and say what each policy does. It needs no cluster."""
     from gcd.cli.render.paragraphs import draw_paragraph
-    from gcd.inspect.slips import suspected_slips
+    from gcd.inspect.config.likely_mistakes import suspected_slips
     from gcd.policy.sentence import sentence
     from gcd.policy.summary import summarize
 
@@ -64,7 +65,7 @@ async def _slips_in_cluster(
     config: "Config", kubeconfig: str | None, context: str | None
 ) -> list[str]:
     from gcd.core.rules import Rules
-    from gcd.inspect.slips import SlipFinder
+    from gcd.inspect.config.likely_mistakes import SlipFinder
     from gcd.kube.connect import connect
     from gcd.ports.retry import retrying
 

@@ -142,7 +142,10 @@ async def _running_pod(cluster: KubeCluster, namespace: str, instance: str | Non
 
 
 async def _of_instance(cluster: KubeCluster, home: Home, pods: list[Object]) -> list[Object]:
-    """The chart's ConfigMap has the instance's name, and the same release as its Pods."""
+    """Those of the Pods that belong to this instance.
+
+    The chart's ConfigMap has the instance's name, and the same release as its Pods.
+    """
     try:
         chart = await cluster.get(CONFIG_MAPS, home.namespace, home.name + CHART_SUFFIX)
     except NotFoundError:

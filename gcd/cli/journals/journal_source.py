@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from gcd.cli.access.session import SYSTEM_CONFIG
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.installed import SYSTEM_CONFIG
 from gcd.cli.journals.journal_config import read_config
 from gcd.cli.journals.journal_pod import NoPodError, ask_pod, find_pod, named_pod
 from gcd.cli.render.output import warn

@@ -26,7 +26,7 @@ class Request:
     words: Sequence[str]  # the arguments that ask for the same again, however much later
 
     def queries(self, default_namespace: str) -> dict[str, Query]:
-        """Each under the words for what it looks for."""
+        """The journal queries to run, by the words that describe each."""
         period, near = self.period, self.namespace or default_namespace
         queries = {}
         for ref in self.objects:

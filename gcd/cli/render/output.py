@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from gcd.cli.options import Format
+from gcd.cli.arguments.options import Format
 from gcd.core.model.text import printable
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from gcd.cli.previewing import Plan, Request
+from gcd.cli.gather.plan import Plan, Request
 from gcd.cli.render.paragraphs import draw_command, draw_paragraph
 from gcd.cli.render.verdicts import tally
 from gcd.core.model.reasons import Reason

@@ -15,10 +15,10 @@ from gcd.cli.render.expiries import draw_expiries
 from gcd.cli.render.paragraphs import draw_command, draw_paragraph
 from gcd.cli.render.verdicts import MOST_DEPENDENTS, draw_verdicts
 from gcd.core.model.refs import Ref
-from gcd.inspect.items import Listing
-from gcd.inspect.preview import PolicyRow, Preview
-from gcd.inspect.suggestions import Suggestion
+from gcd.inspect.plan.preview import PolicyRow, Preview
+from gcd.inspect.plan.suggestions import Suggestion
 from gcd.inspect.timeline import OWNERLESS
+from gcd.inspect.verdict_items import Listing
 from gcd.policy.duration import NEVER
 from gcd.policy.preset_files import preset_summary
 

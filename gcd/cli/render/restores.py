@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from gcd.cli.arguments.options import Format
 from gcd.cli.errors import CommandError
-from gcd.cli.options import Format
 from gcd.cli.render.output import print_document, say
 from gcd.core.model.objects import format_time
 from gcd.core.model.text import plural, printable

@@ -94,7 +94,7 @@ class SecondHand:
         return why if isinstance(why, Finding) else _reaching(root, entry, why)
 
     def _why_paused(self, entry: Entry, root: Entry) -> str:
-        """A policy's pause also holds what it links, where another's deletion would take that."""
+        """The pause on `entry`'s policies, if deleting `root` would get round it; or nothing."""
         if entry.linkage is None or entry.linkage.policies == root.policies:
             return ""
         self._inquiry.wake_on(CONTROLS)

@@ -10,9 +10,9 @@ from gcd.core.model.stamps import NO_STAMPS, read_stamps
 
 
 def noted_traits(entry: Entry, note: SideNote, instance: str) -> Traits:
-    """The object's own marks and stamps no longer count, as gcd can't take stale ones off.
+    """The entry's traits, with the marks and stamps of its side note.
 
-    Its own opt-outs do count.
+    Its own no longer count, as gcd can't take stale ones off. Its own opt-outs do count.
     """
     traits, annotations = entry.traits, note.present
     field = "keep_after" if traits.keep_until else "keep"

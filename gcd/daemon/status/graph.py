@@ -11,7 +11,7 @@ from gcd.daemon.status.filters import label
 from gcd.daemon.status.folding import Folded
 from gcd.daemon.status.rows import rows
 from gcd.daemon.status.selection import list_of
-from gcd.inspect.items import ref_item
+from gcd.inspect.verdict_items import ref_item
 
 MOST_BLOCKERS = 4  # of each object
 MOST_NODES = 24

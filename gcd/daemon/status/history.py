@@ -9,8 +9,8 @@ from gcd.daemon.status.filters import Filter, label, paging
 from gcd.daemon.status.selection import REST_FACTOR
 from gcd.daemon.status.slices import slices
 from gcd.daemon.status.undo import restore_command
-from gcd.inspect.items import ref_item
 from gcd.inspect.shell import Shell
+from gcd.inspect.verdict_items import ref_item
 from gcd.journal.items import record_item
 from gcd.ports.journal import Journal, JournalError, Record, Search
 

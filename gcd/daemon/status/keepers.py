@@ -13,7 +13,7 @@ from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.addresses import address_of
 from gcd.daemon.status.rows import rows
 from gcd.daemon.status.standing import verdict_of
-from gcd.inspect.items import ref_item
+from gcd.inspect.verdict_items import ref_item
 
 MOST_OWNERS = 6
 MOST_USERS = 6
@@ -47,7 +47,7 @@ def _row(ref: Ref, verdict: Verdict | None, world: World) -> Body:
 
 
 def _box(ref: Linked, world: World) -> Body:
-    """It has an address only if there is something to show there."""
+    """An object's box in the graph. It links to the object only if there is something to show."""
     if isinstance(ref, Ref) and (world.index.get(ref) or world.board.get(ref)):
         return ref_item(ref) | {"address": address_of(ref)}
     return ref_item(ref)

@@ -89,12 +89,15 @@ class Replica:
 
 
 def _from_outside(home: Home) -> Shell:
-    """A Pod's paths mean nothing on the reader's machine, so commands name the instance."""
+    """The flags for commands printed by a daemon in a Pod.
+
+    A Pod's paths mean nothing on the reader's machine, so commands name the instance.
+    """
     name = None if home.name == USUAL_NAME else home.name
     return Shell(gcd_namespace=home.namespace, gcd_name=name, installed=True)
 
 
 def _on_host(flags: Shell) -> Shell:
-    """The reader's shell may be in another folder than the daemon."""
+    """The flags with absolute paths, as the reader's shell may be in another folder."""
     kubeconfig = flags.kubeconfig and str(Path(flags.kubeconfig).absolute())
     return replace(flags, kubeconfig=kubeconfig, config=flags.config and flags.config.absolute())

@@ -7,8 +7,8 @@ from gcd.core.model.objects import Body
 from gcd.core.model.verdict import Verdict
 from gcd.daemon.status.addresses import address_of
 from gcd.daemon.status.filters import label
-from gcd.inspect.items import verdict_item
 from gcd.inspect.timeline import Timelines
+from gcd.inspect.verdict_items import verdict_item
 
 
 def rows(verdicts: Iterable[Verdict], world: World) -> list[Body]:

@@ -17,8 +17,8 @@ from gcd.daemon.status.filters import Filter
 from gcd.daemon.status.folding import Folded, fold
 from gcd.daemon.status.groups import Group
 from gcd.daemon.status.slices import slices, sort_in_slices
-from gcd.inspect.items import is_news
 from gcd.inspect.timeline import OWNERLESS, Timelines
+from gcd.inspect.verdict_items import is_news
 from gcd.telemetry.items import BALANCER_KINDS
 
 LISTS = ("upcoming", "blocked", "kept", "disks", "balancers")

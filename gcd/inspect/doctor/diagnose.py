@@ -1,11 +1,12 @@
 """Run every check. Nothing here writes to the cluster."""
 
+from gcd.core.model.text import some
 from gcd.inspect.doctor.checks import CHECKS, Check
 from gcd.inspect.doctor.examination import Examination, Options, for_each, read_minor_version
 from gcd.inspect.doctor.findings import SEVERITIES, Finding, Report
 from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import Reader
-from gcd.inspect.doctor.scan import Progress, scan_cluster, some
+from gcd.inspect.doctor.scan import Progress, scan_cluster
 from gcd.inspect.doctor.services import Services
 from gcd.kube.cluster import KubeCluster
 from gcd.ports.cluster import ClusterError

@@ -39,7 +39,10 @@ def dependents(exam: Examination, kind: Kind, meta: Meta) -> list[Ref]:
 
 
 def _may_hide_dependents(exam: Examination) -> bool:
-    """A custom kind that is merely broken is as closed to the built-in collector as to us."""
+    """Whether a kind that could not be listed may hold dependents.
+
+    A custom kind that is merely broken is as closed to the built-in collector as to us.
+    """
     kinds = exam.scan.catalog.kinds
     return any(
         error.status == 403 or kinds[kind].built_in

@@ -24,7 +24,7 @@ _DISK_FIELDS = {
 }
 _USER_FIELDS = {
     kinds.CLAIM: ("volumeName",),
-    "VolumeAttachment.storage.k8s.io": ("source", "persistentVolumeName"),
+    kinds.ATTACHMENT: ("source", "persistentVolumeName"),
 }
 
 
@@ -62,7 +62,10 @@ class HandBack:
         return f"{self._users[meta.name]} names it" if meta.name in self._users else ""
 
     def fix(self, kind: Kind, volume: Object) -> Fix:
-        """Only for the version that was examined: by the time it is pasted, it may be in use."""
+        """The patch that sets the reclaim policy to Delete.
+
+        Only for the version that was examined: by the time it is pasted, it may be in use.
+        """
         meta, spec = volume.metadata, dig(volume.body, "spec")
         patch = self._shell.patch(
             kind,
@@ -76,7 +79,10 @@ class HandBack:
 
 
 async def _users(exam: Examination) -> dict[str, str] | None:
-    """By volume, in all namespaces. A claim that waits for one is a recovery under way."""
+    """The claim or attachment that names each volume. None if they can't be read.
+
+    By volume, in all namespaces. A claim that waits for one is a recovery under way.
+    """
     users = {}
     for name, field in _USER_FIELDS.items():
         kind = exam.scan.catalog.kinds.get(name)
@@ -91,6 +97,9 @@ async def _users(exam: Examination) -> dict[str, str] | None:
 
 
 def _disk_name(volume: Object) -> str:
-    """The last part alone, as an in-tree source and a CSI handle spell the rest differently."""
+    """The name by which to compare two volumes' disks.
+
+    The last part alone, as an in-tree source and a CSI handle spell the rest differently.
+    """
     names = (text(volume.body, "spec", *place) for place in _DISK_FIELDS.items())
     return next(filter(None, names), "").rpartition("/")[2].lower()

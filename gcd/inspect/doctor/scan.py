@@ -8,7 +8,7 @@ from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.kinds import EVENTS
 from gcd.core.model.objects import Meta
 from gcd.core.model.rbac import missing_rule
-from gcd.core.model.text import plural
+from gcd.core.model.text import plural, some
 from gcd.inspect.doctor.reader import Reader
 from gcd.ports.cluster import ClusterError
 
@@ -43,11 +43,6 @@ class Scan:
         if stale := tuple(sorted(self.catalog.stale_groups)):
             gaps.append((f"discovery is failing for {some(stale)}", ()))
         return gaps
-
-
-def some(names: tuple[str, ...] | list[str], shown: int = 3) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
 
 
 async def scan_cluster(

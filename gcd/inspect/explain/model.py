@@ -10,8 +10,8 @@ from gcd.core.model.refs import Linked, Ref
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.needs import Usage
 from gcd.inspect.installed.health import Concern
-from gcd.inspect.items import ref_item, verdict_item
 from gcd.inspect.timeline import Timeline
+from gcd.inspect.verdict_items import ref_item, verdict_item
 from gcd.policy.summary import Cause
 
 Document = dict[str, Any]

@@ -148,7 +148,7 @@ def _trips(found: Installation, bulletin: Bulletin, shell: Shell) -> Iterator[Co
 
 
 def _enforces(found: Installation, policy: str) -> bool:
-    """A trip outlives its policy, and a change to report mode."""
+    """Whether the policy may be enforcing. A trip outlives its policy, and a change of mode."""
     config = found.config
     return config is None or any(p.name == policy and config.enforces(p) for p in config.policies)
 

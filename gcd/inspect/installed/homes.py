@@ -42,7 +42,7 @@ async def nearest_homes(
 
 
 async def _is_home(cluster: Cluster, home: Home) -> bool:
-    """By name, as a role may allow these objects and no list."""
+    """Whether gcd's objects are there. It asks by name, as a role may allow no list."""
 
     async def has(kind: Kind, name: str) -> bool:
         try:

@@ -55,7 +55,10 @@ def show_failing_writes(world: World, bulletin: Bulletin) -> None:
 
 
 def show_waits(world: World, bulletin: Bulletin, now: float) -> None:
-    """A survey never saw the owners, and would give each object the longer `unseenGrace`."""
+    """Shorten the survey's waits to those that the daemon published.
+
+    A survey never saw the owners, and would give each object the longer `unseenGrace`.
+    """
     for owner, verdicts in list(world.board.cascades.items()) if bulletin.waits else ():
         end = bulletin.waits.get(owner_digest(owner))
         for verdict in list(verdicts.values()) if end is not None else ():

@@ -84,7 +84,10 @@ def _with_state(found: Installation, stored: _Found) -> Installation:
 
 
 def _with_config(found: Installation, chart: _Found) -> Installation:
-    """A daemon that has stopped would start with the chart's config, so then that comes first."""
+    """Add the installed config, from the bulletin or the chart's ConfigMap.
+
+    A daemon that has stopped would start with the chart's config, so then that comes first.
+    """
     home = found.home
     sources = [
         (found.bulletin and found.bulletin.config, f"the state ConfigMap {home}"),

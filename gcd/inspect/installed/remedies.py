@@ -85,7 +85,10 @@ class Remedies:
         )
 
     def rights(self, *, any_kind: bool = False) -> Remedy:
-        """Applying manifests over a chart's role would make the next `helm upgrade` fail."""
+        """How to grant the missing rights: through Helm, if Helm installed gcd.
+
+        Applying manifests over a chart's role would make the next `helm upgrade` fail.
+        """
         wider = ["--any-kind"] * any_kind
         # To lose sight of a kind is to lose the mentions in it, which keep objects.
         wider += ["--keep-granted"] * bool(self._shell.config)

@@ -78,7 +78,10 @@ def _identified(
 
 
 def _is_same(first: Manifest, second: Manifest) -> bool:
-    """Dumps may overlap, and an object's status may have changed between them."""
+    """Whether two manifests are copies of one object.
+
+    Dumps may overlap, and an object's status may have changed between them.
+    """
     dumped = "uid" in first.metadata and all(
         first.metadata.get(key) == second.metadata.get(key) for key in ("uid", "annotations")
     )

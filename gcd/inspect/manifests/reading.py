@@ -101,7 +101,7 @@ def _checked(document: Any, place: Place) -> Manifest:
 
 
 def _check_names(manifest: Manifest) -> None:
-    """With a stray character in its name, an owner would pass for gone."""
+    """Refuse an invalid name or namespace, with which an owner would pass for gone."""
     metadata = manifest.metadata
     # A role may be called anything, and what was dumped has passed its server's checks.
     free = "resourceVersion" in metadata or manifest.kind_id.endswith(f".{kinds.RBAC_GROUP}")

@@ -7,9 +7,9 @@ from gcd.core.model import keys, kinds
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.objects import dig, kind_id
 from gcd.core.reading.links import plain_links
+from gcd.inspect.config.offline_catalog import guessed_kind, offline_catalog
 from gcd.inspect.manifests.errors import ManifestError
 from gcd.inspect.manifests.reading import Manifest
-from gcd.inspect.offline import guessed_kind, offline_catalog
 from gcd.policy.known_kinds import near_miss
 from gcd.policy.schema import Config
 
@@ -76,7 +76,7 @@ def _defined_by(crd: Manifest) -> Kind:
 
 
 def _refuse_slip(manifest: Manifest, catalog: Catalog) -> None:
-    """A misspelt kind would pass for a new one, which no policy covers."""
+    """Refuse a misspelt kind, which would pass for a new one that no policy covers."""
     spelling, name = manifest.kind_id, manifest.body["kind"]
     if spelling in _KNOWN.kinds or spelling == "ComponentStatus":
         return

@@ -8,9 +8,9 @@ from gcd.core.disks.storage import DiskReader
 from gcd.core.model import kinds
 from gcd.core.model.reasons import BEHIND_A_CHILD, UNSURE, Reason
 from gcd.core.model.verdict import Verdict
-from gcd.inspect.items import Listing
 from gcd.inspect.report.model import Money, State, Waste
 from gcd.inspect.report.volumes import Volume, Volumes
+from gcd.inspect.verdict_items import Listing
 from gcd.telemetry.items import balancer_namespace
 
 _STATES: dict[str, State] = {"collect": "due", "wait": "waiting", "hold": "held"}
@@ -120,5 +120,5 @@ def _released(volumes: Volumes, unread: Mapping[str, DiskReader]) -> Iterator[tu
 
 
 def _amount(value: object) -> float | None:
-    """A published figure is text from a ConfigMap, and may be anything."""
+    """The value if it is a plausible amount. It comes from a ConfigMap, and may be anything."""
     return value if isinstance(value, int | float) and 0 <= value < 1e15 else None

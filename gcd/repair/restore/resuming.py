@@ -15,7 +15,10 @@ def manager_of(record: Record) -> str:
 
 
 def is_restored_from(live: Object, record: Record) -> bool:
-    """It stays true when admission, a controller or a person changes some of the object."""
+    """Whether a restore of this record created the object, by its managedFields.
+
+    It stays true when admission, a controller or a person changes some of the object.
+    """
     return any(dig(write, "manager") == manager_of(record) for write in live.managed_fields or ())
 
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from gcd.core.model.catalog import Kind
 from gcd.core.model.kinds import CLAIM, POD
 from gcd.core.model.objects import Meta
+from gcd.core.model.text import some
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.disposal import disposal
 from gcd.inspect.doctor.examination import Examination, for_each
 from gcd.inspect.doctor.findings import Severity
 from gcd.inspect.doctor.owners import Owner, flaw
-from gcd.inspect.doctor.scan import some
 from gcd.ports.cluster import ClusterError
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, Object, dig
+from gcd.core.model.text import some
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.examination import Examination, for_each
 from gcd.inspect.doctor.findings import Severity
 from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.references import WEBHOOK_KINDS
-from gcd.inspect.doctor.scan import some
 from gcd.inspect.doctor.services import Address, inspect_command
 from gcd.ports.cluster import ClusterError
 

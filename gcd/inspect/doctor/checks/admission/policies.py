@@ -7,13 +7,12 @@ from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig, kind_id
 from gcd.core.model.refs import Ref, Selection
-from gcd.core.model.text import plural
+from gcd.core.model.text import plural, some
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.admission_rules import matches_delete, on_delete, resources_of, selects
 from gcd.inspect.doctor.counters import Count
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.fixes import Fix
-from gcd.inspect.doctor.scan import some
 
 CHECKS = "apiserver_validating_admission_policy_check_total"
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig
-from gcd.core.model.text import plural
+from gcd.core.model.text import plural, some
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.admission_rules import on_delete, resources_of
 from gcd.inspect.doctor.counters import WEBHOOK_REJECTIONS, Count
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.fixes import Fix
 from gcd.inspect.doctor.references import WEBHOOK_KINDS
-from gcd.inspect.doctor.scan import some
 from gcd.inspect.doctor.services import Address
 from gcd.ports.cluster import ClusterError
 

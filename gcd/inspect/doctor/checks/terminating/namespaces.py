@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig
-from gcd.core.model.text import plural
+from gcd.core.model.text import plural, some
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.checks import admission, api_service, conversion
 from gcd.inspect.doctor.checks.terminating import objects
@@ -16,7 +16,6 @@ from gcd.inspect.doctor.checks.terminating.objects import Cause
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.findings import Finding, Report
 from gcd.inspect.doctor.fixes import Fix
-from gcd.inspect.doctor.scan import some
 from gcd.inspect.shell import join
 from gcd.kube.paths import object_path
 from gcd.ports.cluster import ClusterError

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Meta
+from gcd.core.model.text import some
 from gcd.core.references.rows import text
 from gcd.inspect.doctor import fixes
 from gcd.inspect.doctor.checks.terminating.removers import known_remover
 from gcd.inspect.doctor.disposal import dependents
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.fixes import Fix
-from gcd.inspect.doctor.scan import some
 from gcd.ports.cluster import ClusterError
 
 

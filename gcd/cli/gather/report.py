@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from gcd.cli.access.cluster_survey import surveyed
+from gcd.cli.access.session import Session, opened
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.installed import Session, opened
 from gcd.cli.render.output import collected_warnings
-from gcd.cli.surveying import surveyed
 from gcd.cloud.estimates import estimate
 from gcd.cloud.providers import PROVIDERS
 from gcd.core.disks.storage import DiskReader
@@ -20,11 +20,11 @@ from gcd.core.model.text import plural
 from gcd.engine.survey import Survey
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.installed.figures import figures_of
-from gcd.inspect.items import Listing
 from gcd.inspect.report.model import ClusterWaste, Money, Report
 from gcd.inspect.report.volumes import Estimator, Volumes
 from gcd.inspect.report.waste import WasteFinder
 from gcd.inspect.shell import Shell
+from gcd.inspect.verdict_items import Listing
 from gcd.kube.kubeconfig import context_names, find_files, load_context
 from gcd.policy.duration import format_duration
 from gcd.policy.errors import ConfigError
@@ -37,7 +37,7 @@ AT_ONCE = 8
 
 
 def chosen_contexts(kubeconfig: str | None, named: list[str], every: bool) -> list[str | None]:
-    """None stands for the Pod's own cluster."""
+    """The kubeconfig contexts to read. None stands for the Pod's own cluster."""
     if every and named:
         raise CommandError("give --context or --all-contexts, not both", BAD_USAGE)
     if "" in named:
@@ -123,7 +123,7 @@ async def _read(session: Session, found: ClusterWaste, namespace: str, timeout: 
 
 
 def _matching_nothing(world: World) -> list[str]:
-    """A mistyped label must not pass for a clean cluster."""
+    """The policies that match no object. A mistyped label must not pass for a clean cluster."""
     matched = {each.policy for each in figures_of(world) if each.matched}
     selecting = (policy.name for policy in world.rules.config.policies if policy.dependents)
     return [name for name in selecting if name not in matched]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.core.model.catalog import Catalog
 from gcd.core.model.refs import Owner
-from gcd.inspect.items import Listing
+from gcd.core.model.text import some
 from gcd.inspect.shell import spelled
+from gcd.inspect.verdict_items import Listing
 from gcd.repair.approve import head_of
 
 _MOST_NAMED = 5
@@ -76,6 +77,4 @@ def _is_named(head: Owner, text: str, namespace: str) -> bool:
 
 
 def _some(heads: list[Owner]) -> str:
-    names = sorted(map(spelled, heads))
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return some(sorted(map(spelled, heads)), _MOST_NAMED)

@@ -12,9 +12,9 @@ from gcd.core.model.refs import Ref, is_polled
 from gcd.core.model.verdict import Verdict
 from gcd.engine.survey import Survey
 from gcd.inspect.installed.figures import figures_of, outcomes
-from gcd.inspect.items import Listing, in_order, ref_item
-from gcd.inspect.outlook import Casualty, Outlook
+from gcd.inspect.plan.outlook import Casualty, Outlook
 from gcd.inspect.timeline import Timeline
+from gcd.inspect.verdict_items import Listing, in_order, ref_item
 from gcd.policy.schema import Policy
 from gcd.policy.sentence import sentence
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from gcd.cli.installed import Session
+from gcd.cli.access.session import Session
 from gcd.core.model import kinds
 from gcd.core.rules import Rules
 from gcd.daemon.own_rights import SOURCE, missing_rights
@@ -60,7 +60,10 @@ async def shortfall(session: Session, rules: Rules, policies: Container[str]) ->
 
 
 async def _has_account(session: Session, rules: Rules) -> bool:
-    """The chart and `gcd rbac` both name gcd's ServiceAccount after the instance."""
+    """Whether gcd has a ServiceAccount.
+
+    The chart and `gcd rbac` both name gcd's ServiceAccount after the instance.
+    """
     kind, home = rules.catalog.kinds.get(kinds.SERVICE_ACCOUNT), session.home
     if kind is None or (session.found and session.found.helm_release):
         return kind is not None

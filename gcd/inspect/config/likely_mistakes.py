@@ -143,7 +143,10 @@ def _labels_first(key: Key) -> tuple[bool, int, str]:
 
 
 def _nearest(wanted: str, seen: Iterable[Key]) -> Key | None:
-    """Keys with one prefix are all alike, so the prefixes and the rest are compared apart."""
+    """The key that was seen and is most like the wanted one, if any is near.
+
+    Keys with one prefix are all alike, so the prefixes and the rest are compared apart.
+    """
     prefix, _, name = wanted.lower().rpartition("/")
 
     def is_near(key: Key) -> bool:

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import partial
 
-from gcd.cli.controlling import policy_named
+from gcd.cli.access.cluster_survey import speaks_for_daemon, surveyed
+from gcd.cli.access.file_survey import Files
+from gcd.cli.access.session import Session, opened
+from gcd.cli.arguments.values import policy_named
 from gcd.cli.errors import CommandError
-from gcd.cli.file_survey import Files
-from gcd.cli.installed import Session, opened
+from gcd.cli.gather.missing_rights import Shortfall, shortfall
 from gcd.cli.render.output import warn
-from gcd.cli.rights_preview import Shortfall, shortfall
-from gcd.cli.surveying import speaks_for_daemon, surveyed
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.refs import Ref
 from gcd.engine.survey import Survey
-from gcd.inspect.preview import Preview
+from gcd.inspect.config.likely_mistakes import SlipFinder
+from gcd.inspect.plan.preview import Preview
+from gcd.inspect.plan.suggestions import Suggestion, take_suggestions
 from gcd.inspect.shell import Shell
-from gcd.inspect.slips import SlipFinder
-from gcd.inspect.suggestions import Suggestion, take_suggestions
 from gcd.ports.cluster import Cluster, ClusterError, NotFoundError
 from gcd.ports.retry import retrying
 
@@ -34,7 +34,7 @@ class Request:
     policies: list[str]
 
     def flags(self) -> list[str]:
-        """Those that ask for the same plan again."""
+        """The flags that ask for the same plan again."""
         named = [("namespace", self.namespace), ("selector", self.selector)]
         named += [("policy", name) for name in self.policies]
         flags = [f"--{flag}={value}" for flag, value in named if value]

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from gcd.cli.access.cluster_survey import MOST_WARNINGS, fitting_presets
+from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import BAD_USAGE, CommandError
 from gcd.cli.render.output import warn
-from gcd.cli.scanning import checked_namespace
-from gcd.cli.surveying import MOST_WARNINGS, fitting_presets
 from gcd.core.facts import World
 from gcd.core.model import keys
 from gcd.core.model.home import Home
@@ -23,8 +23,8 @@ from gcd.inspect.manifests.cluster import FileCluster
 from gcd.inspect.manifests.completion import completed, credit_marks, implied
 from gcd.inspect.manifests.reading import read_manifests
 from gcd.inspect.manifests.served_kinds import served_kinds
+from gcd.inspect.plan.suggestions import OPT_IN
 from gcd.inspect.shell import Shell
-from gcd.inspect.suggestions import OPT_IN
 from gcd.policy.loader import load_config
 from gcd.policy.moment import parse_moment
 from gcd.policy.preset_files import preset_names
@@ -58,7 +58,7 @@ class Files:
 
     @asynccontextmanager
     async def surveyed(self, suggest: Suggest | None = None) -> AsyncIterator[Survey]:
-        """As `surveying.surveyed`. It has no providers, so it can call no cloud."""
+        """As `cluster_survey.surveyed`. It has no providers, so it can call no cloud."""
         presets = [name for name in preset_names() if suggest or name not in OPT_IN]
         config = self.config or fitting_presets(presets, self._catalog)
         managers = sorted({glob for policy in config.policies for glob in policy.written_by or ()})
@@ -108,7 +108,10 @@ class Files:
 
 
 async def _home(cluster: FileCluster, config: Config) -> Home:
-    """A dump may have gcd's own state, with a pause or a tripped breaker."""
+    """Where gcd's state ConfigMap is in the files.
+
+    A dump may have gcd's own state, with a pause or a tripped breaker.
+    """
     name, namespace = config.instance.name, config.instance.namespace
     homes = [] if namespace else await homes_in(cluster, "", name)
     return homes[0] if len(homes) == 1 else Home(namespace or keys.USUAL_NAMESPACE, name)

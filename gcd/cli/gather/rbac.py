@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from gcd.cli.access.session import Session, opened
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.installed import Session, opened
 from gcd.cli.render.output import warn
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.home import CONFIG_MAPS, Home
@@ -45,7 +45,10 @@ class Sources:
 
 
 async def gather(shell: Shell, config: Config | None, namespace: str | None) -> Sources:
-    """A config file needs no cluster, so one that no flag names may be absent or out of reach."""
+    """Read the config, the kinds and the present grants.
+
+    A config file needs no cluster, so one that no flag names may be absent or out of reach.
+    """
     if config is None or shell.kubeconfig or shell.context:
         return await _from_cluster(shell, namespace)
     try:
@@ -59,7 +62,10 @@ async def gather(shell: Shell, config: Config | None, namespace: str | None) -> 
 
 
 def require_kubeconfig(shell: Shell) -> None:
-    """With no config and no cluster, the config is the likelier thing to have been forgotten."""
+    """Raise if there is no cluster to take a config from.
+
+    With no config and no cluster, the config is the likelier thing to have been forgotten.
+    """
     with suppress(ClusterError):
         if shell.kubeconfig or shell.context or find_files(None):
             return
@@ -84,7 +90,10 @@ async def _from_cluster(shell: Shell, namespace: str | None) -> Sources:
 
 
 async def _installed_config(session: Session, found: Installation) -> Config:
-    """The chart's comes first: a responder can write the published one, and so choose rights."""
+    """The installed gcd's config, from the chart's ConfigMap or else as published.
+
+    The chart's comes first: a responder can write the published one, and so choose rights.
+    """
     home, config, origin = found.home, session.require_config(), found.origin
     chart = await _get(session, CONFIG_MAPS, home.namespace, home.name + CHART_SUFFIX)
     if text := dig(chart, "data", "config.yaml"):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
+from gcd.cli.access.cluster_survey import surveyed
+from gcd.cli.access.session import Session
 from gcd.cli.errors import CommandError
-from gcd.cli.installed import Session
-from gcd.cli.scanning import progress
-from gcd.cli.surveying import surveyed
+from gcd.cli.render.progress import progress
 from gcd.core.facts import World
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Catalog, Kind
@@ -41,7 +41,7 @@ class Subject:
         return explanation
 
     async def explained_from_nearby(self) -> Explanation | None:
-        """None unless the cluster is large, and the object's neighbourhood settles its verdict."""
+        """Explain it from its neighbourhood. None if the cluster is small or more is needed."""
         cluster, ref = self.session.cluster, self.ref
         reader = Reader(cluster, self.options.timeout)
         try:

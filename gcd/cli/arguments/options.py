@@ -29,6 +29,7 @@ Output = Annotated[
     Format, typer.Option("--output", "-o", case_sensitive=False, help="The output format.")
 ]
 ExitCode = Annotated[bool, typer.Option("--exit-code", help="Exit with 3 if there are findings.")]
+Timeout = Annotated[str, typer.Option(metavar="DURATION", help="How long to wait for each kind.")]
 Filenames = Annotated[
     list[str] | None,
     typer.Option(

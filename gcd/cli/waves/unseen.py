@@ -1,7 +1,7 @@
 """Whether the person who approves sees all that the daemon holds."""
 
-from gcd.cli.installed import Session
-from gcd.cli.surveying import speaks_for_daemon
+from gcd.cli.access.cluster_survey import speaks_for_daemon
+from gcd.cli.access.session import Session
 from gcd.core.facts import World
 from gcd.core.model.reasons import APPROVABLE, UNSURE
 from gcd.core.model.text import plural

@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
+from gcd.cli.access.session import Session
 from gcd.cli.errors import CommandError
-from gcd.cli.installed import Session
 from gcd.cli.render.output import console, warn
 from gcd.cloud.providers import PROVIDERS
 from gcd.core.model.bulletin import Bulletin
@@ -13,7 +13,7 @@ from gcd.core.rules import Rules
 from gcd.engine.survey import Survey, nothing_readable
 from gcd.inspect.installed import overlay
 from gcd.inspect.installed.reading import at_home
-from gcd.inspect.suggestions import OPT_IN
+from gcd.inspect.plan.suggestions import OPT_IN
 from gcd.policy.loader import preset_config
 from gcd.policy.preset_files import preset_names
 from gcd.policy.published import DAEMONS_KEY, as_data
@@ -87,7 +87,7 @@ async def surveyed(
 
 
 def _with_charts_key(config: Config, session: Session) -> Config:
-    """The chart adds a journal with a key to whatever config it is given."""
+    """Give the config a journal key if the chart installed gcd, as the chart always adds one."""
     if config.journal.key_file or not (session.found and session.found.helm_release):
         return config
     journal = config.journal.model_copy(update={"key_file": DAEMONS_KEY})
@@ -112,7 +112,10 @@ def _has_its_policies(config: Config, session: Session) -> bool:
 
 
 def _tell_of_clouds(config: Config, bulletin: Bulletin) -> None:
-    """A config from the cluster sends no call to a cloud, so only the daemon can tell of one."""
+    """Warn if the bulletin lacks some of the verdicts on disks and load balancers.
+
+    A config from the cluster sends no call to a cloud, so only the daemon can tell of one.
+    """
     remedy = "to read the cloud with your own credentials, give -c FILE"
     names = [policy.name for policy in config.policies if policy.cloud]
     if names and not bulletin.figures:

@@ -1,14 +1,15 @@
-"""gcd's labels do nothing until a policy follows them."""
+"""Warning that no policy follows the links that `link` or `migrate` makes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gcd.cli.arguments.values import require_config
 from gcd.cli.render.output import warn
-from gcd.cli.session import require_config
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.keys import OWNER_NAME
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Ref
+from gcd.core.model.text import some
 
 if TYPE_CHECKING:
     from gcd.policy.schema import Policy
@@ -22,7 +23,6 @@ class Coverage:
 
     def warn_of_gaps(self, catalog: Catalog, linked: list[tuple[Kind, Object]]) -> None:
         """With a config, each object must be whole: a policy may filter on any field."""
-        from gcd.inspect.doctor.scan import some
 
         uncovered = self._uncovered(catalog, linked)
         if not uncovered:

@@ -69,14 +69,17 @@ class Session:
         return self.config
 
     def tell_if_stopped(self) -> None:
-        """An answer must not pass for the daemon's while there is no daemon."""
+        """Warn if no daemon is at work, so that an answer doesn't pass for the daemon's."""
         found = self.found
         if found and found.presence in (Presence.STOPPED, Presence.NO_LEADER):
             state = "is not running" if found.presence is Presence.STOPPED else "has no leader"
             warn(f"gcd {state}, so it deletes nothing now; see: {self.shell.gcd('status')}")
 
     async def controls(self) -> Controls:
-        """A command that wrote to the wrong place would report success while the daemon went on."""
+        """Open gcd's state ConfigMap, and object if no gcd seems to use it.
+
+        A command that wrote to the wrong place would report success while the daemon went on.
+        """
         own = self.config.instance if self.config else None
         if own is None or (own.namespace and Home(own.namespace, own.name) != self.home):
             self.require_found()
@@ -165,7 +168,7 @@ async def _locate(
     config: Config | None,
     hint: str | None,
 ) -> tuple[Home, bool]:
-    """Also whether anything of gcd's is there. A daemon in a Pod takes the Pod's namespace."""
+    """Where gcd runs, and whether anything of gcd's was found there."""
     name = shell.gcd_name or (config.instance.name if config else None)
     if named := shell.gcd_namespace or (config.instance.namespace if config else None):
         homes = await homes_in(cluster, named, name)
@@ -206,7 +209,10 @@ async def _with_system_config(
 
 
 def _aimed(shell: Shell, home: Home, cluster: KubeCluster, hint: str | None) -> Shell:
-    """Printed commands must find this very instance, wherever the search for it would begin."""
+    """Add --gcd-namespace to the shell, unless a search would look there first.
+
+    Printed commands must find this very instance, wherever the search for it would begin.
+    """
     first = home.namespace == cluster.namespace
     usual = home.namespace == keys.USUAL_NAMESPACE != hint
     return shell if first or usual else replace(shell, gcd_namespace=home.namespace)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from gcd.cli.arguments.options import ConfigPath, Context, Kubeconfig
+from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.options import ConfigPath, Context, Kubeconfig
-from gcd.cli.scanning import checked_namespace
 from gcd.inspect.shell import Shell
 
 _WHERE = "Which gcd, and as whom"

@@ -1,0 +1,1 @@
+"""Reading what one command needs, before `render` draws it."""

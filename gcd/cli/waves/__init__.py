@@ -1,0 +1,1 @@
+"""Which part of a held wave `gcd approve` releases."""
