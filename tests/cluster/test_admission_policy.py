@@ -13,7 +13,7 @@ SHIPPED = Path(__file__).parents[2] / "config" / "admission" / "protect-busy-que
 
 
 def test_only_the_collector_is_refused_and_only_while_there_is_work(private_plane):
-    assert list(YAML(typ="safe").load_all(SHIPPED)) == policy_objects()
+    assert list(YAML(typ="safe", pure=True).load_all(SHIPPED)) == policy_objects()
     api = private_plane().api
     kueue = Kueue(api)
     kueue.install()

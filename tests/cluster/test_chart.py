@@ -109,7 +109,8 @@ def test_a_full_cascade_needs_only_the_generated_rights(
     assert not [event for event in release.requests() if event.code == 403]
     assert not daemon.logs("failing")
     deleted = [event for event in release.requests() if event.verb == "delete"]
-    assert len(deleted) == len(members)
+    # Kueue may change a queue just before its delete, which is then refused and sent again.
+    assert len([event for event in deleted if event.code != 409]) == len(members)
     assert release.get("Lease", "gcd", "coordination.k8s.io/v1")
     records = offline_gcd.json("history", "-c", release.config, kubeconfig=False)["items"]
     assert [record["restorable"] for record in records if record["kind"] == "Secret"] == [True]

@@ -15,7 +15,7 @@ EXAMPLE = ROOT / "examples" / "operator"
 
 
 def shipped(name):
-    return YAML(typ="safe").load(EXAMPLE / name)
+    return YAML(typ="safe", pure=True).load(EXAMPLE / name)
 
 
 def test_gcd_collects_the_operators_child_in_another_namespace(

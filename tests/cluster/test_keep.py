@@ -7,6 +7,7 @@ import pytest
 from gcd.cli.commands.keep import keep
 from gcd.cli.errors import CommandError
 from gcd.core.model.objects import parse_time
+from gcd.inspect.shell import Shell
 from gcd.ports.cluster import ClusterError
 from gcd.sandbox import bodies
 from tests.support.host import on_a_host
@@ -18,7 +19,7 @@ FAR = "2999-01-01T00:00:00Z"
 @pytest.fixture
 def run(proxy, namespace, capsys):
     def keep_here(*words, **flags):
-        keep(*words, **{"namespace": namespace, "kubeconfig": str(proxy.kubeconfig)} | flags)
+        keep(Shell(str(proxy.kubeconfig)), *words, **{"namespace": namespace} | flags)
         return "".join(capsys.readouterr())
 
     return keep_here

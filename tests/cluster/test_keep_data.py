@@ -221,7 +221,7 @@ def test_a_kill_between_any_two_steps_neither_loses_data_nor_leaks_it(
     api.patch(spared.claim, {"metadata": {"annotations": {"gcd/keep": "true"}}})
     storage.backdate(spared, since=format_time(time.time() - 100))
     storage.backdate(halfway, until=PAST)
-    keep(f"pv/{name_of(extended.volume)}", duration="30d", kubeconfig=str(plane.kubeconfig))
+    keep(Shell(str(plane.kubeconfig)), f"pv/{name_of(extended.volume)}", duration="30d")
     storage.backdate(extended, until=PAST)
     api.patch(given_up.volume, {"spec": {"persistentVolumeReclaimPolicy": "Delete"}})
     daemon = gcd.start()

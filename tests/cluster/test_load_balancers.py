@@ -30,7 +30,7 @@ def world(api, plane, shared_moto, unique, tmp_path_factory):
         for name, value in (shared_moto.env | {"AWS_ENDPOINT_URL": shim.url}).items():
             patch.setenv(name, value)
         gcd = Gcd(tmp_path_factory.mktemp("balancers"), plane.kubeconfig, unique("gcd"))
-        definition = api.install_crd(*BINDINGS)
+        definition = api.get(bodies.crd(*BINDINGS)) or api.install_crd(*BINDINGS)
         try:
             w = SimpleNamespace(api=api, shim=shim, aws=shim.aws, gcd=gcd)
             w.ns = api.create(bodies.namespace(unique("shop")))["metadata"]["name"]

@@ -31,7 +31,7 @@ def limited(plane, api, gcd):
 
 
 def printed_rules(message):
-    return YAML(typ="safe").load(f"[{message.partition('the ClusterRole lacks ')[2]}]")
+    return YAML(typ="safe", pure=True).load(f"[{message.partition('the ClusterRole lacks ')[2]}]")
 
 
 def test_the_released_rights_stop_gcd_aloud_until_the_printed_rules_are_added(

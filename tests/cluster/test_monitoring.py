@@ -18,7 +18,7 @@ from tests.support.scene import Scene
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "config" / "monitoring"
-RULES = YAML(typ="safe").load(FOLDER / "alerts.yaml")["groups"][0]["rules"]
+RULES = YAML(typ="safe", pure=True).load(FOLDER / "alerts.yaml")["groups"][0]["rules"]
 DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())
 PANEL_QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 FROM_PROMETHEUS = {"job", "instance"}
@@ -56,7 +56,7 @@ def test_the_dashboards_queries_parse(promtool, tmp_path):
 
 def test_each_alert_has_a_test_and_a_runbook_entry():
     alerts = {rule["alert"] for rule in RULES}
-    tests = YAML(typ="safe").load(FOLDER / "alerts_test.yaml")["tests"]
+    tests = YAML(typ="safe", pure=True).load(FOLDER / "alerts_test.yaml")["tests"]
     checks = [check for test in tests for check in test["alert_rule_test"]]
     assert {check["alertname"] for check in checks if check["exp_alerts"]} == alerts
     runbook = (ROOT / "docs" / "runbook.md").read_text()

@@ -29,7 +29,7 @@ def shipped():
 def all_policies(gcd):
     words = ("import", "kube-janitor", "-", "--include-namespaces", IMPORTED)
     printed = gcd.run(*words, input=JANITOR_RULES, config=False, kubeconfig=False).stdout
-    _, *imported = YAML(typ="safe").load(printed)["policies"]
+    _, *imported = YAML(typ="safe", pure=True).load(printed)["policies"]
     accounts = [{"kind": "ServiceAccount", "selector": "may-go"}]
     policies = [
         *(each | {"excludeNamespaces": [WARNED]} for each in shipped()),

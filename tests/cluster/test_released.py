@@ -89,7 +89,7 @@ def test_a_trip_stays(upgrade):
 
 def test_earlier_deletions_still_count_towards_the_breaker(upgrade):
     [trip] = upgrade.daemon.logs("breaker tripped", policy="counted")
-    assert trip["why"].startswith("2 deletions")
+    assert "after 2 in the last" in trip["why"]
     assert upgrade.api.exists("v1", "ConfigMap", "one-more", SHOP)
 
 

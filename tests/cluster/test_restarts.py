@@ -9,7 +9,7 @@ from tests.support.scene import GROUP
 
 def state(api, gcd):
     found = api.get("v1", "ConfigMap", gcd.name, gcd.namespace)
-    return json.loads(found["data"]["state.json"]) if found else {}
+    return json.loads(found["data"].get("state.json", "{}")) if found else {}
 
 
 def test_a_restart_keeps_a_short_grace_short_for_what_gcd_had_seen(api, scene, gcd):

@@ -48,7 +48,9 @@ class Upgrade:
     def run(self):
         for name in ("journal.db", "key"):
             shutil.copy(self.release / name, self.gcd.folder)
-        self.gcd.config(YAML(typ="safe").load(self.release / "config.yaml"), http={"ui": self._ui})
+        self.gcd.config(
+            YAML(typ="safe", pure=True).load(self.release / "config.yaml"), http={"ui": self._ui}
+        )
         self._inspect()
         self.daemon = self.gcd.start()
         self._look()

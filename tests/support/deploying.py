@@ -14,7 +14,7 @@ ELECTED = {"instance": {"leaderElection": True}}
 
 
 def documents(text):
-    return [document for document in YAML(typ="safe").load_all(text) if document]
+    return [document for document in YAML(typ="safe", pure=True).load_all(text) if document]
 
 
 def helm(*args, check=True):

@@ -46,7 +46,7 @@ def test_format_1_of_the_state_opens_whole():
         '"deletions":[[6.0,7]]}},"controllersSeen":["Deployment.apps/a/b"]}'
     )
     again = msgspec.json.encode(msgspec.json.decode(stored, type=breaker.State))
-    added = {"memos": {}, "pauses": [], "acts": []}
+    added = {"memos": {}, "pauses": [], "acts": [], "sideNotes": {}}
     assert msgspec.json.decode(again) == msgspec.json.decode(stored) | added
 
 

@@ -79,5 +79,5 @@ def test_a_later_releases_bulletin_is_not_guessed_at():
 def test_an_outage_is_one_concern():
     problems = (*FULL, *(Problem(f"Kind{n}", "can't be watched: 503") for n in range(40)))
     bulletin = Bulletin(at=NOW, elects=False, problems=problems)
-    outage, journal = concerns(Installation(Home("n", "gcd"), NOW, bulletin=bulletin), Shell())
+    journal, outage = concerns(Installation(Home("n", "gcd"), NOW, bulletin=bulletin), Shell())
     assert (outage.title, journal.code) == ("40 or more kinds can't be read", "journal")

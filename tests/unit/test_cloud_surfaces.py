@@ -2,6 +2,7 @@
 
 import json
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -16,6 +17,7 @@ from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.verdict import Verdict
 from gcd.core.references.balancers import USER_KINDS
+from gcd.inspect.doctor import hand_back
 from gcd.inspect.doctor.checks import released_volume
 from gcd.inspect.explain.clouds import verdicts_named
 from gcd.inspect.shell import Shell
@@ -80,7 +82,7 @@ def test_the_schema_agrees_with_the_loader(section, valid):
 def test_the_examples_commented_policies_are_valid():
     text = (ROOT / "config/example.yaml").read_text().partition("  # EBS volumes")[2]
     lines = [line[4:] for line in text.splitlines() if line.startswith(("  # - ", "  #   "))]
-    policies = YAML(typ="safe").load("\n".join(lines))
+    policies = YAML(typ="safe", pure=True).load("\n".join(lines))
     assert len(policies) == 5 and takes({"policies": policies}) == (True, True)
 
 
@@ -198,7 +200,8 @@ def csi(driver, handle="h"):
         ({"csi": None, "nfs": {"server": "s", "path": "/"}}, None),
     ],
 )
-async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered):
+async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered, monkeypatch):
+    monkeypatch.setattr(hand_back, "_users", AsyncMock(return_value={}))
     spec = source | {"claimRef": {"namespace": "a", "name": "b", "uid": "c"}}
     made_by = {"pv.kubernetes.io/provisioned-by": "rbd.csi.ceph.com"}
     body = bodies.pv("v", spec=spec, annotations=made_by, status={"phase": "Released"})
@@ -216,7 +219,7 @@ async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered
     )
     await released_volume.run(exam)
     [message] = messages
-    section = YAML(typ="safe").load(message.split("`")[1]) if "`" in message else None
+    section = YAML(typ="safe", pure=True).load(message.split("`")[1]) if "`" in message else None
     assert section == (offered and {"volumes": offered | {"collect": {"retained": "30d"}}})
 
 

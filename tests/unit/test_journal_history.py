@@ -64,7 +64,7 @@ def test_no_secrets_data_is_printed_even_with_the_key(folder, capsys):
     history(Shell(config=folder / "gcd.yaml"), output=Format.YAML, objects=True)
     printed = capsys.readouterr().out
     assert PASSWORD not in printed and "gcd/sealed" not in printed
-    items = YAML(typ="safe").load(printed)["items"]
+    items = YAML(typ="safe", pure=True).load(printed)["items"]
     assert [item["object"]["metadata"]["name"] for item in items[:2]] == ["sealed", "lost"]
     assert [item["restorable"] for item in items] == [True, False, False, True, True]
 

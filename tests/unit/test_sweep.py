@@ -92,7 +92,7 @@ def test_it_lists_by_cluster_with_costs_and_writes_nothing(aws, tmp_path):
     aws.edits["DescribeVolumes"] = lambda _, data: data.replace(b"[bold]", "\x9b[bold]".encode())
 
     found = sweep("-o", "yaml")
-    document = YAML(typ="safe").load(found.out)
+    document = YAML(typ="safe", pure=True).load(found.out)
     assert {each["name"]: each["state"] for each in document["clusters"]} == {
         "dead": "gone",
         "live": "exists",

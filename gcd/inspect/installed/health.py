@@ -110,7 +110,7 @@ def _with_outage_as_one(listed: list[Concern], shell: Shell) -> list[Concern]:
         shell.gcd("doctor"),
         min(each.since for each in failing),
     )
-    return [outage, *(each for each in listed if each.code != "failing-kind")]
+    return [*(each for each in listed if each.code != "failing-kind"), outage]
 
 
 def _pause(pause: Pause, found: Installation, shell: Shell) -> Concern:

@@ -59,7 +59,7 @@ class Scope:
         if plural == "*" or plural in self.kinds:
             return ""
         if plural == "events":
-            return "gcd never deletes Events"
+            return "the API server expires Events itself"
         if known := _known(plural):
             reached = known.namespaced or plural == NAMESPACES
             return "" if reached else "kube-janitor takes no cluster-scoped kind but Namespaces"

@@ -16,7 +16,7 @@ def test_a_wave_waits_for_approval_and_a_disk_counts_once(aws, shim, api, gcd):
 
     wave = [aws.released(aws.disk()) for _ in range(3)]
     daemon = gcd.start()
-    assert "2 deletions" in daemon.wait_log("breaker tripped")["why"]
+    assert "after 2 in the last" in daemon.wait_log("breaker tripped")["why"]
     assert len(aws.disks()) == 3 and len(shim.seen("CreateSnapshot")) == 2
     shown = gcd.run("approve", "disks", "--yes").stdout
     assert "Total: 3 disks, 30 GiB, about 2.40 USD a month" in shown

@@ -35,7 +35,7 @@ CLUSTER_SCOPED = {
 
 
 def load(name):
-    return YAML(typ="safe").load(Path(__file__).with_name(f"{name}.yaml"))
+    return YAML(typ="safe", pure=True).load(Path(__file__).with_name(f"{name}.yaml"))
 
 
 KINDS = load("kinds")

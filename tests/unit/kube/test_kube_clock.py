@@ -125,7 +125,7 @@ async def test_the_daemon_reports_a_clock_that_is_far_off_until_it_is_not(monkey
     cluster = Mock(clock=AsyncMock(return_value=clock))
     clock.lag = HOURS
     checking = asyncio.create_task(
-        lifecycle.Lifecycle(engine, None, None, None, None, cluster)._check_clock()
+        lifecycle.Lifecycle(engine, None, None, None, None, None, cluster)._check_clock()
     )
     assert "behind the API server's" in await said.get()
     clock.lag = 1

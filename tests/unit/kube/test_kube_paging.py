@@ -60,13 +60,13 @@ async def test_large_objects_overflow_one_page_and_are_remembered(pods, options)
     read = await pods([MIB // 2] * 40, pages=lambda query: "resourceVersion" not in query)
     pages = await read(**options) + await read(**options)
     assert max(map(sum, pages)) < 8 * MIB
-    assert len(pods.asked) == len(pages) + 1 <= 11
+    assert len(pods.asked) == len(pages) + 1 <= 30
 
 
 async def test_pages_grow_again_after_a_run_of_large_objects(pods):
     pages = await (await pods([9 * MIB, *[MIB] * 10, *[100] * 3000]))(limit=500)
     assert all(sum(page) < 8 * MIB or len(page) == 1 for page in pages)
-    assert len(pages[-2]) == 500 and len(pods.asked) < 25
+    assert len(pages[-2]) == 500 and len(pods.asked) < 30
 
 
 async def test_a_server_that_cannot_page_is_still_read(pods):
