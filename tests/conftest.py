@@ -73,10 +73,26 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def plane():
+def started_planes():
+    return []
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_gcd_left_behind(started_planes):
+    """A later file's commands would take what a module's own gcd has left for the installed one."""
+    yield
+    for api in (each.api for each in started_planes):
+        for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
+            for each in api.list(api_version, kind, selector="app.kubernetes.io/name=gcd"):
+                api.delete(api_version, kind, *map(each["metadata"].get, ("name", "namespace")))
+
+
+@pytest.fixture(scope="session")
+def plane(started_planes):
     """The shared control plane. Its built-in collector is off, so what goes, gcd deleted."""
     with ControlPlane(audit=True) as shared:
         shared.start_controller_manager(wait=False)
+        started_planes.append(shared)
         yield shared
 
 

@@ -50,8 +50,9 @@ def typed(release, command, kubeconfig, expect=0):
     return done.stdout
 
 
-def test_the_quick_start_works_as_it_is_written(own_plane, offline_gcd):
+def test_the_quick_start_works_as_it_is_written(own_plane, offline_gcd, monkeypatch):
     api, folder, daemon = own_plane.api, offline_gcd.folder, None
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))  # where its journal goes
     shell = Release(own_plane, "default", offline_gcd)
     (config,) = manual.blocks("quick-start.md", "yaml")
     (folder / "gcd.yaml").write_text(config + "http: {listen: false, ui: false}\n")
