@@ -76,6 +76,11 @@ class Rules:
         self._pinned: dict[str, Kind] = {}
         self.update(catalog)
 
+    def enforces(self, policy_name: str) -> bool:
+        """Whether a policy of this name is in the config and enforces."""
+        policy = self.policies.get(policy_name)
+        return policy is not None and self.config.enforces(policy)
+
     def succeeded_by(self, config: Config) -> "Rules":
         rules = Rules(config, Catalog())
         rules._pinned = self._pinned

@@ -150,9 +150,7 @@ class Observing:
         self._notifier.announce(notice)
 
     def _enforces(self, verdict: Verdict) -> bool:
-        rules = self._engine.world.rules
-        policy = rules.policies.get(verdict.policy)
-        return policy is not None and rules.config.enforces(policy)
+        return self._engine.world.rules.enforces(verdict.policy)
 
     def _verdicts_of(self, owner: Owner) -> Iterable[Verdict]:
         return self._engine.world.board.cascades.get(owner, {}).values()

@@ -79,11 +79,16 @@ async def surveyed(
             for source, message in problems.current.items()
             if config or not source.startswith("policy ")
         ]
-        for line in shown[:MOST_WARNINGS]:
-            warn(line)
-        if len(shown) > MOST_WARNINGS:
-            warn(f"and {len(shown) - MOST_WARNINGS} more like these")
+        warn_of_first(shown)
         yield survey
+
+
+def warn_of_first(lines: list[str]) -> None:
+    """Warn of the first few lines, and count the rest."""
+    for line in lines[:MOST_WARNINGS]:
+        warn(line)
+    if len(lines) > MOST_WARNINGS:
+        warn(f"and {len(lines) - MOST_WARNINGS} more like these")
 
 
 def _with_charts_key(config: Config, session: Session) -> Config:

@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from gcd.cli.access.cluster_survey import MOST_WARNINGS, fitting_presets
+from gcd.cli.access.cluster_survey import fitting_presets, warn_of_first
 from gcd.cli.arguments.values import checked_namespace
 from gcd.cli.errors import BAD_USAGE, CommandError
-from gcd.cli.render.output import warn
 from gcd.core.facts import World
 from gcd.core.model import keys
 from gcd.core.model.home import Home
@@ -101,10 +100,7 @@ class Files:
                 "to check it, dump with kubectl get --show-managed-fields"
             )
         lines += self._warnings
-        for line in lines[:MOST_WARNINGS]:
-            warn(line)
-        if len(lines) > MOST_WARNINGS:
-            warn(f"and {len(lines) - MOST_WARNINGS} more like these")
+        warn_of_first(lines)
 
 
 async def _home(cluster: FileCluster, config: Config) -> Home:

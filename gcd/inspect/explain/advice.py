@@ -18,9 +18,7 @@ _COMING = (Reason.GRACE, Reason.NOT_DUE, Reason.WARNING_DUE, Reason.WARNED, Reas
 
 
 def is_enforced(verdict: Verdict, survey: Survey) -> bool:
-    rules = survey.world.rules
-    policy = rules.policies.get(verdict.policy)
-    return policy is not None and rules.config.enforces(policy)
+    return survey.world.rules.enforces(verdict.policy)
 
 
 def advice_for(verdict: Verdict, survey: Survey, shell: Shell) -> Advice:
