@@ -49,12 +49,26 @@ def overload(breaker: Breaker, *, deleted: int, pending: int, missing: int, name
     return ""
 
 
+def slot_at(breaker: Breaker, now: float) -> float:
+    """The time under which a deletion is counted: the end of a sixtieth of the window."""
+    length = breaker.window / 60
+    return math.ceil(now / length) * length
+
+
+def unspend(state: State, policy: str, slot: float, count: int) -> State:
+    """Take deletions that were never made out of one slot, if that still has them."""
+    counts = dict(state.of(policy).deletions)
+    if not 0 < count <= counts.get(slot, 0):
+        return state
+    counts[slot] -= count
+    return state.changing(policy, deletions=tuple((t, n) for t, n in counts.items() if n))
+
+
 def spend(state: State, policy: str, breaker: Breaker, count: int, now: float) -> State:
     """Count deletions against the window. A negative count gives back some that were not made."""
-    slot = breaker.window / 60
     counts = {t: n for t, n in state.of(policy).deletions if t > now - breaker.window}
     if count > 0:
-        time = math.ceil(now / slot) * slot
+        time = slot_at(breaker, now)
         counts[time] = counts.get(time, 0) + count
     for time in sorted(counts, reverse=True):
         returned = min(counts[time], max(0, -count))

@@ -2,18 +2,26 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 
-async def for_each(items: Sequence[T], do: Callable[[T], Awaitable[None]], lanes: int) -> None:
+async def for_each(
+    items: Sequence[T],
+    do: Callable[[T], Awaitable[None]],
+    lanes: int,
+    places: asyncio.Semaphore | None = None,
+) -> None:
+    """Each lane holds one of the `places`, if there are any, until no item is left."""
     remaining = iter(items)
 
     async def lane() -> None:
-        for item in remaining:
-            await do(item)
+        async with places or nullcontext():
+            for item in remaining:
+                await do(item)
 
     if min(lanes, len(items)) <= 1:
         return await lane()
@@ -37,6 +45,14 @@ class Slots:
     def __init__(self, count: int, patience: float) -> None:
         self._free = asyncio.Semaphore(count)
         self._patience = patience
+
+    async def if_full_wait_for(self, count: int) -> None:
+        """With no slot free, wait until so many are, so that their takers start together."""
+        if self._free.locked():
+            for _ in range(count):
+                await self._free.acquire()
+            for _ in range(count):
+                self._free.release()
 
     async def take(self) -> Callable[[], None]:
         """Wait for a slot, and return what gives it back."""

@@ -19,29 +19,31 @@ from gcd.engine.concurrency import for_each, together
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.proofs import FACT_LIFETIME
+from gcd.engine.sources.revisions import Woken
 from gcd.ports.writes import Write
 
 # A decision is renewed when its oldest fact is FACT_LIFETIME old. After slow reads it gets a
 # little longer, so that work goes on, but no write rests on a fact older than OLDEST_FACT.
 SHORTEST_VALIDITY = 0.25
+OVERLAPPED_VALIDITY = 0.75  # such a batch first waits for the one before it
 OLDEST_FACT = 2.0
 PARALLEL_READS = 64
 
 
 class Confirmation:
     def __init__(
-        self, runtime: Runtime, world: World, reader: Reader, owner: Owner, woken_at: float
+        self, runtime: Runtime, world: World, reader: Reader, owner: Owner, woken: Woken
     ) -> None:
         self._runtime = runtime
         self._world = world
         self._reader = reader
         self.owner = owner
-        self._woken_at = woken_at
+        self._woken = woken
         self._rules = world.rules
         self._controls = world.controls
         self._facts: dict[Query, Answer] = {}
         self._read_at: dict[Query, float] = {}
-        self.share = 1.0  # of its pass's writes
+        self._shortest = SHORTEST_VALIDITY
         self.too_slow = False  # the facts were too old by the time that all had come
         self._expires = 0.0
         self._revision = 0
@@ -52,9 +54,9 @@ class Confirmation:
 
     def twin(self) -> "Confirmation":
         """One for other batches of the same pass. It reads its own facts."""
-        twin = Confirmation(self._runtime, self._world, self._reader, self.owner, self._woken_at)
+        twin = Confirmation(self._runtime, self._world, self._reader, self.owner, self._woken)
         twin._rules, twin._controls = self._rules, self._controls
-        twin.share = self.share = self.share / 2
+        twin._shortest = self._shortest = OVERLAPPED_VALIDITY
         return twin
 
     async def decide(
@@ -83,7 +85,7 @@ class Confirmation:
             else:
                 await self._gather(outcome.queries)
         oldest = min(self._read_at.values(), default=now())
-        self._expires = max(oldest + FACT_LIFETIME, now() + SHORTEST_VALIDITY)
+        self._expires = max(oldest + FACT_LIFETIME, now() + self._shortest)
         self._expires = min(self._expires, oldest + OLDEST_FACT)
         if is_polled(self.owner):
             inventory, memory = (
@@ -183,7 +185,7 @@ class Confirmation:
         with self._runtime.observer.step("confirm", attributes):
             now, lacking = self._runtime.now(), []
             for query in queries:
-                if known := self._reader.known(query, self._woken_at, now):
+                if known := self._reader.known(query, self._woken, now):
                     self._facts[query], self._read_at[query] = known
                 else:
                     lacking.append(query)
@@ -194,7 +196,7 @@ class Confirmation:
             await for_each(old, self._read, PARALLEL_READS)
 
     async def _read(self, query: Query) -> None:
-        answer, self._read_at[query] = await self._reader.answer(query, self._woken_at)
+        answer, self._read_at[query] = await self._reader.answer(query, self._woken)
         self._facts[query] = answer
         if isinstance(query, Lookup) and isinstance(answer, list):
             index = self._world.index

@@ -112,6 +112,7 @@ class Controls:
         """Apply a change, which may run several times. Concurrent callers share one write."""
         commit = self._next
         commit.changes.append(change)
+        await asyncio.sleep(0)  # so that passes which began together share the first write too
         async with self._lock:
             if not commit.done:
                 self._next = _Commit()

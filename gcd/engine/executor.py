@@ -69,22 +69,31 @@ class Executor:
         # Not the reads' own: a write may read, to be confirmed, while it holds its place.
         self._throttle = Throttle(runtime.now)
 
+    @property
+    def senders(self) -> int:
+        """How many writes one pass may have in flight, so that none takes every connection."""
+        return max(1, int(min(self._lanes, self._runtime.limiter.per_second / 5)))
+
     async def expect_writes(self) -> None:
         for gate in self.gates:
             await gate.expect_writes()
 
-    async def execute(self, writes: Sequence[Write], warrant: Warrant, share: float) -> None:
+    async def execute(
+        self, writes: Sequence[Write], warrant: Warrant, senders: asyncio.Semaphore
+    ) -> None:
         """Set each write's result. `warrant` is asked just before each attempt.
 
-        The batch gets a `share` of its pass's lanes, so that no pass can take every connection.
+        A pass's batches share its `senders`, so the second starts as the first runs out of writes.
         """
         self.batches += 1
         try:
-            await self._execute(writes, warrant, share)
+            await self._execute(writes, warrant, senders)
         finally:
             self.batches -= 1
 
-    async def _execute(self, writes: Sequence[Write], warrant: Warrant, share: float) -> None:
+    async def _execute(
+        self, writes: Sequence[Write], warrant: Warrant, senders: asyncio.Semaphore
+    ) -> None:
         trace_id = self._runtime.observer.trace_id()
         for write in writes:
             write.trace_id = trace_id
@@ -104,8 +113,8 @@ class Executor:
             if not write.action.first or await self._send_first(write, warrant):
                 await self._send(write, warrant)
 
-        lanes = min(self._lanes, self._runtime.limiter.per_second / 5)
-        await for_each(going, send, max(1, int(lanes * share)))
+        if going:
+            await for_each(going, send, self.senders, senders)
         for gate, passed in reversed(admitted):
             await gate.settle(passed)
 

@@ -18,6 +18,7 @@ from gcd.engine.concurrency import together
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
 from gcd.engine.sources.proofs import FACT_LIFETIME, TIME_LIMIT, Proofs
+from gcd.engine.sources.revisions import Woken
 from gcd.engine.turns import Turns
 from gcd.ports.cluster import ClusterError, NotFoundError
 
@@ -56,19 +57,19 @@ class Reader:
         self._asking: Counter[str] = Counter()
         self._crowds: dict[str, Turns[Ref, _Listed]] = defaultdict(lambda: Turns(None))
 
-    def known(self, query: Query, not_before: float, now: float) -> tuple[Answer, float] | None:
+    def known(self, query: Query, woken: Woken, now: float) -> tuple[Answer, float] | None:
         """What `answer` would give with no request, for the questions that every pass has."""
         if isinstance(query, Current):
-            return self._proofs.known(query.kind, not_before, now)
+            return self._proofs.known(query.kind, woken, now)
         return None
 
-    async def answer(self, query: Query, not_before: float) -> tuple[Answer, float]:
+    async def answer(self, query: Query, woken: Woken) -> tuple[Answer, float]:
         """An answer, and its time. An owner is read anew each time; lists are shared."""
         read: Callable[[], Awaitable[Answer]]
         if isinstance(query, Lookup):
-            return await self._lookup(query.wanted, not_before)
+            return await self._lookup(query.wanted, woken.at)
         if isinstance(query, Current):
-            return await self._proofs.prove(query.kind, not_before)
+            return await self._proofs.prove(query.kind, woken)
         if isinstance(query, Reread):
             if source := self._clouds.of(query.key):
                 return await source.reread(query.key.subject.name, whole=query.whole)
@@ -77,14 +78,14 @@ class Reader:
             if (inventory := self._world.inventories.get(query.policy)) is None:
                 return Unknown("its policy is gone"), self._runtime.now()
             if self._proofs.is_large(query.kind):  # a list would take longer than a fact may last
-                doubt, as_of = await self._proofs.prove(query.kind, not_before)
+                doubt, as_of = await self._proofs.prove(query.kind, woken)
                 return doubt or inventory.storage, as_of
             read = partial(self._census, query.kind, inventory.read_disks)
         elif isinstance(query, Selected):
             read = partial(self._selected, query.wanted)
         else:
             read = self._discover
-        return await self._share((query, self._world.rules), read, not_before)
+        return await self._share((query, self._world.rules), read, woken.at)
 
     def tidy(self) -> None:
         expired = self._runtime.now() - FACT_LIFETIME
@@ -138,21 +139,17 @@ class Reader:
     async def _named(self, kind: Kind, ref: Ref) -> tuple[Answer, float]:
         self._asking[kind.id] += 1
         try:
-            turns, known = self._crowds[kind.id], len(self._world.index.objects.get(kind.id, ()))
+            await asyncio.sleep(0)  # passes that began together are all counted first
+            index = self._world.index
+            turns, known = self._crowds[kind.id], len(index.objects.get(kind.id, ()))
             crowd = known / LISTED_PER_GET + (0 if turns.crowded else CROWD)
             # An aggregated server's list may be less exact than its GET.
-            if self._asking[kind.id] > crowd and self._is_stored(kind):
+            if self._asking[kind.id] > crowd and index.is_stored(kind) and index.is_ready(kind.id):
                 if listed := await turns.ask([ref], partial(self._all_of, kind)):
                     return [listed[0][ref]] if ref in listed[0] else [], listed[1]
             return await self._dated(partial(self._get, kind, ref))
         finally:
             self._asking[kind.id] -= 1
-
-    def _is_stored(self, kind: Kind) -> bool:
-        """Whether the API server itself keeps this kind, and gcd's watch of it works."""
-        index = self._world.index
-        own = kind.built_in or index.get(Ref(kinds.CRD, "", kind.resource)) is not None
-        return own and index.is_ready(kind.id)
 
     async def _all_of(self, kind: Kind, _: list[Ref]) -> _Listed:
         found, as_of = await self._dated(partial(self._selected, Selection(kind.id)))

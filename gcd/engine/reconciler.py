@@ -23,6 +23,7 @@ from gcd.engine.executor import Executor
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.revisions import Woken
 from gcd.ports.cluster import NotFoundError
 from gcd.ports.writes import Refusal, Write
 
@@ -60,8 +61,8 @@ class Reconciler:
         self._bodies = BodyReader(runtime, world.index)
         self._slow_since: float | None = None
 
-    async def reconcile(self, owner: Owner, members: list[Entry], woken_at: float) -> Pass:
-        confirmation = Confirmation(self._runtime, self._world, self._reader, owner, woken_at)
+    async def reconcile(self, owner: Owner, members: list[Entry], woken: Woken) -> Pass:
+        confirmation = Confirmation(self._runtime, self._world, self._reader, owner, woken)
         node = self._world.index.node(owner)
         arrivals = node.arrivals if node else 0
         early: Found = {}
@@ -74,7 +75,7 @@ class Reconciler:
         entries = [entry for entry in members if entry.ref in acting]
         if is_polled(owner):
             del entries[1:]  # each write to a cloud takes its own turn
-        taking = asyncio.Lock()
+        taking, senders = asyncio.Lock(), asyncio.Semaphore(self._executor.senders)
         ended: list[str] = []
 
         async def lane(own: Confirmation) -> None:
@@ -84,13 +85,12 @@ class Reconciler:
                 if taken is None or ended:
                     return
                 batch, bodies = taken
-                refusal = await self._send_batch(own, batch, acting, bodies)
+                refusal = await self._send_batch(own, batch, acting, bodies, senders)
                 # A new member may belong to an earlier stage.
                 if refusal is not None or (node is not None and node.arrivals != arrivals):
                     ended.append(refusal or "")
 
-        # The server would rest while a batch is prepared, which only a high rate limit shows.
-        quick = min(len(entries), self._runtime.limiter.per_second) > 2 * LARGEST_BATCH
+        quick = self._runtime.overlaps and len(entries) > 2 * LARGEST_BATCH
         async with aclosing(self._batches(entries, acting, early)) as batches:
             await for_each(
                 [confirmation, confirmation.twin()] if quick else [confirmation], lane, 2
@@ -98,12 +98,17 @@ class Reconciler:
         return Pass(decision, True, next(filter(None, ended), ""))
 
     async def _send_batch(
-        self, own: Confirmation, batch: list[Entry], acting: dict[Ref, Verdict], bodies: Found
+        self,
+        own: Confirmation,
+        batch: list[Entry],
+        acting: dict[Ref, Verdict],
+        bodies: Found,
+        senders: asyncio.Semaphore,
     ) -> str | None:
         """None if the pass may go on. Otherwise why not, or nothing if it is only outdated."""
         attributes = {"gcd.stage": acting[batch[0].ref].stage, "gcd.objects": len(batch)}
         with self._runtime.observer.step("stage", attributes):
-            writes = await self._write(own, batch, acting, bodies)
+            writes = await self._write(own, batch, acting, bodies, senders)
         refusals = [write.detail for write in writes if write.result == "refused"]
         self._note_pace(own)
         if own.too_slow:
@@ -158,6 +163,7 @@ class Reconciler:
         batch: list[Entry],
         acting: dict[Ref, Verdict],
         bodies: Found,
+        senders: asyncio.Semaphore,
     ) -> list[Write]:
         await confirmation.begin_batch(batch)
         writes = []
@@ -174,7 +180,7 @@ class Reconciler:
                         pass
             writes.append(write)
         await self._executor.execute(
-            [w for w in writes if w.result == "pending"], confirmation.allows, confirmation.share
+            [w for w in writes if w.result == "pending"], confirmation.allows, senders
         )
         for entry, write in zip(batch, writes, strict=True):
             note_attempt(entry, write, self._world, self._runtime)

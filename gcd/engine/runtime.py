@@ -10,6 +10,7 @@ from typing import ClassVar, TypeVar
 from gcd.core.model.catalog import Kind
 from gcd.engine.concurrency import Slots
 from gcd.engine.limiter import RateLimiter
+from gcd.engine.sources.revisions import Revisions
 from gcd.engine.throttle import Throttle
 from gcd.ports.cluster import Cluster, Page
 from gcd.ports.observer import Observer
@@ -19,9 +20,11 @@ T = TypeVar("T")
 
 Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
-METADATA_PAGE = 1000
+METADATA_PAGE = 2500
 FULL_PAGE = 500
 PARALLEL_LISTS = 8
+# Above this rate limit, the server would rest while gcd prepares its next writes.
+HIGH_RATE = 500
 
 
 @dataclass
@@ -37,7 +40,13 @@ class Runtime:
     def __post_init__(self) -> None:
         self._reads = Throttle(self.now)
         self.listing = Slots(PARALLEL_LISTS, patience=2.0)
+        self.revisions = Revisions()
         self.on_rewind: dict[Callable[[], None], None] = {}
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether writes are prepared while earlier ones are being sent."""
+        return self.limiter.per_second > HIGH_RATE
 
     def alarm(self, delay: float, ring: Callable[[], object]) -> asyncio.TimerHandle | None:
         """Call back after a time. None where the clock has no alarms."""

@@ -24,6 +24,7 @@ from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
 from gcd.engine.sources.cloud_calls import rank
 from gcd.engine.sources.proofs import Proofs
+from gcd.engine.sources.revisions import Woken
 from gcd.engine.sources.stream import REPLAY_SECONDS
 from gcd.engine.workqueue import WorkQueue
 from gcd.ports.writes import Refusal
@@ -31,6 +32,8 @@ from gcd.ports.writes import Refusal
 # A pass that takes longer gives up its worker, so that slow calls block nothing else.
 SLOW_PASS = 1.0
 SLOW_PASSES_PER_WORKER = 8
+# Under a backlog, passes start in so many groups. Those of one group share their reads.
+COHORTS = 3
 # Whatever is on the board is judged again this often, with no event at all.
 PLANNED_SWEEP = (600.0, 900.0)
 # A large cascade rests between passes, or each of its events would cost a pass over all of it.
@@ -69,7 +72,7 @@ class Scheduler:
         self._news: list[Verdict] = []  # of disks, which are told together
         self._warmups: dict[Owner, asyncio.TimerHandle] = {}
         self._reconciler = Reconciler(runtime, world, reader, executor, clouds, self._publish)
-        self._woken_at: dict[Owner, float] = {}
+        self._woken: dict[Owner, Woken] = {}
         self._under_way: set[Owner] = set()  # cascades that the observer was told of
         self._grew: set[Owner] = set()  # since their pass began
         self._alarm: asyncio.TimerHandle | None = None  # the one for all that sleep
@@ -78,11 +81,13 @@ class Scheduler:
     def take_wakeups(self) -> None:
         if self._world.index.timetable.next_time < self._rings_at:
             self._set_alarm()
-        due = self._world.index.wakeups.take()
+        wakeups = self._world.index.wakeups
+        due = wakeups.take()
         if self.active and due:
             now = self._runtime.now()
             for owner, grew in due.items():
-                self._woken_at[owner] = now
+                last = self._woken.get(owner)
+                self._woken[owner] = Woken(now, wakeups.revision, last.at if last else 0.0)
                 self.queue.add(owner)
                 if grew:
                     self._grew.add(owner)
@@ -92,11 +97,11 @@ class Scheduler:
         index = self._world.index
         owners = [owner for nodes in index.nodes.values() for owner in nodes]
         for count, owner in enumerate(owners, 1):
-            if owner in self._woken_at or not index.is_quiet(owner):
+            if owner in self._woken or not index.is_quiet(owner):
                 index.wakeups.wake(owner, grew=True)
             if not count % 2000:
                 await asyncio.sleep(0)
-        for key in (*self._woken_at, *map(Alone, index.alone)):
+        for key in (*self._woken, *map(Alone, index.alone)):
             index.wakeups.wake(
                 key, grew=isinstance(key, Alone) and key.subject in index.timetable.awake
             )
@@ -104,7 +109,8 @@ class Scheduler:
 
     async def run(self) -> None:
         workers = self._world.rules.config.limits.workers
-        quick = Slots(workers, SLOW_PASS)
+        slots = workers * COHORTS if self._runtime.overlaps else workers
+        quick = Slots(slots, SLOW_PASS)
         any_pace = asyncio.Semaphore(workers * SLOW_PASSES_PER_WORKER)
         skipped = 0
         try:
@@ -117,6 +123,7 @@ class Scheduler:
                         self._forget(owner)
                     elif not is_polled(owner) or await self._has_turn(owner, members):
                         await any_pace.acquire()
+                        await quick.if_full_wait_for(slots // COHORTS)
                         tasks.create_task(self._work(owner, await quick.take(), any_pace))
                     if self._news and not self.queue.has_ready:
                         self._runtime.observer.judged(self._news)
@@ -144,7 +151,7 @@ class Scheduler:
 
     def _forget(self, owner: Owner) -> None:
         self._grew.discard(owner)
-        self._woken_at.pop(owner, None)
+        self._woken.pop(owner, None)
         self._publish(owner, _NOTHING_TO_DO)
         self._end_cascade(owner)
         self.queue.succeeded(owner)
@@ -154,7 +161,7 @@ class Scheduler:
     async def _has_turn(self, key: Alone, members: list[Entry]) -> bool:
         """Judge a disk, which takes no request. It needs a worker only when its write is next."""
         self._grew.discard(key)
-        confirmation = Confirmation(self._runtime, self._world, self._reader, key, 0.0)
+        confirmation = Confirmation(self._runtime, self._world, self._reader, key, Woken(0.0))
         decision = await confirmation.decide(members)
         self._publish(key, decision)
         acting = next((verdict for verdict in decision.verdicts if verdict.action), None)
@@ -183,9 +190,9 @@ class Scheduler:
             members = self._world.members(owner)
             self._grew.discard(owner)
             self._under_way.add(owner)
-            woken_at = self._woken_at.setdefault(owner, self._runtime.now())
+            woken = self._woken.setdefault(owner, Woken(self._runtime.now()))
             with self._runtime.observer.cascade(owner):
-                outcome = await self._reconciler.reconcile(owner, members, woken_at)
+                outcome = await self._reconciler.reconcile(owner, members, woken)
             self._schedule(owner, outcome)
         finally:
             release()

@@ -45,6 +45,7 @@ class Turns(Generic[Q, A]):
         turn = self._next = _Turn(self._nothing)
         turn.questions += questions
         try:
+            await asyncio.sleep(0)  # so that passes which began together share the first read too
             give_back = await self._slot.take()
             self._next = None
             try:

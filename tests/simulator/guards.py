@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from gcd.core import decide, wait
 from gcd.core.causes import orphan_wait
 from gcd.core.facts import Inquiry
-from gcd.core.guards import controller, finalizer, second_hand, serving, stage
+from gcd.core.guards import controller, finalizer, order, second_hand, serving, stage
 from gcd.core.guards.second_hand import SecondHand
 from gcd.core.guards.serving import ServingCheck
 from gcd.core.guards.use import UseCheck
@@ -83,7 +83,8 @@ def _without(guard, breaks="needed"):
     def skipping(original, guards, *arguments):
         return original([each for each in guards if each is not guard.objection], *arguments)
 
-    return Removal(breaks, decide, "objection", skipping)
+    listed = guard.objection in (*order.KEEPS, *order.HOLDS, *order.BLOCKS)
+    return Removal(breaks, decide if listed else order, "objection", skipping)
 
 
 def _from_the_index(original, ownership, linkage):

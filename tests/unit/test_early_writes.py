@@ -17,6 +17,7 @@ from gcd.engine.limiter import RateLimiter
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.all_clouds import Clouds
+from gcd.engine.sources.revisions import Woken
 from gcd.ports.cluster import Page
 from gcd.ports.observer import Observer
 from gcd.ports.writes import Write
@@ -54,7 +55,7 @@ def test_a_disk_stays_if_its_volume_opted_out_behind_a_stale_watch_cache(large):
     kept = deepcopy(table.volumes["pv"])
     kept["metadata"] |= {"resourceVersion": "2", "labels": {"gcd/keep": "true"}}
 
-    async def replay_shows_nothing(kind, not_before):
+    async def replay_shows_nothing(kind, woken):
         return (), table.now
 
     async def answer(query):
@@ -62,7 +63,7 @@ def test_a_disk_stays_if_its_volume_opted_out_behind_a_stale_watch_cache(large):
         cloud = SimpleNamespace(reread=lambda disk, whole: replay_shows_nothing(disk, 0))
         clouds = SimpleNamespace(of=lambda key: cloud)
         reader = Reader(runtime_of(table, OneVolume(kept)), table.world, proofs, clouds, None)
-        return (await reader.answer(query, 0))[0]
+        return (await reader.answer(query, Woken(0)))[0]
 
     table._answer = lambda query: asyncio.run(answer(query))
     assert table.peek()[0] is not Operation.DELETE_DISK
@@ -112,7 +113,7 @@ def test_a_reload_to_another_region_withdraws_a_write_under_way():
         runtime = runtime_of(table, OneVolume(table.volumes["pv"]))
         clouds = Clouds(runtime, world, PROVIDERS, lambda: None)
         reader = Reader(runtime, world, SimpleNamespace(is_large=lambda kind: False), clouds, None)
-        confirmation = Confirmation(runtime, world, reader, key, 0)
+        confirmation = Confirmation(runtime, world, reader, key, Woken(0))
         members = world.members(key)
         verdict = (await confirmation.decide(members)).verdicts[0]
         await confirmation.begin_batch(members[:1])

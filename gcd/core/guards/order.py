@@ -28,10 +28,22 @@ from gcd.core.guards import (
     use,
     volume_owner,
 )
+from gcd.core.index.polled import PolledEntry
 from gcd.core.model.candidate import Candidate
 from gcd.core.model.verdict import Finding
 
 Guard = Callable[[Candidate, Inquiry], Finding | None]
+
+
+def _in_a_cloud(*guards: Guard) -> Guard:
+    """Guards that are only about disks or load balancers, as one that objects pass at once."""
+
+    def guard(candidate: Candidate, inquiry: Inquiry) -> Finding | None:
+        polled = isinstance(candidate.entry, PolledEntry)
+        return objection(guards, candidate, inquiry) if polled else None
+
+    return guard
+
 
 # These say that it is wanted, or may be. No wait is marked meanwhile, and a disk's starts again.
 KEEPS: list[Guard] = [
@@ -40,13 +52,15 @@ KEEPS: list[Guard] = [
     controller.objection,
     owner.objection,
     gitops.objection,
-    disk_proof.objection,
-    disk_kept.objection,
-    volume_owner.objection,
-    disk_use.objection,
-    disk_census.objection,
-    balancer_kept.objection,
-    balancer_use.objection,
+    _in_a_cloud(
+        disk_proof.objection,
+        disk_kept.objection,
+        volume_owner.objection,
+        disk_use.objection,
+        disk_census.objection,
+        balancer_kept.objection,
+        balancer_use.objection,
+    ),
 ]
 # These object from the start of its wait, which runs meanwhile.
 HOLDS: list[Guard] = [
@@ -54,8 +68,7 @@ HOLDS: list[Guard] = [
     serving.objection,
     restorable.objection,
     same_handle.objection,
-    disk_class.objection,
-    balancer_reported.objection,
+    _in_a_cloud(disk_class.objection, balancer_reported.objection),
 ]
 # These are asked once its wait is over.
 BLOCKS: list[Guard] = [
@@ -63,7 +76,7 @@ BLOCKS: list[Guard] = [
     use.objection,
     second_hand.objection,
     claim_data.objection,
-    snapshot_proof.objection,
+    _in_a_cloud(snapshot_proof.objection),
 ]
 
 

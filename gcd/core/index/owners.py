@@ -13,6 +13,7 @@ from gcd.core.index.graph import Graph
 from gcd.core.index.timetable import Timetable
 from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import kinds
+from gcd.core.model.catalog import Kind
 from gcd.core.model.entry import ANY_UID, PLAIN, Entry, Link, Traits
 from gcd.core.model.refs import Alone, Linked, Owner, Ref, Selection, kind_topic
 from gcd.core.references.needs import Key, Relation, Target, children_of
@@ -116,6 +117,10 @@ class Index:
 
     def is_ready(self, kind: str) -> bool:
         return kind in self.ready
+
+    def is_stored(self, kind: Kind) -> bool:
+        """Whether the API server itself keeps this kind, and no aggregated server."""
+        return kind.built_in or self.get(Ref(kinds.CRD, "", kind.resource)) is not None
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""

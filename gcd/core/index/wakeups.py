@@ -15,9 +15,11 @@ class Wakeups:
         self._topics: dict[Owner, tuple[Change, ...]] = {}
         # True where the change may have made new orphans, which a breaker has yet to count.
         self.due: dict[Owner, bool] = {}
+        self.revision = 0  # of the watch events that made all of `due`, if they did
 
     def wake(self, cascade: Owner, *, grew: bool = False) -> None:
         self.due[cascade] = grew or self.due.get(cascade, False)
+        self.revision = 0
 
     def announce(self, topic: Change) -> None:
         for cascade in self.waiting.get(topic, ()):

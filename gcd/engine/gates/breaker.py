@@ -18,6 +18,7 @@ from gcd.core.model.verdict import DISRUPTIVE, Operation
 from gcd.core.rules import Rules
 from gcd.engine.controls import Change, Controls
 from gcd.engine.executor import Gate
+from gcd.engine.gates.advance import Advance
 from gcd.engine.gates.pause import paused
 from gcd.engine.runtime import Runtime
 from gcd.policy.schema import Breaker
@@ -58,6 +59,7 @@ class BreakerGate(Gate):
         self._controls = controls
         self._awaited_kinds = awaited_kinds
         self._reviewing = asyncio.Lock()
+        self._advances: dict[str, Advance] = {}
         self._settings: tuple[Rules, dict[str, Breaker | None]] | None = None
 
     def objection(self, write: Write) -> str:
@@ -81,7 +83,7 @@ class BreakerGate(Gate):
                 if settings is not None or write.verdict.approved
             ]
             if counted:
-                await self._reserve(policy, settings, counted)
+                await self._count(policy, settings, counted)
 
     async def settle(self, writes: Sequence[Write]) -> None:
         """Give back what was reserved and surely not used, or retries alone would trip it."""
@@ -95,6 +97,10 @@ class BreakerGate(Gate):
         async with self._reviewing:
             if self._controls.unwritable:
                 return
+            for advance in list(self._advances.values()):
+                if advance.has_lapsed(self._runtime.now()):
+                    with advance.given_back():
+                        await self._update(advance.taken_out_of)
             for policy, settings in self._breakers().items():
                 if self._controls.state.of(policy).trip is not None:
                     if settings is None or self._wave_is_over(policy):
@@ -136,13 +142,15 @@ class BreakerGate(Gate):
 
     def _overload(self, policy: str, settings: Breaker, more: int = 0, owners: int = 0) -> str:
         """Why it would trip, were `more` objects to go, of `owners` more missing owners."""
-        world, state = self._world, self._controls.state.of(policy)
+        world, advance = self._world, self._advances.get(policy)
+        state = self._controls.state
+        state = advance.taken_out_of(state) if advance else state
         missing = len(world.board.missing[policy])
         # An owner whose dependents all stay for now must not dilute the share.
         aside = len(world.board.listed[policy]) - missing
         return breaker.overload(
             settings,
-            deleted=breaker.deleted_in_window(state, settings, self._runtime.now()),
+            deleted=breaker.deleted_in_window(state.of(policy), settings, self._runtime.now()),
             pending=world.board.pending[policy] + more,
             missing=missing + owners,
             named=len(world.index.named_owners[policy]) - aside,
@@ -188,14 +196,30 @@ class BreakerGate(Gate):
         if await self._update(change) and self._controls.state.of(policy).trip == trip:
             self._runtime.observer.breaker_tripped(policy, why)
 
-    async def _reserve(self, policy: str, settings: Breaker | None, writes: list[Write]) -> None:
+    async def _count(self, policy: str, settings: Breaker | None, writes: list[Write]) -> None:
         """The count is stored before the writes, so that no crash or second replica resets it."""
+        for write in writes:
+            self._world.board.discharge(write.verdict.subject)
+        advance, now = self._advances.setdefault(policy, Advance(policy)), self._runtime.now()
+        advance.note_batch(now)
+        if advance.changing or any(write.verdict.approved for write in writes):
+            await self._reserve(policy, settings, writes, Advance(policy))
+        elif not advance.draw(len(writes), now):
+            with advance.given_back():
+                ahead, slot = await self._reserve(policy, settings, writes, advance)
+            advance.renew(ahead, slot, now)
+
+    async def _reserve(
+        self, policy: str, settings: Breaker | None, writes: list[Write], advance: Advance
+    ) -> tuple[int, float]:
+        """Refuse what doesn't fit. Return how many more were counted, and under which time."""
         refusals: dict[Write, str] = {}
+        ahead, slot = 0, 0.0
 
         def change(state: State) -> State:
+            nonlocal ahead, slot
             refusals.clear()
-            now = self._runtime.now()
-            room = len(writes)
+            state, now, room = advance.taken_out_of(state), self._runtime.now(), len(writes)
             if settings is not None and settings.max_deletes is not None:
                 used = breaker.deleted_in_window(state.of(policy), settings, now)
                 room = 0 if state.of(policy).trip else settings.max_deletes - used
@@ -211,15 +235,18 @@ class BreakerGate(Gate):
                         state = drawn
                     else:
                         refusals[write] = "its approval is used up"
+            if settings is None:
+                return state
             count = sum(not (write in refusals or write.verdict.approved) for write in writes)
-            return breaker.spend(state, policy, settings, count, now) if settings else state
+            ahead = 0 if refusals else advance.next_size(count, room)
+            slot = breaker.slot_at(settings, now)
+            return breaker.spend(state, policy, settings, count + ahead, now)
 
-        for write in writes:
-            self._world.board.discharge(write.verdict.subject)
         if not await self._update(change):
-            refusals = dict.fromkeys(writes, self.error)
+            refusals, ahead = dict.fromkeys(writes, self.error), 0
         for write, why in refusals.items():
             write.refuse(why)
+        return ahead, slot
 
     def _refund(self, policy: str, writes: list[Write], state: State) -> State:
         for write in writes:

@@ -112,6 +112,7 @@ class Feed:
     def changed(self, events: list[Event]) -> None:
         now = self._runtime.now()
         project, index = self.projector.entry, self._index
+        sole_cause = not index.wakeups.due
         for event in events:
             meta = event.object.metadata
             # An owner's last version may be the only one that shows --cascade=orphan.
@@ -123,6 +124,10 @@ class Feed:
                 if self.removed is not None:
                     self.removed.add(ref)
         if any(event.type != "BOOKMARK" for event in events):
+            revision = (
+                self._runtime.revisions.note(events, now) if index.is_stored(self.kind) else 0
+            )
+            index.wakeups.revision = revision if sole_cause else 0
             self._on_change(self)
 
     def failed(self, error: ClusterError) -> None:

@@ -15,6 +15,7 @@ from gcd.core.model.queries import Unknown
 from gcd.core.model.refs import Ref
 from gcd.engine.runtime import Runtime
 from gcd.engine.sources.feed import Feed
+from gcd.engine.sources.revisions import Woken, revision_of
 from gcd.engine.sources.stream import REPLAY_SECONDS
 from gcd.ports.cluster import ClusterError, Page
 
@@ -30,6 +31,7 @@ class _Proof:
     answer: Answer
     as_of: float  # the index had every change up to this time
     slow: bool = False  # it took a second watch's whole time
+    revision: int = 0  # and up to this write, where a list has shown that
 
 
 class Proofs:
@@ -55,19 +57,19 @@ class Proofs:
             for task in self._running.values():
                 task.cancel()
 
-    async def prove(self, kind: str, not_before: float) -> tuple[Answer, float]:
-        """An answer that holds for some time after `not_before`, and that time."""
+    async def prove(self, kind: str, woken: Woken) -> tuple[Answer, float]:
+        """An answer that takes in all that came before a cascade was woken, and its time."""
         if not self._runtime.follows:
             return (), self._runtime.now()  # a list that no watch follows is as new as it gets
         asked = self._runtime.now()
-        while (found := self.known(kind, not_before, asked)) is None:
+        while (found := self.known(kind, woken, asked)) is None:
             await asyncio.shield(self._begin(kind))
         return found
 
-    def known(self, kind: str, not_before: float, asked: float) -> tuple[Answer, float] | None:
+    def known(self, kind: str, woken: Woken, asked: float) -> tuple[Answer, float] | None:
         """The latest proof, if it will do."""
         proof = self._latest.get(kind)
-        if not proof or proof.as_of <= not_before or asked - proof.as_of > FACT_LIFETIME:
+        if not proof or asked - proof.as_of > FACT_LIFETIME or not self._reaches(proof, woken):
             return None
         if proof.slow and self.is_large(kind):
             self._begin(kind)  # so that a long cascade finds the next one done
@@ -83,6 +85,14 @@ class Proofs:
 
     def is_large(self, kind: str) -> bool:
         return len(self._world.index.objects.get(kind, ())) > LARGEST_LISTED
+
+    def _reaches(self, proof: _Proof, woken: Woken) -> bool:
+        """Whether a proof is from after the wake-up, or gcd has heard of every write in between."""
+        if proof.as_of > woken.at:
+            return True
+        return proof.as_of > woken.earlier and self._runtime.revisions.all_heard(
+            proof.revision, woken.revision, since=proof.as_of
+        )
 
     def _begin(self, kind: str) -> asyncio.Task[None]:
         task = self._running.get(kind)
@@ -109,7 +119,9 @@ class Proofs:
         finally:
             if feed is not None:
                 feed.removed = None
-        self._latest[kind] = _Proof(answer, as_of, slow=not answer and as_of > began)
+        slow = not answer and as_of > began
+        revision = 0 if answer or slow else revision_of(self._listed_at.get(kind, ""))
+        self._latest[kind] = _Proof(answer, as_of, slow, revision)
 
     async def _catch_up(self, feed: Feed, began: float) -> float:
         """Return the time up to which the index is now whole."""

@@ -22,6 +22,7 @@ from gcd.core.model.verdict import Finding, Verdict
 from gcd.core.reading.projection import Projector
 from gcd.core.results import verdict_on
 from gcd.engine.concurrency import for_each
+from gcd.engine.sources.revisions import Woken
 from gcd.engine.survey import Survey
 from gcd.inspect.doctor import findings
 from gcd.inspect.doctor.cascade import add_storage, index_of
@@ -146,7 +147,7 @@ class Inspection:
         facts: dict[Query, Answer] = {}
 
         async def read(query: Query) -> None:
-            facts[query], _ = await reader.answer(query, 0.0)
+            facts[query], _ = await reader.answer(query, Woken(0.0))
 
         while True:
             inquiry = Inquiry(self.world, facts, runtime.now())
