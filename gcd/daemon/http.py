@@ -1,12 +1,17 @@
 """Serving HTTP, on the engine's event loop or apart from it."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from aiohttp import web
+
+# One answer needs the interpreter's lock a dozen times. In Python's usual 5 ms between two of
+# those, the engine would often begin to decode a page, and hold the lock to its end.
+SWITCH_INTERVAL = 0.0002
 
 
 class ListenError(Exception):
@@ -31,6 +36,7 @@ async def serving(app: web.Application, address: str) -> AsyncIterator[None]:
 @asynccontextmanager
 async def serving_apart(app: web.Application, address: str) -> AsyncIterator[None]:
     """On a thread of its own, so that it answers while the engine's event loop is busy."""
+    sys.setswitchinterval(SWITCH_INTERVAL)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
     thread.start()

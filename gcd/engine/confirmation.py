@@ -25,7 +25,7 @@ from gcd.ports.writes import Write
 # A decision is renewed when its oldest fact is FACT_LIFETIME old. After slow reads it gets a
 # little longer, so that work goes on, but no write rests on a fact older than OLDEST_FACT.
 SHORTEST_VALIDITY = 0.25
-OVERLAPPED_VALIDITY = 0.75  # such a batch first waits for the one before it
+OVERLAPPED_VALIDITY = 0.75  # where a batch first waits for those before it
 OLDEST_FACT = 2.0
 PARALLEL_READS = 64
 
@@ -43,7 +43,7 @@ class Confirmation:
         self._controls = world.controls
         self._facts: dict[Query, Answer] = {}
         self._read_at: dict[Query, float] = {}
-        self._shortest = SHORTEST_VALIDITY
+        self._shortest = OVERLAPPED_VALIDITY if runtime.overlaps else SHORTEST_VALIDITY
         self.too_slow = False  # the facts were too old by the time that all had come
         self._expires = 0.0
         self._revision = 0
@@ -56,7 +56,6 @@ class Confirmation:
         """One for other batches of the same pass. It reads its own facts."""
         twin = Confirmation(self._runtime, self._world, self._reader, self.owner, self._woken)
         twin._rules, twin._controls = self._rules, self._controls
-        twin._shortest = self._shortest = OVERLAPPED_VALIDITY
         return twin
 
     async def decide(

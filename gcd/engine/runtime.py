@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
-METADATA_PAGE = 2500
+METADATA_PAGE = 2500  # etcd counts all that is left for each page, so small ones cost it more
 FULL_PAGE = 500
 PARALLEL_LISTS = 8
 # Above this rate limit, the server would rest while gcd prepares its next writes.

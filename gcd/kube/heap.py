@@ -26,13 +26,15 @@ async def lean_until(ready: asyncio.Event) -> None:
     """Look after the heap while the first lists are read and the watches open.
 
     Even TLS buffers are kept off it, which later would cost each answer two more system calls. The
-    index is hidden from Python's collector as it grows, as one search of it stops every thread.
+    index is hidden from Python's collector as it grows, as one search of it stops every thread. In
+    between, that collector is off, or it would search every decoded page.
     """
     _return_blocks_over(2**17)
-    while not ready.is_set():
-        await asyncio.sleep(FREEZE_EVERY)
-        gc.collect()
-        gc.freeze()
+    with collector_paused():
+        while not ready.is_set():
+            await asyncio.sleep(FREEZE_EVERY)
+            gc.collect()
+            gc.freeze()
     _return_blocks_over(2**19)
 
 

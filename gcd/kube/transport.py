@@ -1,6 +1,7 @@
 """HTTP to the API server: one bounded attempt. Only a read or a create is repeated, after a 401."""
 
 import asyncio
+import io
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
@@ -218,14 +219,13 @@ class Transport:
 
 async def read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
     """The whole body or, of a longer one, a little more than `size` bytes."""
-    chunks = []
+    body = io.BytesIO()  # which, unlike a join, never holds the answer twice
     try:
-        while size >= 0 and (chunk := await response.content.readany()):
-            chunks.append(chunk)
-            size -= len(chunk)
+        while body.tell() <= size and (chunk := await response.content.readany()):
+            body.write(chunk)
     finally:
         _abandon(response)
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 def _abandon(response: aiohttp.ClientResponse) -> None:

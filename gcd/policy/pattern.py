@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 # Seconds of CPU for one value. A sane pattern needs microseconds.
 TIME_LIMIT = 0.05
@@ -15,6 +17,8 @@ class PatternTooSlowError(Exception):
 
 def check_pattern(text: str, *, needs_group: bool = True) -> None:
     """Raise ValueError unless Python's `re` takes the pattern, and it has a group."""
+    import regex
+
     try:
         groups = re.compile(text).groups
         _compiled(text)
@@ -43,4 +47,6 @@ def fits(pattern: str, value: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> "regex.Pattern[str]":
+    import regex  # it takes 1.4 MiB, and many configs have no pattern
+
     return regex.compile(pattern, regex.VERSION0)

@@ -43,7 +43,7 @@ def run(
 ) -> None:
     """Watch the cluster, and collect what the policies name."""
     exit_on_signals(once)
-    _import_structlog_without_rich()
+    _import_structlog_alone()
 
     from gcd.daemon.reload import ConfigFile
 
@@ -68,12 +68,13 @@ def run(
         raise CommandError("\n".join(failures))
 
 
-def _import_structlog_without_rich() -> None:
-    """Import structlog so that it doesn't find rich.
+def _import_structlog_alone() -> None:
+    """Import structlog so that it finds neither rich nor greenlet.
 
-    With rich it takes 4 MiB more, and its tracebacks show locals, which may hold a Secret.
+    With them it takes 5 MiB more, and rich's tracebacks show locals, which may hold a Secret.
     """
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        import_module("structlog")
-        del sys.modules["rich"]
+    hidden = [name for name in ("rich", "greenlet") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import_module("structlog")
+    for name in hidden:
+        del sys.modules[name]

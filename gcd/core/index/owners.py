@@ -1,6 +1,6 @@
 """Every watched object, filed under its owners. The index nominates; only the server confirms."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gcd.core.index.departures import Departures
 from gcd.core.index.graph import Graph
+from gcd.core.index.groups import Groups
 from gcd.core.index.timetable import Timetable
 from gcd.core.index.wakeups import Wakeups
 from gcd.core.model import kinds
@@ -27,6 +28,7 @@ Status = Literal["syncing", "ready", "failing"]
 ORPHANING_MEMORY = 3600.0
 # A missing owner with one kept dependent stays in the index, however many others come and go.
 MOST_DEPARTED = 10_000
+_LINKED = (Ref, Selection)
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,14 @@ class Index:
         # Kinds whose watch is not current, each with the time until which deletions wait for it.
         self.unsynced: dict[str, float] = {}
         self.ready: set[str] = set()  # kinds that have synced, and had no gap since
-        self.children: dict[str, dict[Ref, None]] = {}  # by the UID in their ownerReferences
+        self.children: Groups[str, Ref] = Groups()  # by the UID in their ownerReferences
         self.undefined_at: dict[str, float] = {}  # when each CRD was last seen to be removed
         self.revision = 0  # grows with each change that could stop a deletion
         self.orphaning: dict[Linked, float] = {}
         self.controllers_seen: set[str] = set()
         self.controllers_left: dict[str, float] = {}
         self.named_owners: dict[str, dict[Owner, int]] = defaultdict(dict)  # by policy
-        self.linked: Counter[str] = Counter()  # objects with a link, by policy
+        self.linked: dict[str, int] = defaultdict(int)  # objects with a link, by policy
         self.by_uid: dict[str, Ref] | None = None  # kept only if a policy follows references
         self.departures: Departures | None = None  # kept only under a loadBalancers policy
         self.amendments: dict[str, Callable[[Entry], Traits]] = {}  # from side notes, by UID
@@ -96,7 +98,7 @@ class Index:
         return objects.get(ref) if objects else None
 
     def node(self, owner: Owner) -> Node | None:
-        if not isinstance(owner, (Ref, Selection)):
+        if not isinstance(owner, _LINKED):
             return None
         nodes = self.nodes.get(owner.kind)
         return nodes.get(owner) if nodes else None
@@ -193,7 +195,8 @@ class Index:
             entry.needs = self.graph.refile(ref, old.needs if old else (), entry.needs)
         if self.timetable.may_fall_unused:
             self._announce_new_needs(old, entry)
-        if _is_timed(entry) or (old is not None and _is_timed(old)):
+        traits, cascades = entry.traits, entry.linkage.owners if entry.linkage else ()
+        if entry.terms or traits.keep_until or (old is not None and _is_timed(old)):
             self._refile_times(old, entry, now)
         if ref.kind == kinds.CRD and (entry.terminating or (old and old.uid != entry.uid)):
             self.undefined_at[ref.name] = now
@@ -201,15 +204,14 @@ class Index:
             if old is not None:
                 self.by_uid.pop(old.uid, None)
             self.by_uid[entry.uid] = ref
-        if entry.traits is not PLAIN or (old is not None and old.traits is not PLAIN):
+        if traits is not PLAIN or (old is not None and old.traits is not PLAIN):
             self._file_traits(old, entry, now)
         if self.orphaning and not entry.terminating:
             for owner in entry.names:
                 self.orphaning.pop(owner, None)
 
-        if (alone := self._is_alone(entry)) or ref in self.alone:
+        if (alone := not cascades and self._is_alone(entry)) or ref in self.alone:
             self._file_alone(ref, alone)
-        cascades = entry.owners
         for owner in cascades:
             self._join(owner, entry)
         self._count_names(entry, 1)
@@ -218,12 +220,13 @@ class Index:
             for owner in old.owners:
                 if owner not in cascades:
                     self._leave(owner, old, departed=False)
-        if cascades and (old is not None or entry.traits.needs_care or not self.is_owned(entry)):
-            settled = not entry.traits.needs_care and self.is_owned(entry)
-            if not (settled and old and not old.traits.needs_care and old.linkage is entry.linkage):
+        if cascades:
+            same = old is None or (not old.traits.needs_care and old.linkage is entry.linkage)
+            if not same or traits.needs_care or not self.is_owned(entry):
                 for owner in cascades:
                     self.wakeups.wake(owner, grew=old is None or old.since != entry.since)
-        self._changed(old, entry, now, alive_at)
+        if ref.kind in self.nodes or self.wakeups.waiting:
+            self._changed(old, entry, now, alive_at)
 
     def remove(self, ref: Ref, now: float, alive_at: float | None = None) -> None:
         old = self.objects[ref.kind].pop(ref, None)
@@ -372,7 +375,7 @@ class Index:
             for owner in old.traits.matches:
                 _discard(self._matching, owner, old.ref)
             for reference in old.traits.references:
-                _discard(self.children, reference.uid, old.ref)
+                self.children.discard(reference.uid, old.ref)
                 if self.timetable.may_fall_unused:
                     self._lost_a_user(children_of(reference.uid))
         if new is not None:
@@ -380,11 +383,12 @@ class Index:
                 self._matching.setdefault(owner, {})[new.ref] = new
             for reference in new.traits.references:
                 if reference.uid != ANY_UID:
-                    self.children.setdefault(reference.uid, {})[new.ref] = None
+                    self.children.add(reference.uid, new.ref)
                 if self.timetable.may_fall_unused:
                     self.wakeups.announce(children_of(reference.uid))
-            self.controllers_seen.update(new.traits.controllers)
-            if new.orphaning:
+            if new.traits.controllers:
+                self.controllers_seen.update(new.traits.controllers)
+            if new.traits.finalizers and new.orphaning:
                 self.orphaning.update(dict.fromkeys(new.names, now))
 
     def _file_alone(self, ref: Ref, alone: bool) -> None:
@@ -395,12 +399,12 @@ class Index:
         self.wakeups.wake(Alone(ref))
 
     def _count_names(self, entry: Entry, change: int) -> None:
-        if entry.linkage is None:
+        if (linkage := entry.linkage) is None:
             return
-        for policy in entry.linkage.policies:
+        for policy in linkage.policies:
             self.linked[policy] += change
-            if entry.linkage.owners:
-                named, owner = self.named_owners[policy], entry.linkage.owners[0]
+            if linkage.owners:
+                named, owner = self.named_owners[policy], linkage.owners[0]
                 named[owner] = count = named.get(owner, 0) + change
                 if not count:
                     del named[owner]
@@ -440,8 +444,11 @@ class Index:
         found = self.find(owner)
         if not found:
             return "absent", "", 0.0
-        ending = all(entry.terminating for entry in found)
-        uid, born_at = found[0].uid if isinstance(owner, Ref) else "", min(e.since for e in found)
+        if isinstance(owner, Ref):
+            ending, uid, born_at = found[0].terminating, found[0].uid, found[0].since
+        else:
+            ending, uid = all(entry.terminating for entry in found), ""
+            born_at = min(entry.since for entry in found)
         return "terminating" if ending else "present", uid, born_at
 
     def _changed(
@@ -449,8 +456,6 @@ class Index:
     ) -> None:
         entry = new or old
         assert entry is not None
-        if entry.ref.kind not in self.nodes and not self.wakeups.waiting:
-            return
         for owner in entry.names + (old.traits.matches if old and new else ()):
             self.wakeups.announce(owner)
             if node := self.node(owner):

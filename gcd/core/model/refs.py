@@ -22,7 +22,7 @@ class Owner:
         return path if name else f"{path}[{selector}]"
 
 
-class Ref(msgspec.Struct, Owner, frozen=True, order=True, gc=False, cache_hash=True):
+class Ref(msgspec.Struct, Owner, frozen=True, order=True, gc=False):
     """One object."""
 
     kind: str  # Kind.group, or Kind in the core group

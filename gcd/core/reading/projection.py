@@ -253,7 +253,8 @@ class Projector:
         namespace = meta.name if self.kind.id == kinds.NAMESPACE else meta.namespace
         if not namespace:
             return rule.entry.namespaces is None
-        return _takes_in(rule, namespace)
+        limited = rule.entry.namespaces or rule.entry.exclude_namespaces
+        return not limited or _takes_in(rule, namespace)
 
     def _stage(self, each: list[Reading], body: Body | None) -> int:
         if orders := [
