@@ -22,6 +22,7 @@ Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
 METADATA_PAGE = 2500  # etcd counts all that is left for each page, so small ones cost it more
 FULL_PAGE = 500
+SMALL_PAGE_BYTES = 2**18
 PARALLEL_LISTS = 8
 # Above this rate limit, the server would rest while gcd prepares its next writes.
 HIGH_RATE = 500
@@ -80,8 +81,12 @@ class Runtime:
         full: bool = False,
         limit: int = 0,
         not_older_than: str = "",
+        grows: bool = False,
     ) -> AsyncIterator[Page]:
-        """One snapshot, page by page. It raises rather than end early."""
+        """One snapshot, page by page. It raises rather than end early.
+
+        With `grows`, each small page doubles the next one's limit.
+        """
         limit = limit or (FULL_PAGE if full else METADATA_PAGE)
         fetch = partial(
             self.cluster.list_page, kind, namespace, selector=selector, name=name, full=full
@@ -89,6 +94,8 @@ class Runtime:
         call = partial(fetch, limit=limit, not_older_than=not_older_than)
         while True:
             page = await self.read(f"list {kind.id}", call)
+            if grows and sum(item.size for item in page.items) < SMALL_PAGE_BYTES:
+                limit = min(2 * limit, METADATA_PAGE)
             yield page
             if not page.next:
                 return

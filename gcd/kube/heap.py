@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+# A larger block goes back to the system once it is freed. Each TLS read takes half as much.
+RETURNED_AT_ONCE = 2**19
 YOUNG_OBJECTS = 10_000
 FREEZE_EVERY = 1.0
 REST_FACTOR = 10  # so that trimming takes at most a tenth of the time
@@ -17,32 +19,24 @@ _libc = ctypes.CDLL(None)
 
 def prepare_heap() -> None:
     """Tune glibc and Python's collector for large lists. Call it once the imports are done."""
-    _return_blocks_over(2**19)
+    if hasattr(_libc, "malloc_trim"):
+        _libc.mallopt(_M_MMAP_THRESHOLD, RETURNED_AT_ONCE)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 2 * RETURNED_AT_ONCE)
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)
 
 
 async def lean_until(ready: asyncio.Event) -> None:
-    """Look after the heap while the first lists are read and the watches open.
+    """Look after the heap while the first lists are read.
 
-    Even TLS buffers are kept off it, which later would cost each answer two more system calls. The
-    index is hidden from Python's collector as it grows, as one search of it stops every thread. In
-    between, that collector is off, or it would search every decoded page.
+    The index is hidden from Python's collector as it grows, as one search of it stops every thread.
+    In between, that collector is off, or it would search every decoded page.
     """
-    _return_blocks_over(2**17)
     with collector_paused():
         while not ready.is_set():
             await asyncio.sleep(FREEZE_EVERY)
             gc.collect()
             gc.freeze()
-    _return_blocks_over(2**19)
-
-
-def _return_blocks_over(size: int) -> None:
-    """Have glibc give such a block back to the system as soon as it is freed."""
-    if hasattr(_libc, "malloc_trim"):
-        _libc.mallopt(_M_MMAP_THRESHOLD, size)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 8 * size)
 
 
 class HeapTrimmer:

@@ -1,7 +1,7 @@
 """Every watched object, filed under its owners. The index nominates; only the server confirms."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
@@ -28,7 +28,6 @@ Status = Literal["syncing", "ready", "failing"]
 ORPHANING_MEMORY = 3600.0
 # A missing owner with one kept dependent stays in the index, however many others come and go.
 MOST_DEPARTED = 10_000
-_LINKED = (Ref, Selection)
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,9 @@ class Node(msgspec.Struct, gc=False, eq=False):
     arrivals: int = 0
     # Members that went after it, with their stages: their Pods and descendants may linger.
     departed: dict[Linked, int] | None = None
+
+
+_NO_NODES: Mapping[Linked, Node] = {}
 
 
 class Index:
@@ -98,10 +100,9 @@ class Index:
         return objects.get(ref) if objects else None
 
     def node(self, owner: Owner) -> Node | None:
-        if not isinstance(owner, _LINKED):
+        if not isinstance(owner, (Ref, Selection)):
             return None
-        nodes = self.nodes.get(owner.kind)
-        return nodes.get(owner) if nodes else None
+        return self.nodes.get(owner.kind, _NO_NODES).get(owner)
 
     def find(self, owner: Linked) -> Sequence[Entry]:
         if isinstance(owner, Selection):
@@ -126,7 +127,8 @@ class Index:
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""
-        return entry.linkage is not None and any(map(self._is_alive, entry.linkage.links))
+        links = entry.linkage.links if entry.linkage else ()
+        return self._is_alive(links[0]) if len(links) == 1 else any(map(self._is_alive, links))
 
     def is_quiet(self, owner: Owner) -> bool:
         """Whether there is nothing to decide for an owner's dependents."""
@@ -325,7 +327,7 @@ class Index:
         (self.ready.add if ready else self.ready.discard)(kind)
 
     def _is_alive(self, link: Link) -> bool:
-        node = self.node(link.owner)
+        node = self.nodes.get(link.owner.kind, _NO_NODES).get(link.owner)
         return node is not None and node.presence == "present" and link.uid in ("", node.uid)
 
     def _is_owned_by(self, entry: Entry, owner: Linked) -> bool:
@@ -410,7 +412,7 @@ class Index:
                     del named[owner]
 
     def _join(self, owner: Linked, entry: Entry) -> None:
-        node = self.node(owner)
+        node = self.nodes.get(owner.kind, _NO_NODES).get(owner)
         if node is None:
             node = self.nodes.setdefault(owner.kind, {})[owner] = Node({}, *self._presence(owner))
         if entry.ref not in node.members:

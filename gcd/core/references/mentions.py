@@ -65,7 +65,7 @@ _MARKS = re.compile(
 
 
 def mention_key(namespace: str, name: str) -> int:
-    return hash((namespace, name))
+    return hash((namespace, name)) >> 4  # an int of 60 bits takes a third less memory
 
 
 def may_mention(kind: Kind) -> bool:

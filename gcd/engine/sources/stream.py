@@ -139,7 +139,12 @@ class Stream:
         began = self.runtime.now()
         self.sink.list_began()
         pages = self.runtime.pages(
-            self.kind, self.namespace, name=self.name, full=self.full, limit=WHOLE_PAGE * self.full
+            self.kind,
+            self.namespace,
+            name=self.name,
+            full=self.full,
+            limit=WHOLE_PAGE * self.full,
+            grows=self.full,
         )
         page = await anext(pages)
         while page.next:
