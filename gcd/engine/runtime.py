@@ -12,7 +12,7 @@ from gcd.engine.concurrency import Slots
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.sources.revisions import Revisions
 from gcd.engine.throttle import Throttle
-from gcd.ports.cluster import Cluster, Page
+from gcd.ports.cluster import SMALL_PAGE_BYTES, Cluster, Page
 from gcd.ports.observer import Observer
 from gcd.ports.retry import retrying
 
@@ -22,7 +22,6 @@ Clock = Callable[[], float]  # seconds since the epoch; it never steps back
 
 METADATA_PAGE = 2500  # etcd counts all that is left for each page, so small ones cost it more
 FULL_PAGE = 500
-SMALL_PAGE_BYTES = 2**18
 PARALLEL_LISTS = 8
 # Above this rate limit, the server would rest while gcd prepares its next writes.
 HIGH_RATE = 500

@@ -1,5 +1,6 @@
 """The Cluster port's calls, as requests to an API server."""
 
+import asyncio
 import re
 from collections import defaultdict
 from collections.abc import AsyncGenerator
@@ -19,7 +20,7 @@ from gcd.kube.heap import collector_paused
 from gcd.kube.paging import MAX_PAGE_BYTES, PageSize
 from gcd.kube.paths import Query, collection_path, name_selector, object_path, with_query
 from gcd.kube.transport import CALL_TIMEOUT, JSON, Transport
-from gcd.ports.cluster import Event, Page, Patch
+from gcd.ports.cluster import SMALL_PAGE_BYTES, Event, Page, Patch
 from gcd.ports.retry import retrying
 
 LIST_TIMEOUT = 70.0  # the server itself gives up after 60
@@ -41,6 +42,7 @@ class KubeCluster:
         self.namespace = namespace
         self._transport = transport
         self._page_sizes: dict[tuple[str, bool], PageSize] = defaultdict(PageSize)
+        self._decoding = asyncio.Lock()
 
     async def clock(self) -> ServerClock:
         """The API server's clock, set and ready to read. Only the first call may make requests."""
@@ -119,12 +121,19 @@ class KubeCluster:
                 "GET", with_query(path, query), accept=accept, timeout=LIST_TIMEOUT, cut_after=most
             )
             if not most or len(answer) <= most:
-                with collector_paused():
-                    page = decode_page(answer, kind, full=full)
+                page = await self._decoded(answer, kind, full)
                 size.fitted(len(page.items), len(answer))
                 return page
             count, version = size.overflowed(count, answer), ""
             del answer
+
+    async def _decoded(self, answer: bytes, kind: Kind, full: bool) -> Page:
+        """Large pages take turns, so that each is used up before the next one fills memory."""
+        if len(answer) > SMALL_PAGE_BYTES:
+            async with self._decoding:
+                await asyncio.sleep(0)
+        with collector_paused():
+            return decode_page(answer, kind, full=full)
 
     async def watch(
         self,

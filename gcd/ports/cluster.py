@@ -8,6 +8,8 @@ import msgspec
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.objects import Body, Object
 
+SMALL_PAGE_BYTES = 2**18
+
 # A dict is a JSON merge patch, and a list is a JSON patch.
 Patch = dict[str, Any] | list[dict[str, Any]]
 
