@@ -35,7 +35,7 @@ async def lean_until(ready: asyncio.Event) -> None:
     with collector_paused():
         while not ready.is_set():
             await asyncio.sleep(FREEZE_EVERY)
-            gc.collect()
+            gc.collect(1)  # a full one would have the index's large dicts searched again
             gc.freeze()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions
+from jmespath.visitor import TreeInterpreter
 
 from gcd.policy.expression_hints import repaired
 
@@ -22,6 +23,10 @@ _CHAINS = frozenset(
     {"subexpression", "index_expression", "pipe", "flatten"}
     | {"projection", "value_projection", "filter_projection"}
 )
+
+
+# jmespath's own `search` makes a new one each time, which costs more than most searches do.
+_INTERPRETER = TreeInterpreter()
 
 
 class ExpressionError(Exception):
@@ -45,7 +50,7 @@ class Expression:
 
     def search(self, document: Any) -> Any:
         try:
-            return self._compiled.search(document)
+            return _INTERPRETER.visit(self._compiled.parsed, document)
         except Exception as error:  # its functions let Python's own errors through
             raise ExpressionError(f"{self.text!r} failed with {type(error).__name__}") from None
 

@@ -1,7 +1,7 @@
 """The Cluster port, on the simulator's server and on a real one, so that the two can't drift."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 
 import msgspec
 import pytest
@@ -260,3 +260,29 @@ async def test_a_watch_ends_on_time(site):
 async def test_a_watch_from_too_long_ago_expires(site):
     await site.create("a")
     assert await status_of(site.events("1", 1)) == 410
+
+
+async def test_writes_of_all_kinds_are_numbered_in_one_sequence(real, request):
+    """gcd takes an unbroken range of events' versions to mean that it has missed no write."""
+    async with AsyncExitStack() as stack:
+        if real:
+            plane = request.getfixturevalue("private_plane")()
+            plane.api.install_crd("example.com", "Widget")
+            cluster = await stack.enter_async_context(connect(str(plane.kubeconfig), None))
+        else:
+            store = Store(asyncio.get_running_loop().time)
+            store.create(new(DEFINITIONS["Widget"]))
+            cluster = MemoryCluster(Server(store))
+        kinds = (await cluster.discover()).kinds
+        sites = [Site(cluster, kinds[x], "default") for x in ("Secret", "Widget.example.com")]
+        # The server's own writes, such as its Lease, may fall between; then try again.
+        for attempt in range(10):
+            name, listed = f"o{attempt}", [(await x.list()).resource_version for x in sites]
+            for site in sites:
+                await site.create(name)
+                await site.delete(await site.label(name, k="v"))
+            events = [await x.events(since, 3) for x, since in zip(sites, listed, strict=True)]
+            versions = [int(each.object.metadata.resource_version) for x in events for each in x]
+            if versions == [int(listed[0]) + step for step in range(1, 7)]:
+                return
+        pytest.fail(f"after a list at {listed}, six writes had the versions {versions}")

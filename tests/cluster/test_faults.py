@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from gcd.engine.runtime import METADATA_PAGE
 from gcd.engine.sources.feed import PATIENCE
 from gcd.engine.sources.proofs import FACT_LIFETIME
 from gcd.sandbox import bodies
@@ -27,7 +28,7 @@ def test_owners_that_cannot_be_listed_are_unknown(api, scene, proxy, gcd, status
 
 def test_a_relist_that_fails_on_its_second_page_changes_nothing(api, scene, proxy, gcd):
     accounts = api.create_many(
-        bodies.service_account(f"owner-{n:04}", scene.namespace) for n in range(2010)
+        bodies.service_account(f"owner-{n:04}", scene.namespace) for n in range(METADATA_PAGE + 10)
     )
     last, lost = scene.config_map("last", accounts[-1]), scene.config_map("lost", accounts[-2])
     owner = {"kind": "ServiceAccount", "name": {"label": scene.key}}
@@ -125,6 +126,20 @@ def test_what_comes_during_a_slow_read_of_a_body_keeps_it(api, scene, proxy, gcd
     assert gcd.run("run", "--once", scene.config(), kubeconfig=proxy.kubeconfig).returncode == 0
     assert slow.hits
     assert api.exists(dependent)
+
+
+def test_a_user_behind_a_silent_watch_is_found_in_a_run_of_deletions(api, scene, proxy, gcd):
+    tenants = [scene.tenant() for _ in range(4)]
+    *free, used = [scene.config_map(f"c{n}", tenant) for n, tenant in enumerate(tenants)]
+    daemon = gcd.start(scene.config(), kubeconfig=proxy.kubeconfig)
+    proxy.silence_watches("/pods$")
+    for tenant, dependent in zip(tenants, free, strict=False):
+        api.delete(tenant)
+        api.wait_gone(dependent)
+    api.create(bodies.pod("user", scene.namespace, spec=bodies.pod_spec(config_maps=["c3"])))
+    api.delete(tenants[-1])
+    daemon.wait_log("wait", name="c3", reason="in-use")
+    assert scene.untouched(used)
 
 
 def test_an_owner_that_only_left_the_selector_is_not_gone(api, scene, gcd):

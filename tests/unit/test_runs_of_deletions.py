@@ -1,0 +1,209 @@
+"""What deletions that follow each other closely may share, and what they must not."""
+
+import asyncio
+from collections import Counter
+from random import Random
+
+import pytest
+
+from gcd.core.model.objects import Meta, Object
+from gcd.engine.sources.revisions import LONGEST_RANGE, REMEMBERED, Revisions
+from gcd.ports.cluster import ClusterError, Event
+from gcd.sandbox import bodies
+from tests.simulator.cluster import MemoryCluster
+from tests.simulator.objects import key_of
+from tests.simulator.rig import Cluster, Rig
+
+APART = 0.05
+
+
+class Prompt(Cluster):
+    """Its watches deliver at once, and it counts requests."""
+
+    def __init__(self, server):
+        super().__init__(server)
+        self.requests = Counter()
+        self.before_write = None
+
+    async def _read(self, verb, key, answer):
+        self.requests[verb, key and key.kind] += 1
+        await asyncio.sleep(0.001)
+        return await super()._read(verb, key, answer)
+
+    async def _write(self, verb, key, apply):
+        self.requests[verb, key.kind] += 1
+        await asyncio.sleep(0.001)
+        if self.before_write:
+            self.before_write(verb, key)
+        return await super()._write(verb, key, apply)
+
+    async def _batches(self, key, selects, version, seconds):
+        async for events in MemoryCluster._batches(self, key, selects, version, seconds):
+            if key.kind not in self.silent or seconds == 1:
+                yield events
+
+
+class Run(Rig):
+    """Tenants with a ConfigMap each, and no grace."""
+
+    def __init__(self, count, most=100_000, **settings):
+        breaker = {"maxDeletes": most, "maxOwnersPercent": 100}
+        super().__init__(
+            {"kind": "ConfigMap"}, cluster=Prompt, grace="0s", breaker=breaker, **settings
+        )
+        self.names = [f"t{number}" for number in range(count)]
+        for name in self.names:
+            self.store.create(tenant(name))
+            self.store.create(bodies.config_map(name, "ns", labels={"tenant": name}))
+
+    async def delete(self, names, apart=APART):
+        for name in names:
+            self.store.delete(key_of(tenant(name)))
+            await asyncio.sleep(apart)
+
+    def use(self, name):
+        self.store.create(bodies.pod("user", "ns", spec=bodies.pod_spec(config_maps=[name])))
+
+    @property
+    def counted(self):
+        return sum(count for _, count in self.engine.controls.stored.of("tenants").deletions)
+
+
+def tenant(name):
+    return bodies.resource("example.com/v1", "Tenant", name)
+
+
+def test_a_run_shares_its_proofs_for_a_second_at_a_time():
+    run = Run(60)
+
+    async def story():
+        run.cluster.requests.clear()
+        await run.delete(run.names)
+
+    run.play(story)
+    assert run.cluster.deleted_at.keys() == set(run.names)
+    assert 3 <= run.cluster.requests["list", "Pod"] <= 4
+    assert run.cluster.requests["get", "Tenant"] == 60
+
+
+@pytest.mark.parametrize("before", [1, 5])
+@pytest.mark.parametrize("between", [0, 1, 2 * LONGEST_RANGE])
+def test_a_user_made_just_before_its_owner_went_is_found_behind_a_silent_watch(before, between):
+    run = Run(before + 2)
+    *first, used, last = run.names
+
+    async def story():
+        run.cluster.silent.add("Pod")
+        await run.delete(first)
+        run.use(used)
+        for number in range(between):
+            run.store.create(bodies.secret(f"other-{number}", "ns"))
+        await run.delete([used, last])
+        await asyncio.sleep(5)
+
+    run.play(story)
+    assert run.cluster.deleted_at.keys() == {*first, last}
+
+
+def test_an_owner_whose_end_only_a_relist_shows_gets_a_new_proof():
+    run = Run(2)
+
+    async def story():
+        run.cluster.silent.add("Pod")
+        await run.delete(["t0"])
+        run.cluster.silent.add("Tenant")
+        run.use("t1")
+        await run.delete(["t1"])
+        run.engine.feeds.running["Tenant.example.com"].stream.relist()
+        await asyncio.sleep(5)
+
+    run.play(story)
+    assert run.engine.world.board.counts["tenants", "wait", "in-use"] == 1
+    assert run.cluster.deleted_at.keys() == {"t0"}
+
+
+def heard(*versions, at=10.0, what="MODIFIED"):
+    revisions = Revisions()
+    revisions.note([Event(what, Object(Meta(resource_version=str(v)))) for v in versions], at)
+    return revisions
+
+
+def test_only_an_unbroken_range_of_recent_events_counts():
+    assert heard(7, 9, 8).all_heard(6, 9, since=10)
+    assert not heard(7, 9).all_heard(6, 9, since=10)
+    assert not heard(7, 8, 9).all_heard(6, 9, since=11)
+    assert not heard(7, 8, 9, what="BOOKMARK").all_heard(6, 9, since=10)
+    assert not heard("opaque", "9" * 5000, 1).all_heard(0, 1, since=10)
+
+
+def test_numbers_of_another_etcd_prove_nothing():
+    assert not heard(7, 8, 9).all_heard(500, 9, since=10)
+    assert not heard(*range(1, 2 * LONGEST_RANGE)).all_heard(1, LONGEST_RANGE + 2, since=10)
+
+
+def test_old_revisions_are_forgotten():
+    revisions = heard(*range(1, REMEMBERED + 2))
+    revisions.note([], 10)
+    assert not revisions.all_heard(1, 2, since=10)
+
+
+def test_a_run_stores_few_counts_and_ends_with_the_true_one():
+    run = Run(200)
+
+    async def story():
+        run.cluster.requests.clear()
+        await run.delete(run.names)
+        assert 200 < run.counted <= 250
+        await asyncio.sleep(40)
+
+    run.play(story)
+    assert run.cluster.requests["patch", "ConfigMap"] < 30
+    assert run.counted == len(run.cluster.deleted_at) == 200
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_stored_count_is_never_behind(seed):
+    chance = Random(seed)
+    most, fails = chance.randint(150, 330), seed % 2
+    run, behind = Run(340, most), []
+
+    def check(verb, key):
+        if verb == "patch" and fails and chance.random() < 0.1:
+            raise ClusterError("etcd is busy", status=500)
+        if verb == "delete" and run.counted <= len(run.cluster.deleted_at):
+            behind.append(key)
+
+    async def story():
+        run.cluster.before_write = check
+        for name in run.names:
+            await run.delete([name], chance.choice([0, 0.01, APART] * 20 + [1.5]))
+        await asyncio.sleep(40)
+
+    run.play(story)
+    made = len(run.cluster.deleted_at)
+    assert not behind
+    assert run.engine.controls.stored.of("tenants").trip
+    assert most // 2 < made <= run.counted <= most
+    assert fails or run.counted == made
+
+
+def test_a_run_trips_the_breaker_at_its_limit_and_no_sooner():
+    run = Run(340, most=333)
+    run.play(lambda: run.delete(run.names))
+    assert run.counted == len(run.cluster.deleted_at) == 333
+    assert "1 deletion, after 333" in run.engine.controls.stored.of("tenants").trip.why
+
+
+def test_a_backlog_is_confirmed_in_groups():
+    run = Run(600, limits={"requestsPerSecond": 5000})
+
+    async def story():
+        run.cluster.requests.clear()
+        for name in run.names:
+            run.store.delete(key_of(tenant(name)))
+        await asyncio.sleep(10)
+
+    run.play(story)
+    requests = run.cluster.requests
+    assert requests.pop(("delete", "ConfigMap")) == len(run.cluster.deleted_at) == 600
+    assert requests.total() < 100
