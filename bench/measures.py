@@ -65,10 +65,16 @@ class Measures:
             await self._compare("Cascade at default rate limits", run, (GCD, BUILT_IN))
 
     async def latency(self):
+        samples = self._scaled(100)
         async with _cluster() as cluster:
             for kind in objects.COLLECTIONS:
-                run = partial(speed.latency, *cluster, kind=kind, samples=self._scaled(100))
+                run = partial(speed.latency, *cluster, kind=kind, samples=samples, rest=0.03)
                 await self._compare(f"Owner deleted to {kind} gone", run)
+            # So far apart, no deletion can use a proof that was read for the one before.
+            run = partial(
+                speed.latency, *cluster, kind="ConfigMap", samples=self._scaled(11), rest=1.5
+            )
+            await self._compare("Owner deleted to ConfigMap gone, after a rest", run)
 
     async def large(self):
         with self._large_cluster() as plane:

@@ -64,12 +64,12 @@ async def default_limits(plane, client, contender, size):
     return {"deletes/s": rate}
 
 
-async def latency(plane, client, contender, kind, samples):
+async def latency(plane, client, contender, kind, samples, rest):
     families = [await client.families(kind, 1, 1) for _ in range(samples)]
     times = []
     async with _contest(plane, client, contender, kind) as (_, deletions):
         for count, (heads, dependents) in enumerate(families, 1):
-            await asyncio.sleep(0.03)  # each sample meets an idle collector
+            await asyncio.sleep(rest)  # each sample meets an idle collector
             began = time.perf_counter()
             await client.delete(heads)
             if contender == BARE:

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from gcd.core.index.groups import FEW, Groups
 from gcd.core.model.catalog import Catalog, Kind
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Ref
@@ -80,3 +81,19 @@ def test_the_index_matches_its_objects_and_forgets_everything(seed):
     table.index.tidy(table.now)
     assert not table.index.nodes
     assert not table.index.named_owners["tenants"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_keep_their_members_in_order_as_they_grow_and_shrink(seed):
+    chance, groups, model = random.Random(seed), Groups(), {}
+    for step in range(3000):
+        key, member = chance.randrange(3), chance.randrange(2 * FEW)
+        if chance.random() < (0.7 if step // 500 % 2 else 0.02):
+            groups.add(key, member)
+            model.setdefault(key, {})[member] = None
+        else:
+            groups.discard(key, member)
+            model.get(key, {}).pop(member, None)
+        assert {k: list(v) for k, v in groups.items()} == {
+            k: list(v) for k, v in model.items() if v
+        }

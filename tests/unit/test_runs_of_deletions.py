@@ -6,8 +6,11 @@ from random import Random
 
 import pytest
 
+from gcd.core.index.wakeups import Wakeups
 from gcd.core.model.objects import Meta, Object
-from gcd.engine.sources.revisions import LONGEST_RANGE, REMEMBERED, Revisions
+from gcd.core.model.queries import Current
+from gcd.core.model.refs import Ref
+from gcd.engine.sources.revisions import LONGEST_RANGE, REMEMBERED, Revisions, Woken
 from gcd.ports.cluster import ClusterError, Event
 from gcd.sandbox import bodies
 from tests.simulator.cluster import MemoryCluster
@@ -122,6 +125,31 @@ def test_an_owner_whose_end_only_a_relist_shows_gets_a_new_proof():
     assert run.cluster.deleted_at.keys() == {"t0"}
 
 
+def test_a_proof_serves_a_later_wake_up_only_if_watch_events_alone_caused_it():
+    run, served = Run(1), {}
+
+    async def story():
+        await run.delete(["t0"])
+        now, last = run.engine.runtime.now(), run.store.version
+        causes = {
+            "events": Woken(now, last),
+            "something else": Woken(now),
+            "something else, and then events": Woken(now, last, earlier=now - 0.001),
+        }
+        for cause, woken in causes.items():
+            served[cause] = bool(run.engine.reader.known(Current("Pod"), woken, now))
+
+    run.play(story)
+    assert [cause for cause in served if served[cause]] == ["events"]
+
+
+def test_any_other_wake_up_voids_the_revision():
+    wakeups = Wakeups()
+    wakeups.revision = 7
+    wakeups.wake(Ref("Tenant", "", "a"))
+    assert wakeups.revision == 0
+
+
 def heard(*versions, at=10.0, what="MODIFIED"):
     revisions = Revisions()
     revisions.note([Event(what, Object(Meta(resource_version=str(v)))) for v in versions], at)
@@ -192,6 +220,20 @@ def test_a_run_trips_the_breaker_at_its_limit_and_no_sooner():
     run.play(lambda: run.delete(run.names))
     assert run.counted == len(run.cluster.deleted_at) == 333
     assert "1 deletion, after 333" in run.engine.controls.stored.of("tenants").trip.why
+
+
+def test_a_wave_that_just_fits_after_a_run_trips_nothing():
+    run = Run(30, most=430)
+    for number in range(400):
+        run.store.create(bodies.config_map(f"c{number}", "ns", labels={"tenant": "a"}))
+
+    async def story():
+        await run.delete(run.names)
+        assert run.counted > 30
+        await run.delete(["a"], 10)
+
+    run.play(story)
+    assert run.counted == len(run.cluster.deleted_at) == 430
 
 
 def test_a_backlog_is_confirmed_in_groups():
