@@ -22,8 +22,10 @@ def measure(plane, contender):
         publishes = _has_status(checkout)
         if publishes:
             figures |= _run(plane, checkout, "status")
-        target = populations.EXPLAINED
-        figures |= _run(plane, checkout, "explain", target, *(() if publishes else config))
+        own = () if publishes else config
+        figures |= _run(plane, checkout, "explain", populations.EXPLAINED, *own)
+        orphan = _run(plane, checkout, "explain", populations.ORPHAN, *own)
+        figures |= {f"an orphan's {name}": value for name, value in orphan.items()}
     for name in ("plan", "doctor"):
         figures |= _run(plane, checkout, name, *config)
     return figures

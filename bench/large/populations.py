@@ -3,7 +3,7 @@
 import base64
 
 from bench.large import definitions, workloads
-from bench.large.series import TEAM, Series, controlled_by
+from bench.large.series import FIRST_TEAM, TEAM, Series, controlled_by
 from bench.rig import objects
 from bench.rig.objects import noise
 from gcd.policy.preset_files import preset_names
@@ -12,6 +12,7 @@ from gcd.sandbox import bodies
 NAMESPACE = f"team-{TEAM}"
 RELEASE = f"shop-{TEAM}"
 EXPLAINED = f"ConfigMap/{NAMESPACE}/web-{TEAM}-config"  # Pods use it, and a preset covers it
+ORPHAN = f"ConfigMap/team-{FIRST_TEAM + 1}/uninstalled"  # its Helm release is gone
 WAVE_OWNER = "tenant-of-the-wave"
 WAVE_PER_TEAM = 5
 

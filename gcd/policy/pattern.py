@@ -2,13 +2,15 @@
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import regex
 
 # Seconds of CPU for one value. A sane pattern needs microseconds.
 TIME_LIMIT = 0.05
+# Giving up the interpreter's lock for a microsecond at a time would keep other threads from it.
+_LIMITS: dict[str, Any] = {"timeout": TIME_LIMIT, "concurrent": False}
 
 
 class PatternTooSlowError(Exception):
@@ -31,7 +33,7 @@ def check_pattern(text: str, *, needs_group: bool = True) -> None:
 def first_group(pattern: str, value: str) -> str | None:
     """What the pattern's first group finds in the value, or None if it doesn't match."""
     try:
-        found = _compiled(pattern).search(value, timeout=TIME_LIMIT)
+        found = _compiled(pattern).search(value, **_LIMITS)
     except TimeoutError:
         raise PatternTooSlowError from None
     return None if found is None else found[1] or ""
@@ -40,7 +42,7 @@ def first_group(pattern: str, value: str) -> str | None:
 def fits(pattern: str, value: str) -> bool:
     """Whether the pattern matches the whole value. One that takes too long does not."""
     try:
-        return _compiled(pattern).fullmatch(value, timeout=TIME_LIMIT) is not None
+        return _compiled(pattern).fullmatch(value, **_LIMITS) is not None
     except TimeoutError:
         return False
 

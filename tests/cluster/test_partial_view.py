@@ -84,7 +84,11 @@ def test_explain_says_of_a_large_cluster_what_it_would_with_all_read(
     pod = bodies.pod("user", here)
     pod["spec"]["volumes"] = volumes
     api.create(pod)
-    api.create(bodies.config_map("plain", here))
+    plain = api.create(bodies.config_map("plain", here))
+    controller = bodies.owner_reference(plain) | {"controller": True}
+    child = scene.config_map("controlled", "gone")
+    api.patch(child, {"metadata": {"ownerReferences": [controller]}})
+    scene.config_map("malformed", "Not_A_Name")
     for name in ("idle", "named-afar"):
         api.create(bodies.config_map(name, here, labels={"sweep": "yes"}))
     api.create(bodies.config_map("user", far, annotations={"source": f"{here}/named-afar"}))
@@ -95,9 +99,14 @@ def test_explain_says_of_a_large_cluster_what_it_would_with_all_read(
     def answer(name, *flags):
         done = quick.run("explain", f"cm/{name}", "-n", here, "-o", "json", *flags, config=config)
         found = json.loads(done.stdout)
-        return found["verdict"], found["reason"], "this cluster is large" in done.stderr
+        nearby = "this cluster is large" in done.stderr
+        assert ("now reading the whole cluster" in done.stderr) == (not nearby and not flags)
+        return found["verdict"], found["reason"], nearby
 
-    assert {name: answer(name) for name in ("owned", "mounted", "plain", "orphan", "idle")} == {
+    names = "owned", "mounted", "plain", "controlled", "malformed", "orphan", "idle"
+    assert {name: answer(name) for name in names} == {
+        "controlled": ("keep", "live-controller", True),
+        "malformed": ("hold", "malformed-link", True),
         "owned": ("keep", "owner-present", True),
         "mounted": ("wait", "in-use", True),
         "plain": ("keep", "no-policy", True),

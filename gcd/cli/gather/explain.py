@@ -7,6 +7,7 @@ from typing import cast
 from gcd.cli.access.cluster_survey import surveyed
 from gcd.cli.access.session import Session
 from gcd.cli.errors import CommandError
+from gcd.cli.render.output import warn
 from gcd.cli.render.progress import progress
 from gcd.core.facts import World
 from gcd.core.model import kinds
@@ -58,8 +59,12 @@ class Subject:
         if near is None:
             return None
         explanation, world = await self._from(cast(Cluster, Nearby(cluster, near)), False)
-        entry = world.index.get(ref)
-        if entry is None or not near.settles(entry, explanation.verdict, world):
+        entry, verdict = world.index.get(ref), explanation.verdict
+        if entry is None or not near.settles(entry, verdict, world):
+            warn(
+                f"from its surroundings alone: {verdict.outcome} ({verdict.reason}), "
+                f"{verdict.message}; now reading the whole cluster, which may change that"
+            )
             return None
         explanation.unseen.insert(0, near.limit)
         return explanation

@@ -21,7 +21,9 @@ LARGE = 200  # namespaces
 
 _STAYS = (
     *(Reason.NO_POLICY, Reason.OWNER_PRESENT, Reason.STILL_USED, Reason.NO_DEADLINE),
-    *(Reason.OPTED_OUT, Reason.PROTECTED),
+    *(Reason.OPTED_OUT, Reason.PROTECTED, Reason.KEPT_UNTIL_OWNER, Reason.READ_THROUGH_API),
+    *(Reason.LIVE_CONTROLLER, Reason.LIVE_OWNER, Reason.COPIED_MARKS, Reason.MALFORMED_EXPIRY),
+    *(Reason.MALFORMED_LINK, Reason.INCOMPLETE_LINK),
 )
 # What is said of these rests on objects that may be anywhere.
 _FAR_REACHING = (kinds.CRD, kinds.VOLUME, *kinds.QUEUES)
