@@ -2,16 +2,15 @@
 
 from contextlib import closing
 
-from gcd.core.contest import strongest
-from gcd.core.decide import rule_on
 from gcd.core.facts import Inquiry, World
 from gcd.core.index.ownership import Ownership
 from gcd.core.model.candidate import Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
-from gcd.core.model.verdict import Finding, Verdict
+from gcd.core.model.verdict import Verdict
 from gcd.core.results import verdict_on
+from gcd.inspect.off_board import UNCOVERED, ruled_alone
 
 
 def verdict_of(ref: Ref, world: World, now: float) -> Verdict | None:
@@ -20,16 +19,14 @@ def verdict_of(ref: Ref, world: World, now: float) -> Verdict | None:
     if entry is None or (verdict is not None and verdict.uid == entry.uid):
         return verdict
     with closing(Inquiry(world, {}, now)) as inquiry:
-        view, finding = _ruled(entry, inquiry)
-        wanted = finding.outcome == "keep" or finding.reason is Reason.NOT_DUE
-        sure = wanted and not inquiry.notes.needs
-    return verdict_on(view, Ruling(finding), world) if sure else None
+        verdict = _from_memory(entry, inquiry)
+        wanted = verdict.outcome == "keep" or verdict.reason is Reason.NOT_DUE
+        return verdict if wanted and not inquiry.notes.needs else None
 
 
-def _ruled(entry: Entry, inquiry: Inquiry) -> tuple[Entry, Finding]:
+def _from_memory(entry: Entry, inquiry: Inquiry) -> Verdict:
     if entry.terms:
-        view = strongest(entry, inquiry, rule_on)
-        return view, rule_on(view, inquiry).finding
-    if entry.linkage:
-        return entry, Ownership(inquiry).state(entry.linkage).finding
-    return entry, Finding(Reason.NO_POLICY, "no policy covers it")
+        return ruled_alone(entry, inquiry)
+    # Only its owners are asked: what becomes of an orphan is for the engine to say.
+    finding = Ownership(inquiry).state(entry.linkage).finding if entry.linkage else UNCOVERED
+    return verdict_on(entry, Ruling(finding), inquiry.world)

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from gcd.core.contest import strongest
-from gcd.core.decide import rule_on
 from gcd.core.facts import Answer, Inquiry
 from gcd.core.guards.use import UseCheck
 from gcd.core.index import cascade
@@ -32,6 +30,7 @@ from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import CONCURRENCY, Reader
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
+from gcd.inspect.off_board import UNCOVERED, ruled_alone
 from gcd.ports.cluster import ClusterError
 
 T = TypeVar("T")
@@ -128,9 +127,9 @@ class Inspection:
             return verdict
         judged, state = self.judged(entry), index.kinds.get(kind.id)
         if judged is not None and judged.terms:
-            return await self.ask(lambda inquiry: _verdict_under_terms(judged, inquiry))
+            return await self.ask(lambda inquiry: ruled_alone(judged, inquiry))
         if linkage is None and not entry.terms:
-            finding = Finding(Reason.NO_POLICY, "no policy covers it")
+            finding = UNCOVERED
         elif state is not None and state.status == "failing":
             finding = Finding(Reason.KIND_FAILING, f"{kind.id} can't be watched: {state.error}")
         elif judged is None or judged.linkage is None or linkage is None:
@@ -200,8 +199,3 @@ class Inspection:
             findings.Report(),
             await read_minor_version(reader),
         )
-
-
-def _verdict_under_terms(entry: Entry, inquiry: Inquiry) -> Verdict:
-    view = strongest(entry, inquiry, rule_on)
-    return verdict_on(view, Ruling(rule_on(view, inquiry).finding), inquiry.world)

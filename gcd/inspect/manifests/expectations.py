@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, get_args
 
-from gcd.core.contest import strongest
-from gcd.core.decide import rule_on
 from gcd.core.facts import Inquiry
 from gcd.core.model.objects import dig
-from gcd.core.model.reasons import Outcome, Reason
+from gcd.core.model.reasons import Outcome
 from gcd.core.model.refs import Ref
 from gcd.core.model.text import printable
 from gcd.engine.survey import Survey
 from gcd.inspect.manifests.errors import ManifestError, Place
 from gcd.inspect.manifests.reading import Manifest
+from gcd.inspect.off_board import UNCOVERED, ruled_alone
 
 EXPECT = "gcd/expect"
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -102,13 +101,11 @@ async def check(
         if ref not in collected and root in collected:
             message = f"Kubernetes deletes it along with {root}"
             return "collect", GOES_ALONG, message, collected[root].policy
-        if verdict := collected.get(ref) or world.board.get(ref):
-            return verdict.outcome, verdict.reason.value, verdict.message, verdict.policy
-        if entry is None or not (entry.linkage or entry.terms):
-            return "keep", Reason.NO_POLICY.value, "no policy covers it", ""
-        # The board leaves out what is plainly wanted, so ask why that is.
-        entry = strongest(entry, inquiry, rule_on) if entry.terms else entry
-        finding = rule_on(entry, inquiry).finding
-        return finding.outcome, finding.reason.value, finding.message, entry.policy
+        verdict = collected.get(ref) or world.board.get(ref)
+        if verdict is None:
+            if entry is None or not (entry.linkage or entry.terms):
+                return UNCOVERED.outcome, UNCOVERED.reason.value, UNCOVERED.message, ""
+            verdict = ruled_alone(entry, inquiry)
+        return verdict.outcome, verdict.reason.value, verdict.message, verdict.policy
 
     return [Result(ref, objects[ref], outcome, *fate(ref)) for ref, outcome in expected.items()]
