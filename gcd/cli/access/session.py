@@ -16,7 +16,14 @@ from gcd.core.model.text import printable
 from gcd.engine.controls import Controls
 from gcd.engine.limiter import RateLimiter
 from gcd.engine.runtime import Runtime
-from gcd.inspect.installed.homes import USUAL_NAME, homes_in, nearest_homes
+from gcd.inspect.installed.homes import (
+    CHOOSE_ONE,
+    MOST_HOMES,
+    USUAL_NAME,
+    homes_in,
+    nearest_homes,
+    too_many,
+)
 from gcd.inspect.installed.installation import Installation, Presence
 from gcd.inspect.installed.reading import at_home, read_installation
 from gcd.inspect.shell import Shell
@@ -26,7 +33,6 @@ from gcd.policy.schema import Config
 from gcd.ports.observer import Observer
 
 SYSTEM_CONFIG = Path("/etc/gcd/config.yaml")
-MOST_HOMES = 10
 
 
 class _SeveralError(CommandError):
@@ -176,10 +182,7 @@ async def _locate(
         near = [*filter(None, (hint, cluster.namespace)), keys.USUAL_NAMESPACE, ""]
         homes = await nearest_homes(cluster, near, name)
     if len(homes) > 1:
-        raise _SeveralError(
-            f"several instances of gcd are here: {', '.join(map(str, homes[:MOST_HOMES]))}; "
-            "choose one with --gcd-namespace and --gcd-name"
-        )
+        raise _SeveralError(too_many(homes))
     if homes:
         return homes[0], True
     return Home(named or hint or cluster.namespace, name or USUAL_NAME), False
@@ -193,7 +196,7 @@ async def _refuse_leftover(cluster: KubeCluster, found: Installation, name: str 
         if (await read_installation(cluster, home, found.now)).shows_life:
             raise _SeveralError(
                 f"the nearest gcd, {found.home}, shows no sign of life, and {home} runs; "
-                "choose one with --gcd-namespace and --gcd-name"
+                + CHOOSE_ONE
             )
 
 

@@ -16,12 +16,13 @@ from gcd.cli.render.output import warn
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.refs import Ref
+from gcd.engine.runtime import Runtime
 from gcd.engine.survey import Survey
 from gcd.inspect.config.likely_mistakes import SlipFinder
 from gcd.inspect.plan.preview import Preview
 from gcd.inspect.plan.suggestions import Suggestion, take_suggestions
 from gcd.inspect.shell import Shell
-from gcd.ports.cluster import Cluster, ClusterError, NotFoundError
+from gcd.ports.cluster import ClusterError, NotFoundError
 from gcd.ports.retry import retrying
 
 
@@ -132,16 +133,10 @@ async def _labelled(survey: Survey, selector: str) -> set[str]:
         if interest.rules and any(each.linkage for each in index.objects[name].values())
     )
     served = filter(None, map(rules.catalog.kinds.get, covered))
-    cluster = survey.engine.runtime.cluster
-    found = await asyncio.gather(*(_uids(cluster, kind, selector) for kind in served))
+    found = await asyncio.gather(*(_uids(survey.engine.runtime, kind, selector) for kind in served))
     return set().union(*found)
 
 
-async def _uids(cluster: Cluster, kind: Kind, selector: str) -> set[str]:
-    uids: set[str] = set()
-    token = ""
-    while True:
-        page = await retrying(partial(cluster.list_page, kind, selector=selector, token=token))
-        uids.update(item.metadata.uid for item in page.items)
-        if not (token := page.next):
-            return uids
+async def _uids(runtime: Runtime, kind: Kind, selector: str) -> set[str]:
+    pages = runtime.pages(kind, selector=selector)
+    return {item.metadata.uid async for page in pages for item in page.items}

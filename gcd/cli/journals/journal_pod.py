@@ -8,17 +8,15 @@ import msgspec
 from gcd.cli.errors import CommandError
 from gcd.core.model import keys
 from gcd.core.model.home import CONFIG_MAPS, Home
-from gcd.core.model.keys import APP_NAME
 from gcd.core.model.objects import Body, Object, dig, has_condition
 from gcd.core.model.text import printable
-from gcd.inspect.installed.homes import CHART_SUFFIX, nearest_homes
+from gcd.inspect.installed.homes import CHART_SUFFIX, OWN, nearest_homes, too_many
 from gcd.inspect.installed.reading import read_installation
 from gcd.journal.queries import Answer, Query
 from gcd.kube.cluster import KubeCluster
 from gcd.kube.exec import POD, execute
 from gcd.ports.cluster import ClusterError, NotFoundError
 
-SELECTOR = f"{APP_NAME}=gcd"
 _RELEASE = "app.kubernetes.io/instance"
 
 
@@ -58,10 +56,7 @@ async def find_pod(
     near = [namespace] if namespace else [place, cluster.namespace, ""]
     homes = await nearest_homes(cluster, near, instance)
     if len(homes) > 1:
-        raise NoPodError(
-            f"several instances of gcd are here: {', '.join(map(str, homes[:10]))}; "
-            "choose one with --gcd-namespace and --gcd-name"
-        )
+        raise NoPodError(too_many(homes))
     if not homes:
         raise missing
     if homes[0].namespace != place:
@@ -117,7 +112,7 @@ def _vetted(pod: GcdPod, restoring: bool) -> GcdPod:
 
 async def _running_pod(cluster: KubeCluster, namespace: str, instance: str | None) -> GcdPod:
     try:
-        page = await cluster.list_page(POD, namespace, selector=SELECTOR, full=True)
+        page = await cluster.list_page(POD, namespace, selector=OWN, full=True)
     except ClusterError as error:
         if error.status != 403:
             raise
@@ -128,7 +123,7 @@ async def _running_pod(cluster: KubeCluster, namespace: str, instance: str | Non
     if not pods:
         whose = f" and belongs to the instance {instance}" if instance else ""
         raise NoPodError(
-            f"no running Pod in {namespace} has the label {SELECTOR}{whose}; "
+            f"no running Pod in {namespace} has the label {OWN}{whose}; "
             "give --gcd-namespace if gcd is elsewhere"
         )
     if len(set(map(_release_of, pods))) > 1:

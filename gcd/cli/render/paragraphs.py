@@ -11,12 +11,18 @@ LONGEST = 20_000
 
 
 def draw_paragraph(
-    out: Console, text: str, indent: int = 0, style: str = "", *, hanging: int = 0
+    out: Console,
+    text: str,
+    indent: int = 0,
+    style: str = "",
+    *,
+    hanging: int = 0,
+    longest: int = LONGEST,
 ) -> None:
     """No name is cut in two, so that it can be copied."""
     margin = " " * indent
     for line in textwrap.wrap(
-        printable(text, LONGEST),
+        printable(text, longest),
         max(20, min(out.width, WIDEST)),
         initial_indent=margin,
         subsequent_indent=margin + " " * hanging,

@@ -1,11 +1,12 @@
 """Drawing `gcd status`: how gcd is, what needs a person, the policies, and who did what."""
 
-import textwrap
+from functools import partial
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
+from gcd.cli.render.paragraphs import draw_paragraph
 from gcd.core.model.objects import format_time
 from gcd.core.model.text import printable
 from gcd.inspect.installed.health import Concern
@@ -22,6 +23,7 @@ _PRESENCES = {
     Presence.BETWEEN_RUNS: ("runs with --once, and its last run has ended", "bold"),
     Presence.UNKNOWN: ("may or may not be running: the cluster shows no sign", "bold yellow"),
 }
+_draw_text = partial(draw_paragraph, longest=4000)
 
 
 def draw_status(
@@ -40,14 +42,15 @@ def draw_status(
         out.print("\nWho did what", style="bold")
     for act in reversed(found.state.acts[-MOST_ACTS:]):
         line = f"{format_time(act.at)}  {act.by} {act.what}{': ' * bool(act.why)}{act.why}"
-        _wrapped(out, line, 2, 4)
+        _draw_text(out, line, 2, hanging=2)
 
 
 def draw_concern(out: Console, concern: Concern, now: float) -> None:
     since = f" ({_ago(concern.since, now)})" if concern.since else ""
-    _wrapped(out, concern.title + since, 2, 4, "red" if concern.needs_person else "yellow")
-    _wrapped(out, concern.detail, 4, 4)
-    _wrapped(out, concern.remedy, 4, 4)
+    colour = "red" if concern.needs_person else "yellow"
+    _draw_text(out, concern.title + since, 2, colour, hanging=2)
+    _draw_text(out, concern.detail, 4)
+    _draw_text(out, concern.remedy, 4)
     # Never wrapped or cut: it must paste as it is. Its quoting leaves no control character.
     out.print(f"      {concern.command}", style="green", soft_wrap=True)
 
@@ -68,7 +71,7 @@ def _draw_header(out: Console, found: Installation, document: dict[str, Any]) ->
             out.print(printable(f"  {name:<10}{value}"), soft_wrap=True)
     if found.leader and not found.current:
         note = "It has published nothing: it has just started, or is of an earlier release."
-        _wrapped(out, note, 2, 2, "yellow")
+        _draw_text(out, note, 2, "yellow")
 
 
 def _draw_policies(out: Console, found: Installation, document: dict[str, Any]) -> None:
@@ -91,20 +94,8 @@ def _draw_policies(out: Console, found: Installation, document: dict[str, Any]) 
         old = f"These counts are old: gcd published them {_ago(found.bulletin.at, found.now)}."
         out.print(old, style="yellow")
     if idle := [row["policy"] for row in rows if row["matched"] == 0]:
-        _wrapped(out, f"No object matches: {', '.join(idle)}.", 0, 2, "dim")
+        _draw_text(out, f"No object matches: {', '.join(idle)}.", 0, "dim", hanging=2)
 
 
 def _ago(time: float, now: float) -> str:
     return f"{format_duration(max(round(now - time), 0))} ago"
-
-
-def _wrapped(out: Console, text: str, first: int, later: int, style: str = "") -> None:
-    for line in textwrap.wrap(
-        printable(text, 4000),
-        max(20, min(out.width, 100)),
-        initial_indent=" " * first,
-        subsequent_indent=" " * later,
-        break_long_words=False,
-        break_on_hyphens=False,
-    ):
-        out.print(line, style=style, soft_wrap=True)

@@ -7,7 +7,7 @@ import msgspec
 
 Body = dict[str, Any]
 
-_NO_JSON = msgspec.Raw()
+NO_JSON = msgspec.Raw()
 LATEST = 253_402_300_799  # the last second of the year 9999
 
 
@@ -36,7 +36,7 @@ class Meta(msgspec.Struct, rename="camel", gc=False):
     finalizers: tuple[str, ...] | None = None
     owner_references: tuple[OwnerReference, ...] | None = None
     # Left undecoded, as it is large and seldom read. It pins the whole answer in memory.
-    managed_fields: msgspec.Raw = _NO_JSON
+    managed_fields: msgspec.Raw = NO_JSON
 
 
 class Object(msgspec.Struct, gc=False):
@@ -51,7 +51,7 @@ class Object(msgspec.Struct, gc=False):
     def of(cls, body: Body) -> "Object":
         metadata = body.get("metadata") or {}
         if isinstance(metadata, dict) and "managedFields" in metadata:
-            metadata = metadata | {"managedFields": _NO_JSON}
+            metadata = metadata | {"managedFields": NO_JSON}
         return cls(msgspec.convert(metadata, Meta), body)
 
     @property

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import DATA_HOLD, KEEP_UNTIL, OPT_OUT_KEYS
-from gcd.core.model.objects import Body, Meta, Object, dig
+from gcd.core.model.objects import NO_JSON, Body, Meta, Object, dig
 from gcd.inspect.link_labels import LINK_KEYS
 from gcd.inspect.ttl_marks import is_marked
 from gcd.kube.cluster import KubeCluster
@@ -26,7 +26,6 @@ PAGE = 2000
 FULL_PAGE = 250
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
-_NO_FIELDS = msgspec.Raw()
 _KEPT_ANNOTATIONS = frozenset({ARGO_TRACKING_ID, DATA_HOLD, KEEP_UNTIL, *LINK_KEYS, *OPT_OUT_KEYS})
 
 
@@ -130,4 +129,4 @@ def slim(item: Object) -> Meta:
         if LAST_APPLIED in annotations:
             kept = (kept or {}) | {LAST_APPLIED: ""}
     # Its managedFields would pin the whole page in memory.
-    return replace(meta, annotations=kept or None, managed_fields=_NO_FIELDS)
+    return replace(meta, annotations=kept or None, managed_fields=NO_JSON)

@@ -15,6 +15,8 @@ from gcd.ports.retry import retrying
 USUAL_NAME = "gcd"
 CHART_SUFFIX = "-config"
 OWN = f"{keys.APP_NAME}=gcd"
+MOST_HOMES = 10
+CHOOSE_ONE = "choose one with --gcd-namespace and --gcd-name"
 
 
 async def homes_in(cluster: Cluster, namespace: str, name: str | None) -> list[Home]:
@@ -39,6 +41,12 @@ async def nearest_homes(
         if homes := await homes_in(cluster, namespace, name):
             return homes
     return []
+
+
+def too_many(homes: Sequence[Home]) -> str:
+    """What to tell a user whose search found more than one."""
+    names = ", ".join(map(str, homes[:MOST_HOMES]))
+    return f"several instances of gcd are here: {names}; {CHOOSE_ONE}"
 
 
 async def _is_home(cluster: Cluster, home: Home) -> bool:
