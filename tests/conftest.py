@@ -11,6 +11,7 @@ import pytest
 from gcd.sandbox import binaries, bodies
 from gcd.sandbox.aws import DUMMY_ACCOUNT, moto_server
 from gcd.sandbox.control_plane import ControlPlane
+from gcd.sandbox.gcd_state import remove_gcd_state
 from gcd.sandbox.kueue import Kueue
 from gcd.sandbox.processes import reserved_port
 from tests.support import loopback
@@ -81,10 +82,8 @@ def started_planes():
 def no_gcd_left_behind(started_planes):
     """A later file's commands would take what a module's own gcd has left for the installed one."""
     yield
-    for api in (each.api for each in started_planes):
-        for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
-            for each in api.list(api_version, kind, selector="app.kubernetes.io/name=gcd"):
-                api.delete(api_version, kind, *map(each["metadata"].get, ("name", "namespace")))
+    for each in started_planes:
+        remove_gcd_state(each.api)
 
 
 @pytest.fixture(scope="session")
@@ -177,10 +176,7 @@ def gcd(offline_gcd, plane, api):
     yield offline_gcd
     # A later test's commands would take what is left for the installed gcd.
     offline_gcd.close()
-    for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
-        for each in api.list(api_version, kind, selector="app.kubernetes.io/name=gcd"):
-            if each["metadata"]["name"] == offline_gcd.name:
-                api.delete(api_version, kind, offline_gcd.name, each["metadata"]["namespace"])
+    remove_gcd_state(api, offline_gcd.name)
 
 
 @pytest.fixture

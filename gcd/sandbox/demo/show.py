@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 
 import urllib3
 
-from gcd.core.model import keys
 from gcd.sandbox import binaries
 from gcd.sandbox.control_plane import ControlPlane
 from gcd.sandbox.demo.isolation import isolated_environment
@@ -15,6 +14,7 @@ from gcd.sandbox.demo.narrator import Narrator
 from gcd.sandbox.demo.scenes import SCENES
 from gcd.sandbox.demo.stage import GRACE, Stage
 from gcd.sandbox.errors import SandboxError
+from gcd.sandbox.gcd_state import remove_gcd_state
 
 
 @contextmanager
@@ -67,9 +67,7 @@ def play(stage: Stage, names: Sequence[str]) -> bool:
 
 def invite(stage: Stage, pid: int) -> None:
     # The scenes' gcd has ended, and `doctor` would report that as a fault.
-    for api_version, kind in (("v1", "ConfigMap"), ("coordination.k8s.io/v1", "Lease")):
-        for each in stage.api.list(api_version, kind, selector=f"{keys.APP_NAME}=gcd"):
-            stage.api.delete(api_version, kind, *map(each["metadata"].get, ("name", "namespace")))
+    remove_gcd_state(stage.api)
     stage.act("The control plane is still up. To use it:")
     export = f"export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}"
     stage.narrator.verbatim([export, "gcd doctor"], "cyan")
