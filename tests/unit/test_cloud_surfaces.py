@@ -1,5 +1,6 @@
 """What the commands and the telemetry make of each cloud policy."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
@@ -11,7 +12,7 @@ from ruamel.yaml import YAML
 
 from gcd.cloud.azure.spelling import from_azure
 from gcd.cloud.gcp.labels import tags_of
-from gcd.core.model import keys
+from gcd.core.model import keys, kinds
 from gcd.core.model.objects import Object, parse_time
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
@@ -19,6 +20,8 @@ from gcd.core.model.verdict import Verdict
 from gcd.core.references.balancers import USER_KINDS
 from gcd.inspect.doctor import hand_back
 from gcd.inspect.doctor.checks import released_volume
+from gcd.inspect.doctor.scan import Scan
+from gcd.inspect.doctor.volume_users import VolumeUsers
 from gcd.inspect.explain.clouds import verdicts_named
 from gcd.inspect.shell import Shell
 from gcd.inspect.verdict_items import Listing
@@ -29,7 +32,7 @@ from gcd.policy.summary import summarize
 from gcd.sandbox import bodies
 from gcd.telemetry.cloud_commands import keep_in_cloud
 from gcd.telemetry.retained import gibibytes
-from tests.support.core import Table
+from tests.support.core import CATALOG, Table
 from tests.support.deploying import ROOT, caches
 from tests.unit.test_chart_templates import rendered
 from tests.unit.test_messages import WARN, Desk
@@ -200,8 +203,7 @@ def csi(driver, handle="h"):
         ({"csi": None, "nfs": {"server": "s", "path": "/"}}, None),
     ],
 )
-async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered, monkeypatch):
-    monkeypatch.setattr(hand_back, "_users", AsyncMock(return_value={}))
+async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered):
     spec = source | {"claimRef": {"namespace": "a", "name": "b", "uid": "c"}}
     made_by = {"pv.kubernetes.io/provisioned-by": "rbd.csi.ceph.com"}
     body = bodies.pv("v", spec=spec, annotations=made_by, status={"phase": "Released"})
@@ -215,12 +217,33 @@ async def test_the_doctor_offers_the_policy_for_a_volumes_driver(source, offered
         return 0.0
 
     exam = SimpleNamespace(
-        bodies=volumes, now=now, shell=Shell(), report=lambda *x: messages.append(x[4])
+        bodies=volumes,
+        now=now,
+        volume_users=SimpleNamespace(read=AsyncMock(return_value={})),
+        shell=Shell(),
+        report=lambda *x: messages.append(x[4]),
     )
     await released_volume.run(exam)
     [message] = messages
     section = YAML(typ="safe", pure=True).load(message.split("`")[1]) if "`" in message else None
     assert section == (offered and {"volumes": offered | {"collect": {"retained": "30d"}}})
+
+
+async def test_the_doctors_checks_share_one_list_of_a_volumes_users():
+    listed = {kinds.CLAIM: [Object.of(bodies.pvc("data", "shop", volume="v"))]}
+    reader = SimpleNamespace(bodies=AsyncMock(side_effect=lambda kind, _: listed.get(kind.id, [])))
+    exam = SimpleNamespace(shell=Shell(), volume_users=VolumeUsers(reader, Scan(CATALOG)))
+    made_by = {hand_back.PROVISIONED_BY: "rbd.csi.ceph.com"}
+    source = csi("rbd.csi.ceph.com")
+    volume = Object.of(
+        bodies.pv("v", spec=source, annotations=made_by, status={"phase": "Released"})
+    )
+
+    both = await asyncio.gather(*(hand_back.HandBack.of(exam, [volume], 0.0) for _ in range(2)))
+
+    assert all(each.obstacle(volume).endswith("shop/data names it") for each in both)
+    asked = [call.args[0].id for call in reader.bodies.await_args_list]
+    assert asked == [kinds.CLAIM, kinds.ATTACHMENT]
 
 
 def test_the_chart_takes_each_clouds_identity_and_restarts_for_a_new_one():

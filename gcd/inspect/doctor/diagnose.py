@@ -8,6 +8,7 @@ from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import Reader
 from gcd.inspect.doctor.scan import Progress, scan_cluster
 from gcd.inspect.doctor.services import Services
+from gcd.inspect.doctor.volume_users import VolumeUsers
 from gcd.kube.cluster import KubeCluster
 from gcd.ports.cluster import ClusterError
 
@@ -23,13 +24,15 @@ async def diagnose(
     scan = await scan_cluster(reader, options.namespace, progress)
     progress("Confirming missing owners")
     owners = await Owners.find(reader, scan)
-    services = Services(reader, scan)
+    services, users = Services(reader, scan), VolumeUsers(reader, scan)
     minor = await read_minor_version(reader)
     report = Report(objects=sum(map(len, scan.objects.values())), kinds=len(scan.objects))
     running = [check.name for check in CHECKS]
 
     async def run(check: Check) -> None:
-        exam = Examination(check.name, reader, scan, owners, services, options, report, minor)
+        exam = Examination(
+            check.name, reader, scan, owners, services, users, options, report, minor
+        )
         if check.cluster_wide and options.namespace:
             exam.skip("it looks at the whole cluster; run without --namespace")
         else:

@@ -18,6 +18,7 @@ from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import Reader, decode
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
+from gcd.inspect.doctor.volume_users import VolumeUsers
 from gcd.inspect.shell import Shell
 from gcd.policy.schema import Config
 from gcd.ports.cluster import ClusterError
@@ -46,6 +47,7 @@ class Examination:
     scan: Scan
     owners: Owners
     services: Services
+    volume_users: VolumeUsers
     options: Options
     results: Report
     minor_version: int | None

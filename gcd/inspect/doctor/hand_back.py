@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from gcd.core.model import kinds
 from gcd.core.model.catalog import Kind
 from gcd.core.model.keys import opt_out_at
 from gcd.core.model.objects import Object, dig
@@ -11,7 +10,6 @@ from gcd.core.references.rows import text
 from gcd.inspect.doctor.examination import Examination
 from gcd.inspect.doctor.fixes import Fix, named
 from gcd.inspect.shell import Shell
-from gcd.ports.cluster import ClusterError
 
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
@@ -21,10 +19,6 @@ _DISK_FIELDS = {
     "awsElasticBlockStore": "volumeID",
     "gcePersistentDisk": "pdName",
     "azureDisk": "diskURI",
-}
-_USER_FIELDS = {
-    kinds.CLAIM: ("volumeName",),
-    kinds.ATTACHMENT: ("source", "persistentVolumeName"),
 }
 
 
@@ -44,7 +38,7 @@ class HandBack:
     @classmethod
     async def of(cls, exam: Examination, volumes: list[Object], now: float) -> "HandBack":
         released = any(dig(each.body, "status", "phase") == "Released" for each in volumes)
-        return cls(exam.shell, volumes, await _users(exam) if released else {}, now)
+        return cls(exam.shell, volumes, await exam.volume_users.read() if released else {}, now)
 
     def obstacle(self, volume: Object) -> str:
         """Why no command to delete its disk is offered, or nothing."""
@@ -76,24 +70,6 @@ class HandBack:
         size, handle = dig(spec, "capacity", "storage"), text(spec, "csi", "volumeHandle")
         deletes = named(kind, meta), f"the {size} disk {handle} and its data, for good"
         return Fix(self._shell.after_backup(kind, meta, patch), "delete", deletes)
-
-
-async def _users(exam: Examination) -> dict[str, str] | None:
-    """The claim or attachment that names each volume. None if they can't be read.
-
-    By volume, in all namespaces. A claim that waits for one is a recovery under way.
-    """
-    users = {}
-    for name, field in _USER_FIELDS.items():
-        kind = exam.scan.catalog.kinds.get(name)
-        if kind is None:
-            continue
-        try:
-            for each in await exam.reader.bodies(kind, ""):
-                users[text(each.body, "spec", *field)] = named(kind, each.metadata)
-        except ClusterError:
-            return None
-    return users
 
 
 def _disk_name(volume: Object) -> str:

@@ -30,6 +30,7 @@ from gcd.inspect.doctor.owners import Owners
 from gcd.inspect.doctor.reader import CONCURRENCY, Reader
 from gcd.inspect.doctor.scan import Scan
 from gcd.inspect.doctor.services import Services
+from gcd.inspect.doctor.volume_users import VolumeUsers
 from gcd.inspect.off_board import UNCOVERED, ruled_alone
 from gcd.ports.cluster import ClusterError
 
@@ -74,6 +75,7 @@ class Inspection:
                 self.children[reference.uid].append(each)
         self.index = index_of(scan, owners)
         self._reader = reader
+        self._volume_users = VolumeUsers(reader, scan)
         self._options = replace(options, config=survey.world.rules.config)
         self._findings: dict[Check, list[findings.Finding]] = {}
 
@@ -195,6 +197,7 @@ class Inspection:
             scan,
             self.owners,
             Services(reader, scan),
+            self._volume_users,
             self._options,
             findings.Report(),
             await read_minor_version(reader),
