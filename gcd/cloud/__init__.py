@@ -1,1 +1,1 @@
-"""Adapters for cloud disks."""
+"""Adapters for cloud disks and load balancers."""

@@ -27,6 +27,9 @@ class Index(msgspec.Struct, gc=False):
     outcomes: list[Outcome]
 
 
+decode_index = msgspec.json.Decoder(Index).decode
+
+
 class EncodedIndex(msgspec.Struct, gc=False):
     """An Index whose records are JSON already."""
 

@@ -9,10 +9,9 @@ import msgspec
 
 from gcd.core.model.objects import Body, format_time
 from gcd.core.model.refs import Owner
-from gcd.journal.commits import Index, Outcome, Store, StoredCommit
+from gcd.journal.commits import Outcome, Store, StoredCommit, decode_index
 from gcd.ports.journal import JournalError, Record, Search
 
-_decode_index = msgspec.json.Decoder(Index).decode
 _decode_body = msgspec.json.Decoder(Body | None).decode
 
 
@@ -33,7 +32,7 @@ def find(store: Store, search: Search, ids: frozenset[str] | None = None) -> lis
                 if commit.newest < found[-1].time:
                     break
             with _decoding(commit):
-                index = _decode_index(commit.index)
+                index = decode_index(commit.index)
                 hits = [
                     (line, record)
                     for line, record in enumerate(index.records)

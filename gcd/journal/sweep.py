@@ -9,13 +9,11 @@ from functools import partial
 
 import msgspec
 
-from gcd.journal.commits import EncodedIndex, Index, Outcome, Store
+from gcd.journal.commits import EncodedIndex, Outcome, Store, decode_index
 from gcd.journal.results import IN_DOUBT, WITHOUT_EFFECT
 from gcd.ports.journal import Record
 
 ABANDONED_AFTER = 3600.0  # a record that is still pending then will get no result
-
-_decode_index = msgspec.json.Decoder(Index).decode
 
 
 def write_key(record: Record) -> int:
@@ -44,7 +42,7 @@ def _survey(store: Store, now: float) -> tuple[Swept, set[tuple[int, str]]]:
     last_tries: dict[int, float] = {}
     for place, commit in enumerate(store.scan(-math.inf, math.inf)):
         try:
-            index = _decode_index(commit.index)
+            index = decode_index(commit.index)
         except (msgspec.MsgspecError, ValueError):
             continue  # a damaged commit stays as it is
         here = (place, commit.key)
@@ -67,7 +65,7 @@ def _survey(store: Store, now: float) -> tuple[Swept, set[tuple[int, str]]]:
 
 
 def _without(ids: set[str], index: bytes, bodies: bytes) -> tuple[bytes, bytes] | None:
-    decoded, encoded = _decode_index(index), msgspec.json.decode(index, type=EncodedIndex)
+    decoded, encoded = decode_index(index), msgspec.json.decode(index, type=EncodedIndex)
     kept = [line for line, record in enumerate(decoded.records) if record.id not in ids]
     outcomes = [outcome for outcome in decoded.outcomes if outcome.id not in ids]
     if not kept and not outcomes:

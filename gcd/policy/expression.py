@@ -19,7 +19,7 @@ _METADATA_FIELDS = frozenset(
 )
 _METADATA = {"type": "field", "children": [], "value": "metadata"}
 # In these nodes only the first child is evaluated against the root.
-_CHAINS = frozenset(
+CHAINS = frozenset(
     {"subexpression", "index_expression", "pipe", "flatten"}
     | {"projection", "value_projection", "filter_projection"}
 )
@@ -74,18 +74,19 @@ def _advice(text: str) -> str:
     return f"write {meant}"
 
 
-def _children(node: Any) -> list[Any]:
+def children_of(node: Any) -> list[Any]:
+    """The nodes below one of a parsed expression. A slice's numbers are left out."""
     return [child for child in node["children"] if isinstance(child, dict)]
 
 
 def _check(node: Any) -> None:
     """Refuse what parses, but fails on every object or has the same value for all of them."""
-    children = _children(node)
+    children = children_of(node)
     if node["type"] == "function_expression":
         _check_call(node["value"], len(children))
     elif node["type"] == "comparator":
         _check_comparison(*children)
-    elif node["type"] in _CHAINS - {"pipe"} and children[0]["type"] == "not_expression":
+    elif node["type"] in CHAINS - {"pipe"} and children[0]["type"] == "not_expression":
         raise ValueError("JMESPath reads !a.b as (!a).b, which is always null; write !(a.b)")
     for child in children:
         _check(child)
@@ -116,7 +117,7 @@ def _check_comparison(left: Any, right: Any) -> None:
 
 
 def _reads_body(node: Any) -> bool:
-    children = _children(node)
+    children = children_of(node)
     match node["type"]:
         case "literal" | "expref":
             return False
@@ -124,9 +125,9 @@ def _reads_body(node: Any) -> bool:
             return node["value"] not in ("kind", "apiVersion")
         case "subexpression" if children[0] == _METADATA:
             second = children[1]
-            while second["type"] in _CHAINS:
+            while second["type"] in CHAINS:
                 second = second["children"][0]
             return second["type"] != "field" or second["value"] not in _METADATA_FIELDS
-        case kind if kind in _CHAINS:
+        case kind if kind in CHAINS:
             return _reads_body(children[0])
     return not children or any(_reads_body(child) for child in children)

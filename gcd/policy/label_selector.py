@@ -7,9 +7,7 @@ from pydantic import Field, model_validator
 from gcd.policy.document import Items, Table, Text, folded, is_blank
 from gcd.policy.fields import LabelKey, LabelValue, Section
 from gcd.policy.reader import Reader
-from gcd.policy.selector import Requirement, format_selector
-
-_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
+from gcd.policy.selector import OPERATORS, Requirement, format_selector
 
 
 class LabelExpression(Section):
@@ -38,7 +36,7 @@ class LabelSelector(Section):
     def __str__(self) -> str:
         terms = [Requirement(key, "in", (value,)) for key, value in self.match_labels.items()]
         terms += [
-            Requirement(each.key, _OPERATORS[each.operator], tuple(each.values))
+            Requirement(each.key, OPERATORS[each.operator], tuple(each.values))
             for each in self.match_expressions
         ]
         return format_selector(terms)

@@ -9,6 +9,8 @@ _VALUE = re.compile(_WORD)
 _KEY = re.compile(rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_WORD}")
 _SET = re.compile(r"(\S+)\s+(in|notin)\s*\((.*)\)", re.IGNORECASE)
 _COMPARISON = re.compile(r"([^=!<>\s]+)\s*(==|=|!=|<|>)\s*(\S*)")
+# A LabelSelector's operators, as a Requirement names them.
+OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
 
 
 def is_label_key(text: str) -> bool:

@@ -1,1 +1,1 @@
-"""What writes on a person's command: `restore`, `link`, `migrate` and `approve`."""
+"""What writes on a person's command: links, opt-outs, pauses, approvals, restores and sweeps."""

@@ -1,7 +1,7 @@
 """Calling AWS through boto3: one attempt, off the event loop, with every failure a CloudError."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -107,10 +107,6 @@ class Aws:
                     client.meta.events.register(f"before-call.ec2.{action}", _ask_for_hidden)
                 self._clients[service] = client
             return self._clients[service]
-
-
-def pairs(tags: Mapping[str, str]) -> list[dict[str, str]]:
-    return [{"Key": key, "Value": value} for key, value in tags.items()]
 
 
 def _ask_for_hidden(params: dict[str, Any], **_: object) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gcd.cloud.aws.calls import Aws, AwsError
+from gcd.cloud.aws.tag_lists import tags_in
 
 EKS_NAME = re.compile(r"[0-9A-Za-z][-0-9A-Za-z_]{0,99}")
 CLUSTER_API = "sigs.k8s.io/cluster-api-provider-aws/cluster/"
@@ -88,7 +89,7 @@ def _nodes(answer: Any) -> tuple[list[Node], str]:
 
 
 def _node(item: dict[str, Any]) -> Node:
-    tags = {tag["Key"]: tag.get("Value") or "" for tag in item.get("Tags", ())}
+    tags = tags_in(item)
     names = {tags[key] for key in _KEYS if tags.get(key)}
     for key in (key for key in tags if not _AUTOSCALER_SETTINGS.fullmatch(key)):
         names.update(key.removeprefix(start) for start in _KEY_STARTS if key.startswith(start))

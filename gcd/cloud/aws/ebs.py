@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from gcd.cloud.aws import ebs_shapes
-from gcd.cloud.aws.calls import Aws, pairs
+from gcd.cloud.aws.calls import Aws
+from gcd.cloud.aws.tag_lists import pairs
 from gcd.cloud.prices import Prices
 from gcd.core.disks.model import Disk, Snapshot
 from gcd.core.disks.tags import RESTORED_FROM

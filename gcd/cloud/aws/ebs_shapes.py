@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from gcd.cloud.aws.tag_lists import tags_in
 from gcd.core.disks.model import Disk, DiskState, Snapshot, SnapshotState
 from gcd.core.disks.storage import DiskReader
 from gcd.core.model.objects import Body, dig
@@ -59,7 +60,7 @@ def volume_spec(disk: Disk, earlier: Body) -> Body:
 
 
 def disk_of(item: dict[str, Any]) -> Disk:
-    tags = _tags(item)
+    tags = tags_in(item)
     marks = {k.removeprefix(_CLUSTER): v for k, v in tags.items() if k.startswith(_CLUSTER)}
     state = _DISK_STATES.get(item["State"], "unready")
     if any(each.get("State") != "detached" for each in item.get("Attachments", ())):
@@ -89,14 +90,10 @@ def disk_of(item: dict[str, Any]) -> Disk:
 def snapshot_of(item: dict[str, Any]) -> Snapshot:
     state = _SNAPSHOT_STATES.get(item["State"], "failed")
     started = item["StartTime"].timestamp()
-    return Snapshot(item["SnapshotId"], item.get("VolumeId", ""), state, started, _tags(item))
+    return Snapshot(item["SnapshotId"], item.get("VolumeId", ""), state, started, tags_in(item))
 
 
 def _operator(item: dict[str, Any]) -> str:
     """The AWS service that manages it, as EKS Auto Mode does its nodes' own disks."""
     operator = item.get("Operator", {})
     return (operator.get("Principal") or "an AWS service") if operator.get("Managed") else ""
-
-
-def _tags(item: dict[str, Any]) -> dict[str, str]:
-    return {tag["Key"]: tag.get("Value") or "" for tag in item.get("Tags", ())}

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gcd.cloud.aws.calls import Aws, pairs
+from gcd.cloud.aws.calls import Aws
 from gcd.cloud.aws.elb_reads import MOST_TAGGED, Reads, together, unless_missing
 from gcd.cloud.aws.elb_restore import Remaking
 from gcd.cloud.aws.elb_shapes import CLASSIC, MONTHLY_COSTS
+from gcd.cloud.aws.tag_lists import pairs
 from gcd.core.balancers.model import SECURITY_GROUP, Balancer, Part
 from gcd.policy.balancers import LoadBalancers
 from gcd.ports.balancers import Shortfall

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from gcd.cloud.aws import elb_shapes as shapes
 from gcd.cloud.aws.calls import CONNECTIONS, Aws, AwsError
 from gcd.cloud.aws.elb_shapes import CLASSIC, Item, only
-from gcd.cloud.aws.elb_tags import meaning, tags_in
+from gcd.cloud.aws.elb_tags import meaning
+from gcd.cloud.aws.tag_lists import tags_in
 from gcd.core.balancers.model import Balancer, Details, Part
 from gcd.ports.cloud import CloudError
 

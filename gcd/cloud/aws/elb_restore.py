@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from gcd.cloud.aws import elb_drafts as drafts
 from gcd.cloud.aws import elb_shapes as shapes
-from gcd.cloud.aws.calls import Aws, AwsError, pairs
+from gcd.cloud.aws.calls import Aws, AwsError
 from gcd.cloud.aws.elb_reads import Reads
 from gcd.cloud.aws.elb_shapes import CLASSIC, Item, only
+from gcd.cloud.aws.tag_lists import pairs
 from gcd.core.balancers.model import TARGET_GROUP, Balancer, Part
 from gcd.ports.balancers import Shortfall
 from gcd.ports.cloud import CloudError

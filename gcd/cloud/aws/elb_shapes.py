@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from gcd.cloud.aws.elb_tags import SERVICE_NAME, meaning, tags_in
+from gcd.cloud.aws.elb_tags import SERVICE_NAME, meaning
+from gcd.cloud.aws.tag_lists import tags_in
 from gcd.core.balancers.model import Balancer, Part
 
 Item = dict[str, Any]

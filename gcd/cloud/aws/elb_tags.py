@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 from gcd.core.balancers.model import Stack
 
@@ -41,10 +41,6 @@ class Meaning(TypedDict):
     clusters: tuple[str, ...]
     shared: bool
     stack: Stack | None
-
-
-def tags_in(item: Mapping[str, Any]) -> dict[str, str]:
-    return {tag["Key"]: tag.get("Value") or "" for tag in item.get("Tags", ())}
 
 
 def meaning(tags: dict[str, str]) -> Meaning:

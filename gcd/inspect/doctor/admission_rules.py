@@ -2,9 +2,7 @@
 
 from gcd.core.model.catalog import Kind
 from gcd.core.model.objects import Body, Meta, dig
-from gcd.policy.selector import Requirement
-
-_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "absent"}
+from gcd.policy.selector import OPERATORS, Requirement
 
 
 def on_delete(rules: list[Body] | None) -> list[Body]:
@@ -21,9 +19,9 @@ def selects(selector: Body | None, labels: dict[str, str] | None) -> bool:
     """Whether a LabelSelector matches. A missing one matches everything."""
     terms = [Requirement(k, "in", (v,)) for k, v in (dig(selector, "matchLabels") or {}).items()]
     terms += [
-        Requirement(term["key"], _OPERATORS[term["operator"]], tuple(term.get("values") or ()))
+        Requirement(term["key"], OPERATORS[term["operator"]], tuple(term.get("values") or ()))
         for term in dig(selector, "matchExpressions") or ()
-        if term["operator"] in _OPERATORS
+        if term["operator"] in OPERATORS
     ]
     return all(term.matches(labels or {}) for term in terms)
 

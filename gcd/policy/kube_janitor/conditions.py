@@ -6,7 +6,7 @@ from typing import Any
 
 import jmespath
 
-from gcd.policy.expression import ExpressionError, expression
+from gcd.policy.expression import CHAINS, ExpressionError, children_of, expression
 
 # A clause of a `where`, or its value if that is the same for every object.
 Clause = str | bool
@@ -14,11 +14,6 @@ Clause = str | bool
 # gcd deletes no claim that is mounted or referenced, so this is the context of all that it may.
 _OF_A_FREE_CLAIM = {"_context": {"pvc_is_not_mounted": True, "pvc_is_not_referenced": True}}
 _KNOWN_CONTEXT = {("_context", key) for key in _OF_A_FREE_CLAIM["_context"]}
-# In these nodes only the first child is evaluated against the object.
-_CHAINS = frozenset(
-    {"subexpression", "index_expression", "pipe", "flatten"}
-    | {"projection", "value_projection", "filter_projection"}
-)
 _NEVER_NUMBERS = frozenset(
     {"comparator", "not_expression", "projection", "value_projection", "filter_projection"}
 )
@@ -72,13 +67,9 @@ def negated(clause: Clause) -> Clause:
     return f"!{clause}" if isinstance(clause, str) else not clause
 
 
-def _children(node: Any) -> list[Any]:
-    return [child for child in node["children"] if isinstance(child, dict)]
-
-
 def _nodes(node: Any) -> Iterator[Any]:
     yield node
-    for child in _children(node):
+    for child in children_of(node):
         yield from _nodes(child)
 
 
@@ -88,7 +79,7 @@ def _is_context(node: Any) -> bool:
 
 def _plain_path(node: Any) -> tuple[str, ...] | None:
     """The keys of an expression such as a.b.c."""
-    steps = _children(node) if node["type"] == "subexpression" else [node]
+    steps = children_of(node) if node["type"] == "subexpression" else [node]
     plain = all(step["type"] == "field" for step in steps)
     return tuple(step["value"] for step in steps) if plain else None
 
@@ -100,14 +91,14 @@ def _paths_read(node: Any) -> Iterator[tuple[str, ...]]:
     elif node["type"] in ("current", "identity"):
         yield ()
     elif node["type"] != "expref":
-        children = _children(node)
-        for child in children[:1] if node["type"] in _CHAINS else children:
+        children = children_of(node)
+        for child in children[:1] if node["type"] in CHAINS else children:
             yield from _paths_read(child)
 
 
 def _may_be_a_number(node: Any) -> bool:
     if node["type"] in ("and_expression", "or_expression"):
-        return any(map(_may_be_a_number, _children(node)))
+        return any(map(_may_be_a_number, children_of(node)))
     if node["type"] == "function_expression":
         return node["value"] not in _PREDICATES
     if path := _plain_path(node):

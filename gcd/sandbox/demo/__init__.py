@@ -1,1 +1,1 @@
-"""`gcd demo`: the five failures, without gcd and with it, on a real control plane."""
+"""`gcd demo`: five failures without gcd and with it, and an expiry, on a real control plane."""
