@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
-from tests.cluster.test_status_page import browser, open_tab, page
+from tests.support.browsing import browser, open_tab, page
 from tests.support.deploying import documents, wait_allowed
 from tests.support.doctor import in_process
 from tests.support.ec2 import Rule

@@ -1,10 +1,9 @@
 """The breaker, approvals and the pause."""
 
-import json
-
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.scene import name_of, verdicts
+from tests.support.stored import stored_policy
 
 
 def populate(scene, owners):
@@ -12,11 +11,6 @@ def populate(scene, owners):
     for tenant in tenants:
         scene.config_map(name_of(tenant), tenant)
     return tenants
-
-
-def stored(api, gcd):
-    found = api.get("v1", "ConfigMap", gcd.name, gcd.namespace)
-    return json.loads(found["data"]["state.json"])["policies"].get("tenants", {}) if found else {}
 
 
 def test_forty_owners_deleted_at_once_lose_nothing_until_approved(api, scene, gcd):
@@ -51,7 +45,7 @@ def test_a_policy_that_names_the_wrong_label_deletes_nothing(api, scene, gcd):
     assert set(verdicts(gcd.plan(config)).values()) == {("hold", "breaker-tripped")}
     assert gcd.run("run", "--once").returncode == 0
     assert len(scene.remaining()) == 40
-    assert "of 40 owners are missing" in stored(api, gcd)["trip"]["why"]
+    assert "of 40 owners are missing" in stored_policy(api, gcd)["trip"]["why"]
 
 
 def test_a_trip_clears_only_when_all_its_owners_are_back(api, scene, gcd):
@@ -64,7 +58,7 @@ def test_a_trip_clears_only_when_all_its_owners_are_back(api, scene, gcd):
         scene.tenant(name)
     assert verdicts(gcd.plan()) == {names[-1]: ("hold", "breaker-tripped")}
     scene.tenant(names[-1])
-    wait_until(lambda: "trip" not in stored(api, gcd))
+    wait_until(lambda: "trip" not in stored_policy(api, gcd))
     scene.catch_up()
     assert scene.remaining() == set(names)
 
@@ -155,7 +149,7 @@ def test_a_trip_outlasts_its_objects_being_in_use(api, scene, gcd):
     daemon.wait_log("breaker tripped")
     daemon.stop()
     assert gcd.run("run", "--once", scene.config() | {"breaker": None}).returncode == 0
-    assert "trip" in stored(api, gcd)
+    assert "trip" in stored_policy(api, gcd)
     api.delete(pod)
     assert set(verdicts(gcd.plan()).values()) == {("hold", "breaker-tripped")}
 

@@ -22,10 +22,10 @@ from gcd.sandbox import bodies
 from gcd.sandbox.processes import Child
 from gcd.sandbox.storage import is_bound, provision, state_of
 from gcd.sandbox.waiting import wait_until
-from tests.cluster.test_restore import restore, results
 from tests.support.daemon import COMMAND
 from tests.support.host import on_a_host
 from tests.support.records import record_of, write_journal
+from tests.support.restoring import restore, results
 
 HOLD = "gcd/data-hold"
 KEPT, DOOMED, IN_USE = ("Released", "Retain"), ("Released", "Delete"), ("Bound", "Delete")

@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -13,10 +12,10 @@ from ruamel.yaml import YAML
 from gcd.sandbox.waiting import wait_until
 from gcd.telemetry.metrics import METRICS
 from tests.support import promtool as finder
+from tests.support.deploying import ROOT
 from tests.support.receivers import Scrape
 from tests.support.scene import Scene
 
-ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "config" / "monitoring"
 RULES = YAML(typ="safe", pure=True).load(FOLDER / "alerts.yaml")["groups"][0]["rules"]
 DASHBOARD = json.loads((FOLDER / "dashboard.json").read_text())

@@ -9,16 +9,12 @@ from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.deploying import wait_allowed
 from tests.support.doctor import in_process
+from tests.support.stored import published
 
 
 @pytest.fixture
 def quick(gcd, monkeypatch, capsys):
     return in_process(gcd, monkeypatch, capsys)
-
-
-def published(api, gcd):
-    found = api.get("v1", "ConfigMap", gcd.name, gcd.namespace)
-    return found["data"].get("status.json", "") if found else ""
 
 
 def test_nobody_approves_a_wave_of_which_they_see_only_a_part(api, scene, quick, unique):

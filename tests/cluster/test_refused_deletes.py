@@ -5,12 +5,12 @@ import pytest
 from gcd.sandbox import bodies
 from gcd.sandbox.api import ApiError
 from gcd.sandbox.waiting import wait_until
-from tests.cluster.test_breaker import stored
 from tests.support.doctor import in_process
+from tests.support.stored import stored_policy
 
 
 def counted(api, gcd):
-    return sum(count for _, count in stored(api, gcd).get("deletions", ()))
+    return sum(count for _, count in stored_policy(api, gcd).get("deletions", ()))
 
 
 def refuses(api, body):

@@ -1,15 +1,9 @@
 """Waits, stages and waves that a restart or a reinstall cuts across."""
 
-import json
-
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
 from tests.support.scene import GROUP
-
-
-def state(api, gcd):
-    found = api.get("v1", "ConfigMap", gcd.name, gcd.namespace)
-    return json.loads(found["data"].get("state.json", "{}")) if found else {}
+from tests.support.stored import stored_state
 
 
 def test_a_restart_keeps_a_short_grace_short_for_what_gcd_had_seen(api, scene, gcd):
@@ -18,14 +12,14 @@ def test_a_restart_keeps_a_short_grace_short_for_what_gcd_had_seen(api, scene, g
     relinked = api.create(bodies.config_map("relinked", scene.namespace))
     daemon = gcd.start(scene.config(grace="50s", unseenGrace="1h"))
     api.delete(tenant)
-    wait_until(lambda: state(api, gcd).get("memos"), what="the wait to be noted")
+    wait_until(lambda: stored_state(api, gcd).get("memos"), what="the wait to be noted")
     daemon.kill()
 
     api.patch(relinked, {"metadata": {"labels": scene.link(tenant)}})
     daemon = gcd.start(scene.config(grace="1s", unseenGrace="1h"))
     api.wait_gone(seen)
     assert "never saw it" in daemon.wait_log("wait", name="relinked")["message"]
-    wait_until(lambda: not state(api, gcd)["memos"], what="the note to be dropped")
+    wait_until(lambda: not stored_state(api, gcd)["memos"], what="the note to be dropped")
 
 
 def test_a_restart_between_two_stages_remembers_the_first(api, scene, gcd):
@@ -63,7 +57,7 @@ def test_one_approval_after_a_restart_releases_every_level_of_a_wave(api, scene,
     daemon = gcd.start({"policies": policies, "breaker": {"maxDeletes": 3}})
     api.delete(tenant)
     daemon.wait_log("breaker tripped")
-    wait_until(lambda: state(api, gcd).get("memos"), what="the wait to be noted")
+    wait_until(lambda: stored_state(api, gcd).get("memos"), what="the wait to be noted")
     daemon.kill()
 
     daemon = gcd.start()

@@ -1,6 +1,5 @@
 """`gcd restore` against the real API server, from journals that the tests write."""
 
-import json
 import time
 from uuid import uuid4
 
@@ -11,9 +10,9 @@ from gcd.core.model.refs import Ref, Selection
 from gcd.inspect.shell import Shell
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
-from tests.support.records import record_of, ref_of, write_journal
-
-KEEP = {"gcd/keep": "until-owner"}
+from tests.support.core import ref_of
+from tests.support.records import record_of, write_journal
+from tests.support.restoring import KEEP, restore, results
 
 
 @pytest.fixture
@@ -28,16 +27,6 @@ def collect(api, gcd):
 
     gcd.config()
     return run
-
-
-def restore(gcd, *args, status=0, **options):
-    done = gcd.run("restore", *args, "-o", "json", **options)
-    assert done.returncode == status, done.stdout + done.stderr
-    return {item["name"]: item for item in json.loads(done.stdout)["items"]}
-
-
-def results(items):
-    return {name: item["result"] for name, item in items.items()}
 
 
 def test_objects_that_the_server_would_refuse_as_they_were_come_back(api, gcd, namespace, collect):

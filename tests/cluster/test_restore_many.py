@@ -11,11 +11,13 @@ import pytest
 from gcd.cli.render.restores import PROGRESS_OBJECTS
 from gcd.sandbox import bodies
 from gcd.sandbox.processes import Child
-from tests.cluster.test_restore import restore, results
-from tests.cluster.test_restore_second_hand import collect, controlled_by, references  # noqa: F401
+from tests.support.cleaners import controlled_by
 from tests.support.daemon import COMMAND
 from tests.support.doctor import in_process, paste
 from tests.support.records import record_of, write_journal
+from tests.support.restoring import collect, references, restore, results
+
+__all__ = ["collect"]
 
 
 @pytest.fixture
@@ -84,7 +86,7 @@ def test_a_second_run_finishes_what_a_killed_one_began(
     undo,
     proxy,
     namespace,
-    collect,  # noqa: F811
+    collect,
 ):
     role = {"example.com/role": "reader"}
     account = api.create(bodies.service_account("default", namespace, annotations=role))

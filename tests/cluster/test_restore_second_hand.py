@@ -2,42 +2,12 @@
 
 import shutil
 
-import pytest
-
 from gcd.sandbox import bodies
-from tests.cluster.test_restore import KEEP, restore, results
-from tests.support.records import RELEASED_JOURNAL, record_of, write_journal
+from tests.support.cleaners import controlled_by
+from tests.support.records import RELEASED_JOURNAL
+from tests.support.restoring import KEEP, collect, references, restore, results
 
-STAGES = {"Deployment": 3, "Pod": 3, "Job": 3, "Widget": 2, "Namespace": 6}
-STAGES |= dict.fromkeys(["Secret", "ServiceAccount", "Role", "RoleBinding"], 5)
-
-
-@pytest.fixture
-def collect(api, gcd):
-    """Journal and delete a parent and its children, as the daemon and Kubernetes would."""
-
-    def record(body, **fields):
-        return record_of(api.get(body), stage=STAGES.get(body["kind"], 4), **fields)
-
-    def run(parent, *children):
-        along = {"went_with": parent["metadata"]["uid"], "reason": "second-hand"}
-        records = [*(record(child, **along) for child in children), record(parent)]
-        write_journal(gcd.journal, records, keyFile=str(key))
-        for body in (parent, *children):
-            api.delete(body)
-        api.wait_gone(parent, *children)
-
-    key = RELEASED_JOURNAL / "key"
-    gcd.config({"journal": {"keyFile": str(key)}})
-    return run
-
-
-def controlled_by(body):
-    return {"owners": [bodies.owner_reference(body, controller=True)]}
-
-
-def references(body):
-    return [reference["uid"] for reference in body["metadata"].get("ownerReferences", ())]
+__all__ = ["collect"]
 
 
 def test_a_namespace_comes_back_with_its_contents(api, gcd, proxy, namespace, collect):

@@ -12,52 +12,15 @@ from playwright.sync_api import expect
 
 from gcd.sandbox import bodies
 from gcd.sandbox.waiting import wait_until
-from tests.support.browser import chromium
+from tests.support.browsing import browser, open_tab, page
 from tests.support.daemon import Gcd
 from tests.support.status_page import policy, start
+
+__all__ = ["browser", "page"]
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)\"'&amp;"
 PRIVATE = "for-no-page-to-show"
 TABS = ("Policies", "Upcoming", "Blocked", "Kept", "Disks", "History", "Objects")
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """Fails a test that breaks the CSP, throws, opens a dialog or does more than GET from gcd."""
-    faults = []
-
-    def check_request(request):
-        if request.method != "GET" or not request.url.startswith("http://127.0.0.1:"):
-            faults.append(request.url)
-
-    def check_message(message):
-        if message.type == "error" and "net::ERR_" not in message.text:
-            faults.append(message.text)
-
-    clipboard = ["clipboard-read", "clipboard-write"]
-    page = browser.new_page(viewport={"width": 1300, "height": 700}, permissions=clipboard)
-    page.set_default_timeout(60_000)
-    page.on("request", check_request)
-    page.on("console", check_message)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def open_tab(page, name):
-    page.get_by_role("navigation", name="Views").get_by_role("link", name=name).press("Enter")
-    expect(page.locator("#tabs [aria-current]")).to_contain_text(name)
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
 
 
 def copied_from(page, place):

@@ -13,12 +13,13 @@ import uuid
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gcd.core.model.objects import format_time
 from gcd.sandbox.certificates import self_signed
+from tests.support.http_stand_in import HttpStandIn
 
 SUBSCRIPTION = "0a1b2c3d-1111-4222-8333-abcdefabcdef"
 GROUP, DATA, BACKUPS = "MC_Shop_prod_eastus", "Data(EU)", "Backups"
@@ -73,7 +74,7 @@ class Rule:
     before: object = None  # called as the request arrives
 
 
-class _Server:
+class _Server(HttpStandIn):
     def _listen(self, answer):
         """`answer(request, data)` gives a status, a body and headers, or None to hang up."""
 
@@ -95,16 +96,7 @@ class _Server:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        return f"127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        return self._bind(Handler)
 
 
 class Entra(_Server):

@@ -1,5 +1,6 @@
 """What the tests of the daemon, the chart and the rights share."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -63,3 +64,13 @@ def is_allowed(api, user, verb, resource, **attributes):
 def wait_allowed(api, user, verb, resource, **attributes):
     """The authorizer learns of a new role a moment after it is stored."""
     wait_until(lambda: is_allowed(api, user, verb, resource, **attributes), what="RBAC")
+
+
+def template(check=True, **values):
+    flags = [f"--set-json={key}={json.dumps(value)}" for key, value in values.items()]
+    return helm("template", "release", CHART, "-n", "home", *flags, check=check)
+
+
+def rendered(**values):
+    bodies = documents(template(**values).stdout)
+    return {(body["kind"], body["metadata"]["name"]): body for body in bodies}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
 
 import pytest
@@ -16,6 +16,7 @@ from gcd.sandbox import bodies
 from gcd.sandbox.api import ApiError
 from gcd.sandbox.aws import REGION
 from gcd.sandbox.waiting import wait_until
+from tests.support.http_stand_in import HttpStandIn
 
 OWNED = {"kubernetes.io/cluster/prod": "owned"}
 
@@ -31,7 +32,7 @@ class Rule:
     hits: int = 0
 
 
-class Ec2Shim:
+class Ec2Shim(HttpStandIn):
     """`calls` has each request's parameters. Lists come in pages, as MaxResults asks."""
 
     def __init__(self, upstream):
@@ -60,18 +61,12 @@ class Ec2Shim:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://{self._bind(Handler)}"
         self._server.handle_error = lambda *_: None  # gcd is often killed in mid-request
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
     def __exit__(self, *_):
         self.closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__()
 
     def on(self, action, times=None, **effect):
         self.rules.append(Rule(action, times, **effect))

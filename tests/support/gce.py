@@ -13,11 +13,13 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from ruamel.yaml import YAML
+
+from tests.support.http_stand_in import HttpStandIn
 
 ROLE = Path(__file__).parents[2] / "config/gce-role.yaml"
 TO_RESTORE = {"compute.disks.create", "compute.snapshots.useReadOnly"}
@@ -86,7 +88,7 @@ class Rule:
     hits: int = 0
 
 
-class ComputeServer:
+class ComputeServer(HttpStandIn):
     """`calls` has each request's action. `items` has disks and snapshots, by their paths."""
 
     def __init__(self):
@@ -117,16 +119,7 @@ class ComputeServer:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self.url = f"http://{self._bind(Handler)}"
 
     def on(self, action, times=None, **effect):
         self.rules.append(Rule(action, times, **effect))

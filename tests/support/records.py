@@ -5,21 +5,15 @@ import time
 import uuid
 from pathlib import Path
 
-from gcd.core.model.objects import kind_id
 from gcd.core.model.refs import Ref
 from gcd.journal.store import open_journal
 from gcd.policy import schema
 from gcd.ports.journal import Record, StoredOwner
+from tests.support.core import ref_of
 
 OWNER = Ref("Tenant.example.com", "", "acme")
 # Written by release 10b4edf, to each store. records.json is what that release read back.
 RELEASED_JOURNAL = Path(__file__).parents[1] / "released" / "journal"
-
-
-def ref_of(body):
-    metadata = body["metadata"]
-    kind = kind_id(body["apiVersion"], body["kind"])
-    return Ref(kind, metadata.get("namespace", ""), metadata["name"])
 
 
 def record_of(body, **fields):

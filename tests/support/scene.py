@@ -83,9 +83,6 @@ class Scene:
     def annotations(self, body):
         return self.api.get(body)["metadata"].get("annotations", {})
 
-    def wait_terminating(self, body):
-        wait_until(lambda: self.api.exists(body) and not self.untouched(body), what="Terminating")
-
     def finalize(self, body):
         self.api.patch(body, {"metadata": {"finalizers": None}})
 

@@ -34,3 +34,12 @@ def stand_in(request):
     module, _, name = STAND_INS[request.param].rpartition(".")
     with getattr(import_module(module), name)(request) as running:
         yield running
+
+
+async def pages(fetch, *args):
+    """All that an adapter's paged list holds."""
+    found, token = await fetch(*args, "")
+    while token:
+        more, token = await fetch(*args, token)
+        found += more
+    return found

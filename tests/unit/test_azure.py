@@ -26,6 +26,7 @@ from tests.support.azure import (
     Entra,
     resource_id,
 )
+from tests.support.stand_ins import pages
 
 IDENTITY = ("AZURE_CLIENT_ID", "AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE")
 MINE = {SNAPSHOT: "v1"}
@@ -45,14 +46,6 @@ async def cloud(azure):
 
 async def opened(azure, **changes):
     return await open_cloud(Volumes.model_validate(azure.settings(**changes)))
-
-
-async def pages(fetch):
-    found, token = await fetch("")
-    while token:
-        page, token = await fetch(token)
-        found += page
-    return found
 
 
 async def listed(cloud, ids=None):

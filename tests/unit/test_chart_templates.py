@@ -17,17 +17,7 @@ from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names, preset_text
 from gcd.sandbox import binaries
 from tests.released.upgrade import RELEASES
-from tests.support.deploying import CHART, ROOT, documents, helm
-
-
-def template(check=True, **values):
-    flags = [f"--set-json={key}={json.dumps(value)}" for key, value in values.items()]
-    return helm("template", "release", CHART, "-n", "home", *flags, check=check)
-
-
-def rendered(**values):
-    bodies = documents(template(**values).stdout)
-    return {(body["kind"], body["metadata"]["name"]): body for body in bodies}
+from tests.support.deploying import CHART, ROOT, documents, rendered, template
 
 
 def test_the_manifests_are_what_the_chart_renders(tmp_path):

@@ -14,7 +14,7 @@ from gcd.core.model import keys, stamps
 from gcd.policy.volumes import Volumes
 from gcd.ports.cloud import CloudError
 from gcd.repair.restore import disk_drafts
-from tests.support.stand_ins import STAND_INS, stand_in
+from tests.support.stand_ins import STAND_INS, pages, stand_in
 
 __all__ = ["stand_in"]
 
@@ -31,14 +31,6 @@ def settings(stand_in):
 @pytest.fixture
 async def cloud(settings):
     return await open_cloud(settings)
-
-
-async def pages(fetch):
-    found, token = await fetch("")
-    while token:
-        page, token = await fetch(token)
-        found += page
-    return found
 
 
 async def disks(cloud, ids=None):

@@ -33,10 +33,9 @@ from gcd.sandbox import bodies
 from gcd.telemetry.cloud_commands import keep_in_cloud
 from gcd.telemetry.retained import gibibytes
 from tests.support.core import CATALOG, Table
-from tests.support.deploying import ROOT, caches
-from tests.unit.test_chart_templates import rendered
-from tests.unit.test_messages import WARN, Desk
-from tests.unit.test_rights import READ, WATCH, verbs
+from tests.support.deploying import ROOT, caches, rendered
+from tests.support.desk import WARN, Desk
+from tests.support.rights import READ, WATCH, verbs
 
 SUBSCRIPTION = "00000000-0000-0000-0000-000000000000"
 GCE = {"provider": "gce", "project": "my-project"}

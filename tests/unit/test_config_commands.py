@@ -4,19 +4,18 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
-from ruamel.yaml import YAML
 
 from gcd.inspect.plan.suggestions import OPT_IN
 from gcd.inspect.ttl_marks import TOOLS
 from gcd.policy.json_schema import json_schema
 from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names, preset_text
+from tests.support.config_schema import schema_errors
+from tests.support.deploying import ROOT
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config/example.yaml"
 PAGES = [ROOT / "docs" / f"{name}.md" for name in ("configuration", "policies", "presets")]
 
@@ -30,11 +29,6 @@ def gcd(*arguments):
     assert not imported & {"kubernetes_asyncio", "aiohttp", "boto3", "botocore"}
     done.stderr = re.sub(r"^import time:.*\n", "", done.stderr, flags=re.MULTILINE)
     return done
-
-
-def schema_errors(text):
-    document = YAML(typ="safe", pure=True).load(text)
-    return [error.message for error in Draft202012Validator(json_schema()).iter_errors(document)]
 
 
 def test_validate_gives_each_policy_its_mode(tmp_path):

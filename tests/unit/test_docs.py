@@ -1,17 +1,16 @@
 """The manual's links lead somewhere, and it names every command."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from gcd.cli.main import COMMANDS
 from gcd.core.model.reasons import Reason
 from tests.support import reasons_page
+from tests.support.deploying import ROOT
+from tests.support.manual import FENCE
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
 def prose(page):

@@ -13,6 +13,7 @@ from gcd.core.balancers.model import Part
 from gcd.policy.balancers import LoadBalancers
 from gcd.ports.cloud import CloudError
 from tests.support.elb import CONTROLLER, OIDC, OWNED, SECRET, shimmed, stack
+from tests.support.stand_ins import pages
 
 V1 = OWNED | {"kubernetes.io/namespace": "shop", "kubernetes.io/ingress-name": "web"}
 AUTO = {"eks:eks-cluster-name": "prod"}
@@ -34,14 +35,6 @@ def run():
 @pytest.fixture
 def cloud(shim):
     return Elb(LoadBalancers.model_validate({"clusterName": "prod"}))
-
-
-async def pages(fetch, *args):
-    found, token = await fetch(*args, "")
-    while token:
-        more, token = await fetch(*args, token)
-        found += more
-    return found
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from gcd.policy.kube_janitor.rules_file import read_rules
 from gcd.policy.kube_janitor.scope import Scope
 from gcd.policy.kube_janitor.translation import translate
 from gcd.policy.loader import parse_config
-from tests.unit.test_config_commands import schema_errors
+from tests.support.config_schema import schema_errors
 
 RULES = """\
 rules:

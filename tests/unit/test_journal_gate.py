@@ -11,7 +11,8 @@ from gcd.policy.schema import Config
 from gcd.ports.journal import Search
 from gcd.ports.writes import Write
 from gcd.sandbox import bodies
-from tests.support.records import ref_of, settings
+from tests.support.core import ref_of
+from tests.support.records import settings
 
 
 def deletion(name, text):

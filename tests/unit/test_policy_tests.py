@@ -17,9 +17,9 @@ from gcd.core.model.state import STATE_KEY, Pause, State
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config
 from gcd.sandbox import binaries, bodies
+from tests.support.deploying import ROOT
 from tests.support.scene import verdicts
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/policy-tests"
 TENANTS = {
     "name": "tenants",

@@ -13,8 +13,9 @@ from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.pattern import fits
 from gcd.policy.preset_files import preset_names
 from gcd.sandbox import bodies
+from tests.support.config_schema import schema_errors
 from tests.support.core import Table
-from tests.unit.test_config_commands import ROOT, schema_errors
+from tests.support.deploying import ROOT
 
 ALL = preset_config(preset_names()).policies
 

@@ -5,29 +5,15 @@ import pytest
 
 from gcd.core.references.table import BUILT_IN_USERS
 from gcd.core.rules import Rules
-from gcd.inspect.config.offline_catalog import offline_catalog, spellings
+from gcd.inspect.config.offline_catalog import offline_catalog
 from gcd.inspect.config.rights import CHART_READS, Rights, link_keys, ttl_keys
 from gcd.policy.errors import ConfigError
 from gcd.policy.loader import parse_config, preset_config
 from gcd.policy.preset_files import preset_names
 from tests.support.deploying import caches, documents
+from tests.support.rights import READ, WATCH, rights_of, verbs
 
-WATCH, READ = {"list", "watch"}, {"get", "list", "watch"}
 ALL = READ | {"patch", "delete"}
-
-
-def rights_of(config):
-    return Rights(Rules(config, offline_catalog(spellings(config))[0]))
-
-
-def verbs(*policies, **settings):
-    config = parse_config(json.dumps({"mode": "enforce", "policies": policies, **settings}))
-    rules = rights_of(config).cluster_rules()
-    return {
-        "/".join([plural, *rule.get("resourceNames", ())]): set(rule["verbs"])
-        for rule in rules
-        for plural in rule["resources"]
-    }
 
 
 @pytest.mark.parametrize("preset", preset_names())

@@ -7,7 +7,7 @@ import pytest
 from tests.simulator.__main__ import main
 from tests.simulator.clouds import PLOTS
 from tests.simulator.clouds.guards import GUARDS, STORIES, seed_that_notices, with_every_guard
-from tests.unit.test_simulator_disks import printed_by
+from tests.support.fresh_python import printed_by
 
 SEEDS = range(12)
 MUST_HAPPEN = {

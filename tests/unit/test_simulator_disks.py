@@ -1,11 +1,7 @@
 """A fixed set of seeds about disks, and what makes their verdicts worth having."""
 
 import asyncio
-import os
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -17,8 +13,8 @@ from tests.simulator.disks.run import simulate_disks
 from tests.simulator.disks.wire import CloudWeather
 from tests.simulator.faults import Weather
 from tests.simulator.objects import annotations
+from tests.support.fresh_python import printed_by
 
-ROOT = Path(__file__).parents[2]
 SEEDS = range(120)
 MUST_HAPPEN = {
     *("tag", "snapshot", "annotate-volume", "delete-disk", "delete-volume", "delete-snapshot"),
@@ -70,12 +66,6 @@ def test_the_fixed_seeds_pass_and_meet_every_fault_and_write():
 def test_the_simulator_notices_a_missing_guard(name):
     seed = seed_that_notices(name, first=[KNOWN_SEEDS[name]])
     assert seed is not None, f"no seed breaks {GUARDS[name].breaks!r} without {name}"
-
-
-def printed_by(script):
-    environment = os.environ | {"PYTHONHASHSEED": "1", "PYTHONUTF8": "1"}
-    command = [sys.executable, "-c", script]
-    return subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
 
 
 def test_seeds_replay_exactly_in_another_process():

@@ -1,10 +1,6 @@
 """A fixed set of seeds about expiry and disuse, and what makes their verdicts worth having."""
 
-import os
-import subprocess
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +9,8 @@ from tests.simulator.expiry.guards import GUARDS, seed_that_notices
 from tests.simulator.expiry.plots import PLOTS
 from tests.simulator.expiry.run import simulate_expiry
 from tests.simulator.run import SETUPS
+from tests.support.fresh_python import printed_by
 
-ROOT = Path(__file__).parents[2]
 SEEDS = range(50)
 PLOT_SEEDS = {"newest": 6, "brief-use": 6, "kept-data": 7, "two-holds": 8, "timed-cron": 2}
 MUST_HAPPEN = {
@@ -102,12 +98,6 @@ def test_a_plot_passes(plot):
 def test_the_simulator_notices_a_missing_guard(name):
     seed = seed_that_notices(name, first=[KNOWN_SEEDS[name]])
     assert seed is not None, f"no seed breaks {GUARDS[name].breaks!r} without {name}"
-
-
-def printed_by(script):
-    environment = os.environ | {"PYTHONHASHSEED": "1", "PYTHONUTF8": "1"}
-    command = [sys.executable, "-c", script]
-    return subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
 
 
 def test_seeds_replay_exactly_in_another_process():
