@@ -8,12 +8,15 @@ from functools import partial
 
 import msgspec
 
+from gcd.core.index.owners import Index
 from gcd.core.model import keys, kinds
 from gcd.core.model.bulletin import BULLETIN_KEY
 from gcd.core.model.home import CONFIG_MAPS
 from gcd.core.model.objects import Body, Object, dig, is_newer
+from gcd.core.model.refs import Ref
 from gcd.core.model.state import STATE_KEY, State, decode_state
 from gcd.engine.runtime import Runtime
+from gcd.engine.sources.revisions import revision_of
 from gcd.engine.sources.stream import Stream
 from gcd.policy.schema import Instance
 from gcd.ports.cluster import ClusterError, Event, NotFoundError, NotSentError
@@ -28,6 +31,7 @@ Change = Callable[[State], State]
 class _Commit:
     def __init__(self) -> None:
         self.changes: list[Change] = []
+        self.checked = False
         self.done = False
         self.error: ClusterError | None = None
 
@@ -104,13 +108,25 @@ class Controls:
         self._read_at = self._runtime.now()
         return found
 
+    def is_current(self, index: Index, since: float) -> bool:
+        """Whether the watches have brought every write since its own, and none was to it."""
+        version, revisions = self._object and _version(self._object), self._runtime.revisions
+        entry = index.get(Ref(kinds.CONFIG_MAP, self._namespace, self._name))
+        if entry is None or entry.version != version:
+            return False
+        return revisions.all_heard(revision_of(entry.version), revisions.newest, since=since)
+
     @property
     def exists(self) -> bool:
         return self._object is not None
 
-    async def update(self, change: Change) -> None:
-        """Apply a change, which may run several times. Concurrent callers share one write."""
+    async def update(self, change: Change, *, checked: bool = False) -> None:
+        """Apply a change, which may run several times. Concurrent callers share one write.
+
+        With `checked` it is written even if it changes nothing, which shows a newer state.
+        """
         commit = self._next
+        commit.checked |= checked
         commit.changes.append(change)
         await asyncio.sleep(0)  # so that passes which began together share the first write too
         async with self._lock:
@@ -119,7 +135,7 @@ class Controls:
                 commit.done = True
                 commit.error = ClusterError("the write was interrupted")
                 try:
-                    await self._commit(commit.changes)
+                    await self._commit(commit)
                     commit.error = None
                 except ClusterError as error:
                     commit.error = ClusterError(f"{self.title} can't be written: {error}")
@@ -142,14 +158,14 @@ class Controls:
                 written = await self._create(data)
             self._adopt_if_newer(written)
 
-    async def _commit(self, changes: list[Change]) -> None:
+    async def _commit(self, commit: _Commit) -> None:
         for _ in range(CONFLICTS):
             if self._unreadable:
                 raise ClusterError(self._unreadable)
             state = self.state
-            for change in changes:
+            for change in commit.changes:
                 state = change(state)
-            if state == self.state:
+            if state == self.state and not commit.checked:
                 return
             if not self._may_write():
                 raise ClusterError("this process may not write now")
@@ -252,6 +268,6 @@ class PretendedControls(Controls):
     def unwritable(self) -> bool:
         return False
 
-    async def update(self, change: Change) -> None:
+    async def update(self, change: Change, *, checked: bool = False) -> None:
         self.state = change(self.state)
         self._on_change(self.state)

@@ -36,6 +36,7 @@ from gcd.ports.observer import Observer
 POLL = 0.02
 TIDY_EVERY = 30.0
 DRAIN_SECONDS = 20.0
+LAST_COUNT_SECONDS = 0.5
 
 _FOR_A_PERSON = APPROVABLE | {Reason.PAUSED}
 
@@ -229,6 +230,9 @@ class Engine:
                     await self.controls.refresh()
 
     async def _drain(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LAST_COUNT_SECONDS):
+                await self.breakers.close()
         self._stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):

@@ -163,7 +163,7 @@ async def _dated_on_arrival(original, proofs, *arguments):
 
 async def _no_replay_if_large(original, proofs, feed, began):
     if proofs.is_large(feed.kind.id):
-        return began
+        return began, 0
     return await original(proofs, feed, began)
 
 

@@ -81,7 +81,7 @@ class Scenario:
         return {
             "mode": "enforce" if self.chance(0.93) else "report",
             "instance": {"namespace": STATE.namespace},
-            "limits": {"requestsPerSecond": pick((200, 200, 10)), "workers": pick((1, 4, 32))},
+            "limits": {"requestsPerSecond": pick((200, 2000, 10)), "workers": pick((1, 4, 32))},
             "breaker": self.breaker,
             "policies": [self._policy(name) for name in self.random.sample(names, len(names))],
         }

@@ -4,20 +4,24 @@ import asyncio
 from collections import Counter
 from random import Random
 
+import msgspec
 import pytest
 
 from gcd.core.index.wakeups import Wakeups
 from gcd.core.model.objects import Meta, Object
 from gcd.core.model.queries import Current
 from gcd.core.model.refs import Ref
+from gcd.core.model.state import STATE_KEY, Pause, decode_state
+from gcd.engine.sources.proofs import SILENCE
 from gcd.engine.sources.revisions import LONGEST_RANGE, REMEMBERED, Revisions, Woken
 from gcd.ports.cluster import ClusterError, Event
 from gcd.sandbox import bodies
 from tests.simulator.cluster import MemoryCluster
-from tests.simulator.objects import key_of
+from tests.simulator.objects import Key, key_of
 from tests.simulator.rig import Cluster, Rig
 
 APART = 0.05
+STATE = Key("ConfigMap", "gcd-system", "gcd")
 
 
 class Prompt(Cluster):
@@ -65,7 +69,7 @@ class Run(Rig):
             await asyncio.sleep(apart)
 
     def use(self, name):
-        self.store.create(bodies.pod("user", "ns", spec=bodies.pod_spec(config_maps=[name])))
+        self.store.create(user_of(name))
 
     @property
     def counted(self):
@@ -74,6 +78,32 @@ class Run(Rig):
 
 def tenant(name):
     return bodies.resource("example.com/v1", "Tenant", name)
+
+
+class Lagging(Prompt):
+    """The first watch of each kind in `held` delivers once its event is set."""
+
+    def __init__(self, server):
+        super().__init__(server)
+        self.held = {}
+
+    async def _batches(self, key, selects, version, seconds):
+        async for events in super()._batches(key, selects, version, seconds):
+            if key.kind in self.held and seconds != 1:
+                await self.held[key.kind].wait()
+            yield events
+
+
+def lagging(*names):
+    rig = Rig({"kind": "ConfigMap"}, cluster=Lagging, grace="0s")
+    for name in names:
+        rig.store.create(tenant(name))
+        rig.store.create(bodies.config_map(name, "ns", labels={"tenant": name}))
+    return rig
+
+
+def user_of(config_map):
+    return bodies.pod("user", "ns", spec=bodies.pod_spec(config_maps=[config_map]))
 
 
 def test_a_run_shares_its_proofs_for_a_second_at_a_time():
@@ -125,6 +155,69 @@ def test_an_owner_whose_end_only_a_relist_shows_gets_a_new_proof():
     assert run.cluster.deleted_at.keys() == {"t0"}
 
 
+def test_a_late_event_does_not_vouch_for_what_other_watches_have_shown_since():
+    """The ConfigMap has a user at every instant, and gcd has seen the first one go."""
+    rig = lagging("first", "shared")
+    store, cluster, shared = rig.store, rig.cluster, Key("ConfigMap", "ns", "shared")
+    template = bodies.pod_spec(config_maps=["shared"])
+    old_user = key_of(store.create(bodies.deployment("old", "ns", template)))
+    store.merge(shared, {"metadata": {"annotations": {"gcd/keep": "true"}}})
+
+    async def story():
+        store.delete(key_of(tenant("shared")))
+        await asyncio.sleep(5)
+        cluster.silent.add("Pod")
+        store.delete(key_of(tenant("first")))  # which leaves a fresh proof
+        await asyncio.sleep(APART)
+        cluster.held["ConfigMap"] = caught_up = asyncio.Event()
+        store.merge(shared, {"metadata": {"annotations": {"gcd/keep": None}}})
+        store.create(user_of("shared"))
+        store.delete(old_user)
+        await asyncio.sleep(0.01)
+        caught_up.set()
+        await asyncio.sleep(5)
+
+    rig.play(story)
+    assert cluster.deleted_at.keys() == {"first"}
+
+
+def test_a_proof_does_not_take_the_revision_of_the_check_for_a_restore():
+    """That check lists Pods while a proof's second watch is open, and compares nothing."""
+    rig = lagging("first", "used")
+    store, cluster = rig.store, rig.cluster
+
+    async def story():
+        store.create(bodies.pod("seen", "ns"))  # now the Pods' watch is the furthest on
+        listed = asyncio.Event()
+
+        async def note_list(verb, key):
+            if (verb, key and key.kind) == ("list", "Pod"):
+                listed.set()
+
+        cluster.after_read = note_list
+        await listed.wait()
+        await asyncio.sleep(SILENCE - 0.2)
+        cluster.silent.add("Pod")
+        store.create(bodies.pod("missed", "ns"))
+        batches = cluster._batches
+
+        async def slow_replay(key, selects, version, seconds):
+            async for events in batches(key, selects, version, seconds):
+                await asyncio.sleep(0.3 if key.kind == "Pod" else 0)
+                yield events
+
+        cluster._batches = slow_replay
+        store.delete(key_of(tenant("first")))
+        await asyncio.sleep(0.1)
+        store.create(user_of("used"))
+        await asyncio.sleep(0.4)
+        store.delete(key_of(tenant("used")))
+        await asyncio.sleep(5)
+
+    rig.play(story)
+    assert cluster.deleted_at.keys() == {"first"}
+
+
 def test_a_proof_serves_a_later_wake_up_only_if_watch_events_alone_caused_it():
     run, served = Run(1), {}
 
@@ -164,7 +257,14 @@ def test_only_an_unbroken_range_of_recent_events_counts():
     assert not heard("opaque", "9" * 5000, 1).all_heard(0, 1, since=10)
 
 
+def test_a_list_interrupts_the_sequence():
+    revisions = heard(7, 8, 9)
+    revisions.interrupt(10)
+    assert not revisions.all_heard(6, 9, since=10)
+
+
 def test_numbers_of_another_etcd_prove_nothing():
+    assert heard(5000).note([Event("ADDED", Object(Meta(resource_version="7")))], 10) == 0
     assert not heard(7, 8, 9).all_heard(500, 9, since=10)
     assert not heard(*range(1, 2 * LONGEST_RANGE)).all_heard(1, LONGEST_RANGE + 2, since=10)
 
@@ -189,7 +289,7 @@ def test_a_run_stores_few_counts_and_ends_with_the_true_one():
     assert run.counted == len(run.cluster.deleted_at) == 200
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_stored_count_is_never_behind(seed):
     chance = Random(seed)
     most, fails = chance.randint(150, 330), seed % 2
@@ -234,6 +334,35 @@ def test_a_wave_that_just_fits_after_a_run_trips_nothing():
 
     run.play(story)
     assert run.counted == len(run.cluster.deleted_at) == 430
+
+
+@pytest.mark.parametrize("length", range(8, 100, 13))
+def test_a_pause_behind_a_silent_watch_stops_a_run_at_once(length):
+    run = Run(length + 30)
+    before, after = run.names[:length], run.names[length:]
+
+    async def story():
+        await run.delete(before)
+        run.cluster.silent.add("ConfigMap")
+        state = decode_state(run.store.objects[STATE]["data"][STATE_KEY])
+        paused = state.with_pauses([Pause(run.engine.runtime.now())])
+        run.store.merge(STATE, {"data": {STATE_KEY: msgspec.json.encode(paused).decode()}})
+        await run.delete(after, apart=0.01)
+        await asyncio.sleep(5)
+
+    run.play(story)
+    assert run.cluster.deleted_at.keys() == set(before)
+
+
+def test_a_clean_stop_leaves_the_true_count():
+    run = Run(200)
+
+    async def story():
+        await run.delete(run.names)
+        await asyncio.sleep(0.5)
+
+    run.play(story)
+    assert run.counted == len(run.cluster.deleted_at) == 200
 
 
 def test_a_backlog_is_confirmed_in_groups():

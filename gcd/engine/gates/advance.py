@@ -25,7 +25,7 @@ class Advance:
     policy: str
     left: int = 0
     slot: float = 0.0  # the time that they are counted under
-    usable_until: float = 0.0
+    made_at: float = 0.0
     changing: bool = False  # a write of the state is giving it back
     _run: int = 0
     _last_batch: float = 0.0
@@ -36,7 +36,7 @@ class Advance:
 
     def draw(self, count: int, now: float) -> bool:
         """Whether it covers a batch, which then needs no write."""
-        if covered := count <= self.left and now <= self.usable_until:
+        if covered := count <= self.left and now <= self.made_at + LASTS:
             self.left -= count
         return covered
 
@@ -46,7 +46,7 @@ class Advance:
         return size if size >= batch else 0
 
     def has_lapsed(self, now: float) -> bool:
-        return self.left > 0 and now > self.usable_until and not self.changing
+        return self.left > 0 and now > self.made_at + LASTS and not self.changing
 
     @contextmanager
     def given_back(self) -> Iterator[None]:
@@ -58,7 +58,7 @@ class Advance:
             self.changing, self.left = False, 0
 
     def renew(self, count: int, slot: float, now: float) -> None:
-        self.left, self.slot, self.usable_until = count, slot, now + LASTS
+        self.left, self.slot, self.made_at = count, slot, now
 
     def taken_out_of(self, state: State) -> State:
         return unspend(state, self.policy, self.slot, self.left)

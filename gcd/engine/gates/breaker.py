@@ -1,6 +1,7 @@
 """Tripping and clearing each policy's breaker, and the gate that enforces it."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -60,6 +61,7 @@ class BreakerGate(Gate):
         self._awaited_kinds = awaited_kinds
         self._reviewing = asyncio.Lock()
         self._advances: dict[str, Advance] = {}
+        self._closing = False
         self._settings: tuple[Rules, dict[str, Breaker | None]] | None = None
 
     def objection(self, write: Write) -> str:
@@ -97,10 +99,7 @@ class BreakerGate(Gate):
         async with self._reviewing:
             if self._controls.unwritable:
                 return
-            for advance in list(self._advances.values()):
-                if advance.has_lapsed(self._runtime.now()):
-                    with advance.given_back():
-                        await self._update(advance.taken_out_of)
+            await self._give_back(self._runtime.now())
             for policy, settings in self._breakers().items():
                 if self._controls.state.of(policy).trip is not None:
                     if settings is None or self._wave_is_over(policy):
@@ -111,6 +110,17 @@ class BreakerGate(Gate):
             seen = self._world.index.controllers_seen
             if not seen <= self._controls.state.controllers_seen:
                 await self._update(lambda s: replace(s, controllers_seen=s.controllers_seen | seen))
+
+    async def close(self) -> None:
+        """Leave the true count behind, as gcd is about to stop."""
+        self._closing = True
+        await self._give_back(math.inf)
+
+    async def _give_back(self, now: float) -> None:
+        for advance in list(self._advances.values()):
+            if advance.has_lapsed(now):
+                with advance.given_back():
+                    await self._update(advance.taken_out_of)
 
     def _breakers(self) -> dict[str, Breaker | None]:
         rules = self._world.rules
@@ -202,9 +212,12 @@ class BreakerGate(Gate):
             self._world.board.discharge(write.verdict.subject)
         advance, now = self._advances.setdefault(policy, Advance(policy)), self._runtime.now()
         advance.note_batch(now)
-        if advance.changing or any(write.verdict.approved for write in writes):
+        if self._closing or advance.changing or any(write.verdict.approved for write in writes):
             await self._reserve(policy, settings, writes, Advance(policy))
-        elif not advance.draw(len(writes), now):
+            return
+        # Without a write of its own, only the watches would show a pause.
+        current = self._controls.is_current(self._world.index, advance.made_at)
+        if not (current and advance.draw(len(writes), now)):
             with advance.given_back():
                 ahead, slot = await self._reserve(policy, settings, writes, advance)
             advance.renew(ahead, slot, now)
@@ -242,7 +255,7 @@ class BreakerGate(Gate):
             slot = breaker.slot_at(settings, now)
             return breaker.spend(state, policy, settings, count + ahead, now)
 
-        if not await self._update(change):
+        if not await self._update(change, checked=advance.left > 0):
             refusals, ahead = dict.fromkeys(writes, self.error), 0
         for write, why in refusals.items():
             write.refuse(why)
@@ -257,9 +270,9 @@ class BreakerGate(Gate):
             return breaker.spend(state, policy, settings, -count, self._runtime.now())
         return state
 
-    async def _update(self, change: Change) -> bool:
+    async def _update(self, change: Change, *, checked: bool = False) -> bool:
         try:
-            await self._controls.update(change)
+            await self._controls.update(change, checked=checked)
         except ClusterError as error:
             self.error = f"deletions are stopped: {error}"
         else:

@@ -71,6 +71,7 @@ class Feed:
 
     def listed(self, objects: list[Object]) -> None:
         now = self._runtime.now()
+        self._runtime.revisions.interrupt(now)
         if now < self._index.unsynced.get(self._kind, 0):
             self._made_progress()
         project, put, good_until = self.projector.entry, self._index.put, self.stream.good_until
@@ -97,6 +98,7 @@ class Feed:
             if not count % 2000:
                 await asyncio.sleep(0)
         self._first_list = False
+        self._runtime.revisions.interrupt(self._runtime.now())
         self._on_change(self)
 
     def ready(self) -> None:
@@ -124,10 +126,11 @@ class Feed:
                 if self.removed is not None:
                     self.removed.add(ref)
         if any(event.type != "BOOKMARK" for event in events):
-            revision = (
-                self._runtime.revisions.note(events, now) if index.is_stored(self.kind) else 0
-            )
-            index.wakeups.revision = revision if sole_cause else 0
+            if index.is_stored(self.kind):
+                revision = self._runtime.revisions.note(events, now)
+                index.wakeups.revision = revision if sole_cause else 0
+            else:
+                self._runtime.revisions.interrupt(now)
             self._on_change(self)
 
     def failed(self, error: ClusterError) -> None:

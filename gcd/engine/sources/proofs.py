@@ -105,12 +105,13 @@ class Proofs:
     async def _prove(self, kind: str) -> None:
         now, feed = self._runtime.now, self._feeds.get(kind)
         answer: Answer = ()
-        as_of = began = now()
+        began = now()
+        as_of, revision = began, 0
         try:
             if feed is None or not feed.stream.following:
                 raise ClusterError("it is being listed again")
             async with asyncio.timeout(TIME_LIMIT):
-                as_of = await self._catch_up(feed, began)
+                as_of, revision = await self._catch_up(feed, began)
         except (ClusterError, TimeoutError) as error:
             if feed is not None and isinstance(error, ClusterError) and error.status == 410:
                 feed.stream.relist()
@@ -119,12 +120,10 @@ class Proofs:
         finally:
             if feed is not None:
                 feed.removed = None
-        slow = not answer and as_of > began
-        revision = 0 if answer or slow else revision_of(self._listed_at.get(kind, ""))
-        self._latest[kind] = _Proof(answer, as_of, slow, revision)
+        self._latest[kind] = _Proof(answer, as_of, not answer and as_of > began, revision)
 
-    async def _catch_up(self, feed: Feed, began: float) -> float:
-        """Return the time up to which the index is now whole."""
+    async def _catch_up(self, feed: Feed, began: float) -> tuple[float, int]:
+        """Return the time up to which the index is now whole, and the revision if that is known."""
         stream, large = feed.stream, self.is_large(feed.kind.id)
         feed.removed = set()
         page = await self._list(feed, 1 if large else 2 * LARGEST_LISTED)
@@ -137,15 +136,15 @@ class Proofs:
             return not lacking and (overtaken or not (large or page.next))
 
         if is_whole() and stream.following:
-            return began
+            return began, revision_of(page.resource_version)
         replay_began = self._runtime.now()
         if not await stream.replay(is_whole):
             raise ClusterError("a second watch did not end cleanly")
         if is_whole():
-            return began
+            return began, revision_of(page.resource_version)
         if lacking:
             raise ClusterError("it lacks what a list has", status=410)
-        return replay_began + REPLAY_SECONDS
+        return replay_began + REPLAY_SECONDS, 0
 
     def _lacks(self, feed: Feed, meta: Meta) -> bool:
         ref = Ref(feed.kind.id, meta.namespace, meta.name)

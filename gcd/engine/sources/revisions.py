@@ -18,16 +18,21 @@ class Woken(NamedTuple):
     """Why a cascade is being judged. What confirms its writes must come after that."""
 
     at: float
-    revision: int = 0  # the write that woke it, if it was woken by watch events alone
+    revision: int = 0  # the newest write heard of, if watch events alone woke it
     earlier: float = 0.0  # when it was woken before that
 
 
 class Revisions:
     def __init__(self) -> None:
+        self.newest = 0
         self._heard_at: dict[int, float] = {}
+        self._interrupted_at = 0.0
 
     def note(self, events: Iterable[Event], now: float) -> int:
-        """Note events that are in the index. Return the last one's number, or 0."""
+        """Note events that are in the index. Return how far that has got in their sequence, or 0.
+
+        That may be beyond these events, as another kind's watch may be ahead.
+        """
         if len(self._heard_at) > REMEMBERED:
             self._heard_at.clear()
         revision = 0
@@ -35,11 +40,16 @@ class Revisions:
             if event.type != "BOOKMARK":
                 revision = revision_of(event.object.metadata.resource_version)
                 self._heard_at[revision] = now
-        return revision
+        self.newest = max(self.newest, revision)
+        return self.newest if revision and self.newest - revision <= LONGEST_RANGE else 0
+
+    def interrupt(self, now: float) -> None:
+        """The index has changed by something that has no number, such as a list."""
+        self._interrupted_at, self.newest = now, 0
 
     def all_heard(self, after: int, last: int, *, since: float) -> bool:
-        """Whether each write in a range has come since a time. A restore of etcd reuses numbers."""
-        if not 0 < after < last <= after + LONGEST_RANGE:
+        """Whether each write in a range has come since a time, and nothing else has."""
+        if since <= self._interrupted_at or not 0 < after < last <= after + LONGEST_RANGE:
             return False
         return all(self._heard_at.get(each, 0.0) >= since for each in range(after + 1, last + 1))
 

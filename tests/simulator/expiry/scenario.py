@@ -43,7 +43,7 @@ class Scenario:
         return {
             "mode": "enforce" if self.chance(0.95) else "report",
             "instance": {"namespace": STATE.namespace},
-            "limits": {"requestsPerSecond": pick((200, 200, 10)), "workers": pick((1, 4, 32))},
+            "limits": {"requestsPerSecond": pick((200, 2000, 10)), "workers": pick((1, 4, 32))},
             "breaker": self.breaker,
             "journal": self._journal,
             "windows": pick(WINDOWS) if self.chance(0.15) else [],
