@@ -109,6 +109,9 @@ class FaultyCluster(MemoryCluster):
                 answer.set_result(outcome)
 
         error = self._failure(key, 2)
+        if error and error.status == 404 and verb == "patch" and key.kind.endswith("RoleBinding"):
+            # That means a missing role, and leads to a side note, which the oracle can't read.
+            error = ClusterError("failed with status 403", status=403)
         # A request that got no clear answer may land all the same, even after its sender died.
         if error is None or (error.transient and error.status != 429 and self._happens(0.6)):
             late = self._random.uniform(*SLOW_CALL) if error and self._happens(0.3) else 0
