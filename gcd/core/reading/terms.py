@@ -21,6 +21,7 @@ from gcd.policy.duration import NEVER
 from gcd.policy.expiry import Expire, places
 from gcd.policy.expression import ExpressionError, expression
 from gcd.policy.links import Source
+from gcd.policy.summary import origin
 
 T = TypeVar("T")
 
@@ -126,7 +127,7 @@ def _start(expire: Expire, ref: Ref, obj: Object, subject: Subject) -> float | N
     if (start := _agreed(expire, source, moment, subject)) is None:
         return None if from_creation else NEVER
     if start <= 0:
-        raise _UnreadableError(f"{_origin(source)} has no real time to count from")
+        raise _UnreadableError(f"{origin(source)} has no real time to count from")
     return max(start, created) if expire.format == "kube-janitor" else start
 
 
@@ -170,8 +171,4 @@ def _agreed(expire: Expire, value: object, parse: Callable[[str], T], subject: S
 
 def _named(source: Source, text: str, subject: Subject) -> str:
     hidden = subject.secret and len(text) > _LONGEST_SHOWN_OF_A_SECRET
-    return _origin(source) + ("" if hidden else f" '{printable(text, 80)}'")
-
-
-def _origin(source: Source) -> str:
-    return source.label or source.annotation or source.field or ""
+    return origin(source) + ("" if hidden else f" '{printable(text, 80)}'")
