@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from gcd import __version__
+from gcd.cli.arguments import switches
 from gcd.cli.arguments.shared_flags import with_shared_flags
 from gcd.cli.errors import BAD_USAGE, FAILED, CommandError
 from gcd.core.model.text import printable
@@ -41,6 +42,7 @@ SHARED_FLAGS = (
 )
 
 app = typer.Typer(
+    cls=switches.Group,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -71,9 +73,9 @@ def _register_commands() -> None:
     for name in [asked] if asked in panels and asked != "help" else panels:
         own = name + "_" * iskeyword(name)
         command = getattr(import_module(f"gcd.cli.commands.{own}"), own)
-        app.command(name, rich_help_panel=panels[name], hidden=not panels[name])(
-            with_shared_flags(command)
-        )
+        app.command(
+            name, cls=switches.Command, rich_help_panel=panels[name], hidden=not panels[name]
+        )(with_shared_flags(command))
 
 
 def _refuse_leading_flag() -> None:

@@ -18,6 +18,17 @@ def test_version_and_help_are_commands_too(offline_gcd):
     assert offline_gcd.run("help", "nosuch", kubeconfig=False).returncode == 2
 
 
+def test_help_shows_a_value_only_for_a_flag_that_takes_one(offline_gcd):
+    def after(flag, *command):
+        printed = offline_gcd.run(*command, "--help", kubeconfig=False).stdout
+        assert "bool" not in printed.lower()
+        return printed.partition(f" {flag} ")[2].split()[0]
+
+    assert after("--version") == "Print"
+    assert after("--after-grace", "plan") == "Show"
+    assert after("--policy", "plan") == "POLICY"
+
+
 def test_bash_completes_a_command():
     script = """
         source <(gcd completion bash)
