@@ -123,7 +123,11 @@ def test_a_full_cascade_needs_only_the_generated_rights(
 
 
 def test_the_upgrade_in_the_notes_keeps_the_values(release):
-    notes = release.install("--set", "image.repository=registry.example.com/gcd").stdout
+    any_kind = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}
+    notes = release.install(
+        *("--set", "image.repository=registry.example.com/gcd"),
+        *("--set-json", f"rbac.clusterRules={json.dumps([any_kind])}"),
+    ).stdout
     text = "mode: enforce\npolicies: [{preset: webhooks}]\n"
     (release.gcd.folder / "gcd.yaml").write_text(text)
     commands = re.findall(r"^  ((?:gcd rbac|helm) .*)", notes, re.MULTILINE)
@@ -131,6 +135,8 @@ def test_the_upgrade_in_the_notes_keeps_the_values(release):
     assert done.returncode == 0, done.stderr
     assert release.get("ConfigMap", "gcd-config")["data"]["config.yaml"].startswith(text)
     assert release.pod()["spec"]["containers"][0]["image"].startswith("registry.example.com/gcd:")
+    values = json.loads(release.helm("get", "values", "gcd", "-o", "json").stdout)
+    assert any_kind in values["rbac"]["clusterRules"]
 
 
 def kind_of(body):
