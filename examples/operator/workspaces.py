@@ -28,14 +28,25 @@ async def reconcile(core: client.CoreV1Api, workspace: dict, shared: str) -> Non
         print(f"created ConfigMap {shared}/{settings.metadata.name}", flush=True)
 
 
-async def main(shared: str) -> None:
-    await config.load_kube_config()  # in a Pod: config.load_incluster_config()
+async def follow_workspaces(shared: str) -> None:
     async with client.ApiClient() as api, watch.Watch() as watcher:
         core, custom = client.CoreV1Api(api), client.CustomObjectsApi(api)
         workspaces = ("operator.example.com", "v1", "workspaces")
         async for event in watcher.stream(custom.list_cluster_custom_object, *workspaces):
             if event["type"] in ("ADDED", "MODIFIED"):
                 await reconcile(core, event["raw_object"], shared)
+
+
+async def main(shared: str) -> None:
+    await config.load_kube_config()  # in a Pod: config.load_incluster_config()
+    while True:
+        try:
+            await follow_workspaces(shared)
+        except client.ApiException as error:
+            if error.status not in (404, 429):  # as for a CRD that was only just made
+                raise
+            print(f"trying again: {error.reason}", file=sys.stderr)
+            await asyncio.sleep(1)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def shipped(name):
 
 
 def test_gcd_collects_the_operators_child_in_another_namespace(
-    api, plane, gcd, new_namespace, tmp_path
+    api, proxy, gcd, new_namespace, tmp_path
 ):
     home, shared = new_namespace(), new_namespace()
     crd = api.serve_crd(shipped("crd.yaml"))
@@ -32,10 +32,12 @@ def test_gcd_collects_the_operators_child_in_another_namespace(
     config["policies"][0]["grace"] = "0s"
     config["policies"][0]["dependents"][0]["namespaces"] = [shared]
     command = [sys.executable, str(EXAMPLE / "workspaces.py"), shared]
-    env = os.environ | {"KUBECONFIG": str(plane.kubeconfig)}
+    env = os.environ | {"KUBECONFIG": str(proxy.kubeconfig)}
+    new_crd = proxy.on("GET", "/workspaces", times=1).fail(429)
     operator = Child(command, tmp_path / "operator.log", env=env, name="the operator")
     try:
         operator.wait_for(lambda: api.exists(orphan) and api.exists(kept), "both children", 60)
+        new_crd.wait_hit()
         gcd.start(config)
         api.delete(leaving)
         api.wait_gone(orphan)
