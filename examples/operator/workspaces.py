@@ -43,7 +43,7 @@ async def main(shared: str) -> None:
         try:
             await follow_workspaces(shared)
         except client.ApiException as error:
-            if error.status not in (404, 429):  # as for a CRD that was only just made
+            if error.status not in (404, 429, 504):  # as for a CRD that was only just made
                 raise
             print(f"trying again: {error.reason}", file=sys.stderr)
             await asyncio.sleep(1)

@@ -33,11 +33,13 @@ def test_gcd_collects_the_operators_child_in_another_namespace(
     config["policies"][0]["dependents"][0]["namespaces"] = [shared]
     command = [sys.executable, str(EXAMPLE / "workspaces.py"), shared]
     env = os.environ | {"KUBECONFIG": str(proxy.kubeconfig)}
-    new_crd = proxy.on("GET", "/workspaces", times=1).fail(429)
+    # A server answers so for a CRD that was only just made.
+    refusals = [proxy.on("GET", "/workspaces", times=1).fail(code) for code in (429, 504)]
     operator = Child(command, tmp_path / "operator.log", env=env, name="the operator")
     try:
         operator.wait_for(lambda: api.exists(orphan) and api.exists(kept), "both children", 60)
-        new_crd.wait_hit()
+        for refusal in refusals:
+            refusal.wait_hit()
         gcd.start(config)
         api.delete(leaving)
         api.wait_gone(orphan)
