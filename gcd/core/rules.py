@@ -73,6 +73,7 @@ class Rules:
             for p in config.policies
             if p.keeps_data_for
         }
+        self.wants_users = False  # even if no policy needs them
         self._pinned: dict[str, Kind] = {}
         self.update(catalog)
 
@@ -83,7 +84,7 @@ class Rules:
 
     def succeeded_by(self, config: Config) -> "Rules":
         rules = Rules(config, Catalog())
-        rules._pinned = self._pinned
+        rules._pinned, rules.wants_users = self._pinned, self.wants_users
         rules.update(self.catalog)
         return rules
 
@@ -108,7 +109,7 @@ class Rules:
         self._build_table()
         self._users: dict[str, UserKinds] = {}
         # Any kind may hold a user or a child of a dependent, so then all are watched.
-        self.follows_users = bool(self._rules) or self.has_balancers
+        self.follows_users = bool(self._rules) or self.has_balancers or self.wants_users
         watched = [*self.interests, *self.storage_kinds, kinds.CRD, kinds.API_SERVICE]
         stored = [kind for kind in catalog.kinds.values() if kind.id not in kinds.EVENTS]
         if self.follows_users:

@@ -177,7 +177,7 @@ def test_a_breaker_before_and_after_it_trips(api, namespace, gcd, explain):
     assert "3 dependents" in missing.stderr
 
 
-def test_a_busy_queue_under_no_policy(api, namespace, unique, kueue, explain):
+def test_a_busy_queue_under_no_policy(api, namespace, unique, gcd, kueue, explain):
     name = unique("queue")
     owner = api.create(bodies.cluster_role(name))
     flavor = api.create(kueue_bodies.resource_flavor(name))
@@ -187,8 +187,11 @@ def test_a_busy_queue_under_no_policy(api, namespace, unique, kueue, explain):
     kueue.settle()
     kueue.stop()
 
-    assert chain(explain(f"cq/{name}")["blockers"]) == ["train"]
-    assert stays(explain(f"clusterrole/{name}", "--if-deleted")) == {name: "stuck-terminating"}
+    # With no policy on objects, as with one on disks alone, a daemon would watch no users.
+    for config in (gcd.config(policies=[]), False):
+        assert chain(explain(f"cq/{name}", config=config)["blockers"]) == ["train"]
+        forecast = explain(f"clusterrole/{name}", "--if-deleted", config=config)
+        assert stays(forecast) == {name: "stuck-terminating"}
     api.delete(queue)
     api.delete(flavor)
     found = explain(f"resourceflavor/{name}")

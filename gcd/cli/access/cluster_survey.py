@@ -40,6 +40,7 @@ async def surveyed(
     session: Session,
     *,
     tell_if_stopped: bool = True,
+    with_users: bool = False,
     suggest: Callable[[Survey], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Survey]:
     """With no config, the survey uses the presets that fit the cluster and are not opt-in.
@@ -59,6 +60,7 @@ async def surveyed(
     providers = {} if session.from_cluster else PROVIDERS
     clock, unreadable = await cluster.clock(), overlay.unreadable_kinds(own)
     survey = Survey(chosen, cluster, clock, providers, problems, unreadable)
+    survey.world.rules.wants_users = with_users
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())

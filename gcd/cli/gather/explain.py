@@ -73,7 +73,7 @@ class Subject:
         kind, ref, listings = self.kind, self.ref, Listings(source, self.catalog)
         cluster = cast(KubeCluster, listings)
         reader = Reader(cluster, self.options.timeout)
-        async with surveyed(replace(self.session, cluster=cluster)) as survey:
+        async with surveyed(replace(self.session, cluster=cluster), with_users=True) as survey:
             full = Projector(survey.world.rules, kind).full
             found = await reader.get(kind, ref.namespace, ref.name, full=full)
             if found is None:
