@@ -57,7 +57,7 @@ class Scheduler:
         memos: MemoKeeper,
         clouds: Clouds,
     ) -> None:
-        self.queue = WorkQueue(runtime.random, runtime.alarm)
+        self.queue = WorkQueue(runtime.random, runtime.now, runtime.alarm)
         self.published = asyncio.Event()
         self.open = asyncio.Event()  # passes start only while it is set
         self.active = False  # a standby keeps its index warm, and judges nothing

@@ -6,21 +6,20 @@ from functools import partial
 from random import Random
 
 from gcd.core.model.refs import Alone, Owner
+from gcd.engine.timers import Alarm, Timers
 from gcd.ports.retry import backoff
-
-Alarm = Callable[[float, Callable[[], object]], asyncio.TimerHandle | None]
 
 
 class WorkQueue:
     """A key has one worker at a time, and a change during its pass earns it another."""
 
-    def __init__(self, random: Random, alarm: Alarm) -> None:
+    def __init__(self, random: Random, now: Callable[[], float], alarm: Alarm) -> None:
         self._random = random
         self._alarm = alarm
         self._ready: asyncio.Queue[Owner] = asyncio.Queue()
         self._wanted: set[Owner] = set()  # in `_ready`, or to go there when its pass ends
         self._working: set[Owner] = set()
-        self._timers: dict[Owner, asyncio.TimerHandle] = {}
+        self._timers: Timers[Owner] = Timers(now, alarm, self.add)
         self._failures: dict[Owner, int] = {}
 
     def __len__(self) -> int:
@@ -42,10 +41,10 @@ class WorkQueue:
 
     def add_after(self, key: Owner, delay: float | None) -> None:
         """Replace the key's timer, or with None, cancel it."""
-        if timer := self._timers.pop(key, None):
-            timer.cancel()
-        if delay is not None and (timer := self._alarm(delay, partial(self._expire, key))):
-            self._timers[key] = timer
+        if delay is None:
+            self._timers.cancel(key)
+        else:
+            self._timers.set(key, delay)
 
     def failed(self, key: Owner, *, first: float, longest: float) -> float:
         """Count a failure, and return how long to wait."""
@@ -70,12 +69,7 @@ class WorkQueue:
             self._ready.put_nowait(key)
 
     def close(self) -> None:
-        for key in list(self._timers):
-            self.add_after(key, None)
-
-    def _expire(self, key: Owner) -> None:
-        del self._timers[key]
-        self.add(key)
+        self._timers.close()
 
 
 class Line:

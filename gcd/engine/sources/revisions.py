@@ -5,7 +5,8 @@ write's number. If each number in a range has come as an event, nothing else hap
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+
+import msgspec
 
 from gcd.ports.cluster import Event
 
@@ -14,7 +15,7 @@ LONGEST_RANGE = 256
 REMEMBERED = 4096
 
 
-class Woken(NamedTuple):
+class Woken(msgspec.Struct, frozen=True, gc=False):
     """Why a cascade is being judged. What confirms its writes must come after that."""
 
     at: float
