@@ -90,16 +90,27 @@ def decide(
         queues = [entry for entry in own if entry.traits.queue and not entry.terminating]
         cascade.leaving = {q.ref: q.enforced for q in queues if rule_on(q, inquiry).leaving}
         needs, asked = inquiry.notes.needs, deque([0], maxlen=ALIKE)
+        twins = not facts and _are_twins(own)
         for member in own:
             entry = strongest(member, inquiry, rule_on) if member.terms else member
             cascade.ruled.append((entry, stage.placed(entry, confirmed(entry, inquiry), inquiry)))
             asked.append(len(needs))
-            if not facts and asked[0] == asked[-1] > 0 and len(asked) == ALIKE:
+            if not facts and needs and (twins or (asked[0] == asked[-1] and len(asked) == ALIKE)):
                 break
 
         if needs:
             going = [e for e, ruling in cascade.ruled if ruling.finding.outcome == "collect"]
-            return Need(list(needs), [entry for entry in going if entry.enforced])
+            return Need(list(needs), [e for e in (own if twins and going else going) if e.enforced])
         ruled = [(e, permitted(e, ruling, inquiry)) for e, ruling in with_cycles_held(inquiry)]
         verdicts = [verdict_on(entry, ruling, world) for entry, ruling in ruled]
         return Decision(verdicts, inquiry.notes, memo_of(owner, ruled, world) if whole else None)
+
+
+def _are_twins(members: list[Entry]) -> bool:
+    """Whether they differ only by name, so that the first one's questions are likely all."""
+    return all(
+        not each.terms
+        and (each.linkage is members[0].linkage and each.traits is members[0].traits)
+        and each.ref.kind == members[0].ref.kind
+        for each in members
+    )

@@ -37,6 +37,7 @@ class _Shared:
     began: float = -1.0
     as_of: float = -1.0
     answer: Answer = ()
+    revision: int = 0  # the newest that had been heard of when it began
 
 
 class Reader:
@@ -67,7 +68,7 @@ class Reader:
         """An answer, and its time. An owner is read anew each time; lists are shared."""
         read: Callable[[], Awaitable[Answer]]
         if isinstance(query, Lookup):
-            return await self._lookup(query.wanted, woken.at)
+            return await self._lookup(query.wanted, woken)
         if isinstance(query, Current):
             return await self._proofs.prove(query.kind, woken)
         if isinstance(query, Reread):
@@ -85,7 +86,7 @@ class Reader:
             read = partial(self._selected, query.wanted)
         else:
             read = self._discover
-        return await self._share((query, self._world.rules), read, woken.at)
+        return await self._share((query, self._world.rules), read, Woken(woken.at))
 
     def tidy(self) -> None:
         expired = self._runtime.now() - FACT_LIFETIME
@@ -94,16 +95,21 @@ class Reader:
                 del self._shared[key]
 
     async def _share(
-        self, key: Hashable, read: Callable[[], Awaitable[Answer]], not_before: float
+        self, key: Hashable, read: Callable[[], Awaitable[Answer]], woken: Woken
     ) -> tuple[Answer, float]:
-        shared, now = self._shared[key], self._runtime.now
-        asked = now()
-        if shared.began <= not_before or asked - shared.as_of > FACT_LIFETIME:
+        """Give `woken` a revision only if `key` changes with whatever would change the answer."""
+        shared, revisions, asked = self._shared[key], self._runtime.revisions, self._runtime.now()
+
+        def will_do() -> bool:
+            fresh = asked - shared.as_of <= FACT_LIFETIME
+            return fresh and revisions.bridges(shared.began, shared.revision, woken)
+
+        if not will_do():
             async with shared.lock:
-                if shared.began <= not_before or asked - shared.as_of > FACT_LIFETIME:
-                    began = now()
+                if not will_do():
+                    began, revision = self._runtime.now(), revisions.newest
                     shared.answer, shared.as_of = await self._dated(read)
-                    shared.began = began
+                    shared.began, shared.revision = began, revision
         return shared.answer, shared.as_of
 
     async def _dated(self, read: Callable[[], Awaitable[Answer]]) -> tuple[Answer, float]:
@@ -118,7 +124,7 @@ class Reader:
             raise ClusterError(catalog.why_unresolved(name))
         return catalog.kinds[name]
 
-    async def _lookup(self, ref: Linked, not_before: float) -> tuple[Answer, float]:
+    async def _lookup(self, ref: Linked, woken: Woken) -> tuple[Answer, float]:
         catalog = self._world.rules.catalog
         if (kind := catalog.kinds.get(ref.kind)) is None:
             return Unknown(catalog.why_unresolved(ref.kind)), self._runtime.now()
@@ -128,7 +134,12 @@ class Reader:
             lookup = self._dated(partial(self._find, kind, ref))
         if kind.built_in or (isinstance(ref, Selection) and not ref.selector):
             return await lookup
-        check = self._share(kind, partial(self._being_removed, kind), not_before)
+        crd = self._world.index.get(Ref(kinds.CRD, "", kind.resource))
+        check = self._share(
+            (kind, crd and crd.version),
+            partial(self._being_removed, kind),
+            woken if crd else Woken(woken.at),
+        )
         (found, found_at), (removal, checked_at) = await together(lookup, check)
         if not isinstance(found, list) or not all(entry.terminating for entry in found):
             return found, found_at

@@ -9,7 +9,7 @@ from time import monotonic
 
 # A larger block goes back to the system once it is freed. Each TLS read takes half as much.
 RETURNED_AT_ONCE = 2**19
-YOUNG_OBJECTS = 10_000
+YOUNG_OBJECTS = 40_000
 FREEZE_EVERY = 1.0
 REST_FACTOR = 10  # so that trimming takes at most a tenth of the time
 

@@ -17,7 +17,7 @@ from gcd.engine.sources.revisions import LONGEST_RANGE, REMEMBERED, Revisions, W
 from gcd.ports.cluster import ClusterError, Event
 from gcd.sandbox import bodies
 from tests.simulator.cluster import MemoryCluster
-from tests.simulator.objects import Key, key_of
+from tests.simulator.objects import DEFINITIONS, Key, key_of
 from tests.simulator.rig import Cluster, Rig
 
 APART = 0.05
@@ -116,7 +116,7 @@ def test_a_run_shares_its_proofs_for_a_second_at_a_time():
     run.play(story)
     assert run.cluster.deleted_at.keys() == set(run.names)
     assert 3 <= run.cluster.requests["list", "Pod"] <= 4
-    assert run.cluster.requests["get", "Tenant"] == 60
+    assert run.cluster.requests["get", "Tenant"] >= 60  # an owner is read each time
 
 
 @pytest.mark.parametrize("before", [1, 5])
@@ -136,6 +136,22 @@ def test_a_user_made_just_before_its_owner_went_is_found_behind_a_silent_watch(b
 
     run.play(story)
     assert run.cluster.deleted_at.keys() == {*first, last}
+
+
+@pytest.mark.parametrize("silent", [set(), {"CustomResourceDefinition"}])
+def test_an_owner_that_goes_with_its_crd_in_a_run_takes_nothing_along(silent):
+    run = Run(4)
+
+    async def story():
+        run.cluster.silent |= silent
+        await run.delete(run.names[:3])
+        assert run.cluster.requests["get", "CustomResourceDefinition"] == 1
+        run.store.merge(DEFINITIONS["Tenant"], {"metadata": {"finalizers": ["example.com/slow"]}})
+        run.store.delete(DEFINITIONS["Tenant"])
+        await run.delete(["t3"], 5)
+
+    run.play(story)
+    assert run.cluster.deleted_at.keys() == {"t0", "t1", "t2"}
 
 
 def test_an_owner_whose_end_only_a_relist_shows_gets_a_new_proof():

@@ -251,7 +251,8 @@ class Index:
             self.undefined_at[ref.name] = now
         if self._inside is not None:
             _discard(self._inside, ref.namespace, ref)
-        self.revision += old.uid in self.children  # another owner's children may now be doomed
+        if old.uid in self.children:
+            self.revision += self._shares_a_child(old)  # which its other owner may now take along
         self._changed(old, None, now, alive_at)
         self._count_names(old, -1)
         if ref in self.alone:
@@ -288,6 +289,10 @@ class Index:
             node = self.node(owner)
             if now - since > ORPHANING_MEMORY and (node is None or node.presence == "present"):
                 del self.orphaning[owner]
+
+    def _shares_a_child(self, parent: Entry) -> bool:
+        children = (self.objects[ref.kind].get(ref) for ref in self.children[parent.uid])
+        return any(child is None or len(child.traits.references) > 1 for child in children)
 
     def _is_alone(self, entry: Entry) -> bool:
         if entry.terms and not entry.owners and entry.ref in self.timetable.awake:

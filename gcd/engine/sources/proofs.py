@@ -69,7 +69,9 @@ class Proofs:
     def known(self, kind: str, woken: Woken, asked: float) -> tuple[Answer, float] | None:
         """The latest proof, if it will do."""
         proof = self._latest.get(kind)
-        if not proof or asked - proof.as_of > FACT_LIFETIME or not self._reaches(proof, woken):
+        if not proof or asked - proof.as_of > FACT_LIFETIME:
+            return None
+        if not self._runtime.revisions.bridges(proof.as_of, proof.revision, woken):
             return None
         if proof.slow and self.is_large(kind):
             self._begin(kind)  # so that a long cascade finds the next one done
@@ -85,14 +87,6 @@ class Proofs:
 
     def is_large(self, kind: str) -> bool:
         return len(self._world.index.objects.get(kind, ())) > LARGEST_LISTED
-
-    def _reaches(self, proof: _Proof, woken: Woken) -> bool:
-        """Whether a proof is from after the wake-up, or gcd has heard of every write in between."""
-        if proof.as_of > woken.at:
-            return True
-        return proof.as_of > woken.earlier and self._runtime.revisions.all_heard(
-            proof.revision, woken.revision, since=proof.as_of
-        )
 
     def _begin(self, kind: str) -> asyncio.Task[None]:
         task = self._running.get(kind)

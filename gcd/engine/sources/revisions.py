@@ -48,6 +48,15 @@ class Revisions:
         """The index has changed by something that has no number, such as a list."""
         self._interrupted_at, self.newest = now, 0
 
+    def bridges(self, read_at: float, revision: int, woken: Woken) -> bool:
+        """Whether a read will do for a wake-up: it began later, or each write between was heard.
+
+        The read showed all up to `revision`, and the index has whatever came after.
+        """
+        if read_at > woken.at:
+            return True
+        return read_at > woken.earlier and self.all_heard(revision, woken.revision, since=read_at)
+
     def all_heard(self, after: int, last: int, *, since: float) -> bool:
         """Whether each write in a range has come since a time, and nothing else has."""
         if since <= self._interrupted_at or not 0 < after < last <= after + LONGEST_RANGE:
