@@ -97,3 +97,13 @@ def test_groups_keep_their_members_in_order_as_they_grow_and_shrink(seed):
         assert {k: list(v) for k, v in groups.items()} == {
             k: list(v) for k, v in model.items() if v
         }
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_owners_end_reopens_decisions_only_if_its_child_has_another_owner(shared):
+    table = Table(POLICY)
+    owners = [table.put(bodies.config_map(name, "ns")) for name in "ab"]
+    table.put(bodies.secret("child", "ns", owners=owners[: 1 + shared]))
+    before = table.index.revision
+    table.delete(owners[0])
+    assert (table.index.revision > before) == shared

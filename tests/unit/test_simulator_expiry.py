@@ -33,7 +33,7 @@ KNOWN_SEEDS = {
     "owner": 4,
     "controller": 2,
     "gitops": 1,
-    "gitops-inside": 78,
+    "gitops-inside": 208,
     "unreadable-inside": 48,
     "restorable": 6,
     "user": 7,

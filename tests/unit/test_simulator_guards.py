@@ -7,9 +7,9 @@ from tests.simulator.guards import GUARDS, seed_that_notices
 # Each is tried first, only for speed. A change to gcd can shift what a seed does; then the search
 # goes on from 0, and `python -m tests.simulator.guards` prints the seeds to put here.
 KNOWN_SEEDS = {
-    "live-owner-read": 17,
+    "live-owner-read": 13,
     "uid-precondition": 0,
-    "version-precondition": 43,
+    "version-precondition": 78,
     "use-check": 1,
     "unknown-is-not-absent": 3,
     "crd-removal": 3,
@@ -40,7 +40,7 @@ KNOWN_SEEDS = {
     "namespace-contents": 4,
     "unlisted-kind": 9,
     "second-hand-records": 2,
-    "proof": 11,
+    "proof": 36,
     "proof-by-replay": 1,
     "age-of-a-proof": 3,
     "restore-in-a-proof": 1,
