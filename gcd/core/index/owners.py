@@ -197,8 +197,8 @@ class Index:
             entry.needs = self.graph.refile(ref, old.needs if old else (), entry.needs)
         if self.timetable.may_fall_unused:
             self._announce_new_needs(old, entry)
-        traits, cascades = entry.traits, entry.linkage.owners if entry.linkage else ()
-        if entry.terms or traits.keep_until or (old is not None and _is_timed(old)):
+        traits, cascades = entry.traits, entry.owners
+        if _is_timed(entry) or (old is not None and _is_timed(old)):
             self._refile_times(old, entry, now)
         if ref.kind == kinds.CRD and (entry.terminating or (old and old.uid != entry.uid)):
             self.undefined_at[ref.name] = now
@@ -227,8 +227,7 @@ class Index:
             if not same or traits.needs_care or not self.is_owned(entry):
                 for owner in cascades:
                     self.wakeups.wake(owner, grew=old is None or old.since != entry.since)
-        if ref.kind in self.nodes or self.wakeups.waiting:
-            self._changed(old, entry, now, alive_at)
+        self._changed(old, entry, now, alive_at)
 
     def remove(self, ref: Ref, now: float, alive_at: float | None = None) -> None:
         old = self.objects[ref.kind].pop(ref, None)
@@ -463,6 +462,8 @@ class Index:
     ) -> None:
         entry = new or old
         assert entry is not None
+        if entry.ref.kind not in self.nodes and not self.wakeups.waiting:
+            return
         for owner in entry.names + (old.traits.matches if old and new else ()):
             self.wakeups.announce(owner)
             if node := self.node(owner):
