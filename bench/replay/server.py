@@ -10,6 +10,7 @@ import sys
 import uuid
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 import uvloop
@@ -146,9 +147,10 @@ class Replay:
         for line in store.events_after(int(request.query.get("resourceVersion", 0)), query):
             outbox.put_nowait(line)
         store.watches.add((query, outbox))
-        ending = asyncio.get_running_loop().call_later(
-            int(request.query.get("timeoutSeconds", 3600)), self._end, store, query, outbox
-        )
+        seconds = int(request.query.get("timeoutSeconds", 3600))
+        # A real server sends its last bookmark two seconds before the end, or else not at all.
+        end = partial(self._end, store, query) if seconds > 2 else lambda box: box.put_nowait(b"")
+        ending = asyncio.get_running_loop().call_later(seconds, end, outbox)
         try:
             with suppress(ConnectionError):
                 while chunk := await outbox.get():

@@ -1,8 +1,10 @@
 """The one decision. `run`, `plan`, `explain` and the status page all show its result."""
 
 from collections import deque
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -13,6 +15,7 @@ from gcd.core.cycles import with_cycles_held
 from gcd.core.facts import Facts, Inquiry, Notes, World
 from gcd.core.guards import stage
 from gcd.core.guards.order import BLOCKS, HOLDS, KEEPS, objection
+from gcd.core.index.wakeups import Change
 from gcd.core.model.candidate import Candidate, Cascade, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.memos import Memo
@@ -52,6 +55,8 @@ def confirmed(entry: Entry, inquiry: Inquiry) -> Ruling:
 
 # A first round only gathers questions. It ends once so many members in a row have had no new one.
 ALIKE = 32
+# A larger cascade is decided in slices, or the Lease could run out meanwhile.
+SLICE = 1000
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,13 @@ class Decision:
     memo: Memo | None = None  # what a restart should know; None leaves that as it is
 
 
+@dataclass(frozen=True)
+class Interval:
+    """Between two slices, the world may change."""
+
+    topics: list[Change]  # what the last slice rests on, so that no change of it is missed
+
+
 def decide(
     owner: Owner,
     members: list[Entry],
@@ -82,7 +94,28 @@ def decide(
 
     Every fact in `facts` must have been read after `members` were taken from the index.
     """
-    cascade = Cascade(owner, members, whole)
+    *_, outcome = in_slices(Cascade(owner, members, whole), world, facts, now)
+    assert not isinstance(outcome, Interval)
+    return outcome
+
+
+def in_slices(
+    cascade: Cascade, world: World, facts: Facts, now: float
+) -> Generator[Interval | Need | Decision, None, None]:
+    """`decide`, with intervals. Its outcome comes last.
+
+    If the world changes in one, the verdicts are of different moments, and so confirm no write.
+    """
+    owner, members, told = cascade.owner, cascade.members, 0
+    size = SLICE if cascade.whole and not is_polled(owner) else len(members)
+
+    def interval() -> Iterator[Interval]:
+        nonlocal told
+        topics = list(islice(inquiry.notes.topics, told, None))
+        told += len(topics)
+        yield Interval(topics)
+        inquiry.look_afresh(keeping=stage.Stages)
+
     with closing(Inquiry(world, facts, now, cascade)) as inquiry:
         # An object with several owners gets its verdict in the first one's cascade.
         own = [entry for entry in members if not entry.owners or entry.owners[0] == owner]
@@ -91,7 +124,9 @@ def decide(
         cascade.leaving = {q.ref: q.enforced for q in queues if rule_on(q, inquiry).leaving}
         needs, asked = inquiry.notes.needs, deque([0], maxlen=ALIKE)
         twins = not facts and _are_twins(own)
-        for member in own:
+        for done, member in enumerate(own):
+            if done and not done % size:
+                yield from interval()
             entry = strongest(member, inquiry, rule_on) if member.terms else member
             cascade.ruled.append((entry, stage.placed(entry, confirmed(entry, inquiry), inquiry)))
             asked.append(len(needs))
@@ -100,10 +135,16 @@ def decide(
 
         if needs:
             going = [e for e, ruling in cascade.ruled if ruling.finding.outcome == "collect"]
-            return Need(list(needs), [e for e in (own if twins and going else going) if e.enforced])
-        ruled = [(e, permitted(e, ruling, inquiry)) for e, ruling in with_cycles_held(inquiry)]
-        verdicts = [verdict_on(entry, ruling, world) for entry, ruling in ruled]
-        return Decision(verdicts, inquiry.notes, memo_of(owner, ruled, world) if whole else None)
+            yield Need(list(needs), [e for e in (own if twins and going else going) if e.enforced])
+            return
+        ruled, verdicts = [], []
+        for done, (entry, ruling) in enumerate(with_cycles_held(inquiry)):
+            if done and not done % size:
+                yield from interval()
+            ruled.append((entry, permitted(entry, ruling, inquiry)))
+            verdicts.append(verdict_on(*ruled[-1], world))
+        memo = memo_of(owner, ruled, world) if cascade.whole else None
+        yield Decision(verdicts, inquiry.notes, memo)
 
 
 def _are_twins(members: list[Entry]) -> bool:

@@ -3,13 +3,15 @@
 import asyncio
 import math
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, cast
 
-from gcd.core.decide import Decision, Need, decide
+from gcd.core.decide import Decision, Interval, Need, decide, in_slices
 from gcd.core.facts import Answer, World
 from gcd.core.index.polled import PolledEntry
 from gcd.core.model import keys
+from gcd.core.model.candidate import Cascade
 from gcd.core.model.entry import Entry
 from gcd.core.model.objects import dig
 from gcd.core.model.queries import Lookup, Query
@@ -28,6 +30,7 @@ SHORTEST_VALIDITY = 0.25
 OVERLAPPED_VALIDITY = 0.75  # where a batch first waits for those before it
 OLDEST_FACT = 2.0
 PARALLEL_READS = 64
+INTERVAL = 0.001  # enough turns of the event loop for the rest of gcd to take a step
 
 
 class Confirmation:
@@ -71,7 +74,7 @@ class Confirmation:
             if whole:
                 self._controls = self._world.controls
             world = self._world if whole else self._with_first_approvals()
-            outcome = decide(self.owner, members, world, self._facts, now(), whole=whole)
+            outcome, at_once = await self._one_round(Cascade(self.owner, members, whole), world)
             if not isinstance(outcome, Need):
                 break
             first = whole and not self._facts
@@ -80,12 +83,13 @@ class Confirmation:
             if first and meanwhile and outcome.likely:
                 await together(self._gather(outcome.queries), meanwhile(outcome.likely))
                 meanwhile = None
-                self._forget_expired()  # they aged for as long as `meanwhile` took
+                if old := self._older_than(FACT_LIFETIME):  # they aged while `meanwhile` ran
+                    await self._gather(old)
             else:
                 await self._gather(outcome.queries)
         oldest = min(self._read_at.values(), default=now())
         self._expires = max(oldest + FACT_LIFETIME, now() + self._shortest)
-        self._expires = min(self._expires, oldest + OLDEST_FACT)
+        self._expires = min(self._expires, oldest + OLDEST_FACT) if at_once else -math.inf
         if is_polled(self.owner):
             inventory, memory = (
                 self._world.polled(self.owner.polled_by),
@@ -102,6 +106,16 @@ class Confirmation:
         if any(self._actions.values()):
             self._owners = {o: self._state_of(o) for entry in members for o in entry.owners}
         return outcome
+
+    async def _one_round(self, cascade: Cascade, world: World) -> tuple[Need | Decision, bool]:
+        """Its outcome, and whether that is all of one moment."""
+        with closing(in_slices(cascade, world, self._facts, self._runtime.now())) as slices:
+            at_once = True
+            while isinstance(outcome := next(slices), Interval):
+                world.index.wakeups.subscribe_also(self.owner, outcome.topics)
+                await asyncio.sleep(INTERVAL)
+                at_once = False
+        return outcome, at_once
 
     async def begin_batch(self, entries: list[Entry]) -> None:
         self._batch = {entry.ref: entry for entry in entries}
@@ -168,10 +182,9 @@ class Confirmation:
         node = self._world.index.node(owner)
         return node and (node.presence, node.uid, node.gone_at)
 
-    def _forget_expired(self) -> None:
-        expired = self._runtime.now() - FACT_LIFETIME
-        for query in [query for query, at in self._read_at.items() if at < expired]:
-            del self._facts[query], self._read_at[query]
+    def _older_than(self, seconds: float) -> list[Query]:
+        expired = self._runtime.now() - seconds
+        return [query for query, at in self._read_at.items() if at < expired]
 
     async def _renew(self) -> None:
         if self._runtime.now() > self._expires:
@@ -190,8 +203,7 @@ class Confirmation:
                     lacking.append(query)
             await for_each(lacking, self._read, PARALLEL_READS)
             # One slow read must not leave the quick ones too old to act on.
-            expired = self._runtime.now() - FACT_LIFETIME - SHORTEST_VALIDITY
-            old = [query for query, at in self._read_at.items() if at < expired]
+            old = self._older_than(FACT_LIFETIME + SHORTEST_VALIDITY)
             await for_each(old, self._read, PARALLEL_READS)
 
     async def _read(self, query: Query) -> None:

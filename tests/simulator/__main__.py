@@ -15,6 +15,7 @@ from tests.simulator.disks.run import simulate_disks
 from tests.simulator.expiry.plots import PLOTS as EXPIRY_PLOTS
 from tests.simulator.expiry.run import PLOT as EXPIRY
 from tests.simulator.expiry.run import simulate_expiry
+from tests.simulator.guards import thin_slices
 from tests.simulator.plots import PLOTS
 from tests.simulator.run import simulate
 
@@ -42,6 +43,9 @@ def _parse(arguments):
         choices=[*PLOTS, DISKS, EXPIRY, *EXPIRY_PLOTS, *CLOUD_PLOTS],
         help="play this in place of the storm",
     )
+    parser.add_argument(
+        "--sliced", action="store_true", help="decide every cascade in slices, as if it were large"
+    )
     options = parser.parse_args(arguments)
     if options.trace and options.seed is None:
         parser.error("--trace needs --seed")
@@ -59,9 +63,14 @@ def _play(seed, *, plot, trace=False):
     return simulate(seed, trace=trace, plot=plot)
 
 
+def _play_sliced(seed, **options):
+    with thin_slices():
+        return _play(seed, **options)
+
+
 def main(arguments=None):
     options = _parse(arguments)
-    play = partial(_play, plot=options.plot)
+    play = partial(_play_sliced if options.sliced else _play, plot=options.plot)
     if options.seed is not None:
         result = play(options.seed, trace=options.trace)
         print(*result.trace, result, sep="\n")
@@ -80,7 +89,7 @@ def main(arguments=None):
             if result.broken:
                 failures[result.broken] += 1
                 if failures[result.broken] <= MOST_SHOWN:
-                    print(result, flush=True)
+                    print(result, *["--sliced"] * options.sliced, flush=True)
             if not done % PROGRESS_EVERY:
                 print(f"{done:,} seeds, {failures.total():,} failed", file=sys.stderr)
     print(", ".join(f"{name}: {count:,}" for name, count in sorted(tally.items())))

@@ -6,6 +6,7 @@ seed that notices each.
 
 import sys
 from collections.abc import Callable
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
@@ -31,7 +32,7 @@ from gcd.core.reading import projection
 from gcd.core.references import mentions
 from gcd.core.steps import delete, drain_queue, mark
 from gcd.daemon.leadership import Election
-from gcd.engine import once
+from gcd.engine import confirmation, once
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.executor import Executor, Gate
@@ -65,6 +66,13 @@ class Removal(NamedTuple):
         with self.applied():
             broken = simulate(seed, plot=plot).broken
         return broken == self.breaks and not simulate(seed, plot=plot).broken
+
+
+@contextmanager
+def thin_slices(members=1, seconds=0.2):
+    """Small cascades are decided as large ones are, with time for changes between the slices."""
+    with patch.object(decide, "SLICE", members), patch.object(confirmation, "INTERVAL", seconds):
+        yield
 
 
 def _giving(value):

@@ -12,7 +12,7 @@ Change = Linked | Key | Topic
 class Wakeups:
     def __init__(self) -> None:
         self.waiting: dict[Change, dict[Owner, None]] = {}
-        self._topics: dict[Owner, tuple[Change, ...]] = {}
+        self._topics: dict[Owner, list[Change]] = {}
         # True where the change may have made new orphans, which a breaker has yet to count.
         self.due: dict[Owner, bool] = {}
         self.revision = 0  # of the watch events that made all of `due`, if they did
@@ -32,10 +32,14 @@ class Wakeups:
             del waiters[cascade]
             if not waiters:
                 del self.waiting[topic]
-        if wanted := tuple(dict.fromkeys(topics)):
-            self._topics[cascade] = wanted
-            for topic in wanted:
-                self.waiting.setdefault(topic, {})[cascade] = None
+        self.subscribe_also(cascade, topics)
+
+    def subscribe_also(self, cascade: Owner, topics: Iterable[Change]) -> None:
+        for topic in topics:
+            waiters = self.waiting.setdefault(topic, {})
+            if cascade not in waiters:
+                waiters[cascade] = None
+                self._topics.setdefault(cascade, []).append(topic)
 
     def take(self) -> dict[Owner, bool]:
         due, self.due = self.due, {}

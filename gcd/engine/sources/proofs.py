@@ -1,7 +1,7 @@
 """Proof that a kind's watch is current, so that the index can stand in for a live list.
 
 A small kind is listed, and compared with the index. A large one gets a second watch, which
-replays whatever the first has missed. That ends with its first new event, or after a second.
+replays whatever the first has missed. That ends with an early new event, or after a second.
 """
 
 import asyncio
@@ -22,6 +22,8 @@ from gcd.ports.cluster import ClusterError, Page
 FACT_LIFETIME = 1.0
 LARGEST_LISTED = 200
 TIME_LIMIT = 10.0
+# Once a kind's proof has taken this long, its next ones are begun ahead of need for a while.
+SLOW, SLOW_FOR = 0.2, 3.0
 # If the watch that is furthest on stands still so long, gcd checks whether the server went back.
 SILENCE = 30.0
 
@@ -30,7 +32,6 @@ SILENCE = 30.0
 class _Proof:
     answer: Answer
     as_of: float  # the index had every change up to this time
-    slow: bool = False  # it took a second watch's whole time
     revision: int = 0  # and up to this write, where a list has shown that
 
 
@@ -42,6 +43,7 @@ class Proofs:
         self._latest: dict[str, _Proof] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
         self._listed_at: dict[str, str] = {}  # the resourceVersion of each kind's last list
+        self._slow_until: dict[str, float] = {}
         self._stopped = False
 
     async def run(self) -> None:
@@ -73,7 +75,7 @@ class Proofs:
             return None
         if not self._runtime.revisions.bridges(proof.as_of, proof.revision, woken):
             return None
-        if proof.slow and self.is_large(kind):
+        if not proof.answer and asked < self._slow_until.get(kind, 0.0) and self.is_large(kind):
             self._begin(kind)  # so that a long cascade finds the next one done
         return proof.answer, proof.as_of
 
@@ -106,6 +108,8 @@ class Proofs:
                 raise ClusterError("it is being listed again")
             async with asyncio.timeout(TIME_LIMIT):
                 as_of, revision = await self._catch_up(feed, began)
+            if now() > began + SLOW:
+                self._slow_until[kind] = now() + SLOW_FOR
         except (ClusterError, TimeoutError) as error:
             if feed is not None and isinstance(error, ClusterError) and error.status == 410:
                 feed.stream.relist()
@@ -114,7 +118,7 @@ class Proofs:
         finally:
             if feed is not None:
                 feed.removed = None
-        self._latest[kind] = _Proof(answer, as_of, not answer and as_of > began, revision)
+        self._latest[kind] = _Proof(answer, as_of, revision)
 
     async def _catch_up(self, feed: Feed, began: float) -> tuple[float, int]:
         """Return the time up to which the index is now whole, and the revision if that is known."""
@@ -132,11 +136,11 @@ class Proofs:
         if is_whole() and stream.following:
             return began, revision_of(page.resource_version)
         replay_began = self._runtime.now()
-        if not await stream.replay(is_whole):
-            raise ClusterError("a second watch did not end cleanly")
-        if is_whole():
+        # One that ends early is as old as its list, so after half the time it is better to go on.
+        halfway = replay_began + REPLAY_SECONDS / 2
+        if not await stream.replay(lambda: self._runtime.now() < halfway and is_whole()):
             return began, revision_of(page.resource_version)
-        if lacking:
+        if not is_whole() and lacking:
             raise ClusterError("it lacks what a list has", status=410)
         return replay_began + REPLAY_SECONDS, 0
 
