@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gcd.core.model import kinds
 from gcd.core.model.catalog import Catalog, Kind
+from gcd.core.model.data_hold import DataHold
 from gcd.core.model.entry import Linkage, Reading, Rule
 from gcd.core.model.refs import Linked, Ref, Selection
 from gcd.core.reading.links import match_selector, plain_links, sources
@@ -73,7 +74,7 @@ class Rules:
             for p in config.policies
             if p.keeps_data_for
         }
-        self.wants_users = False  # even if no policy needs them
+        self._wants_users = False
         self._pinned: dict[str, Kind] = {}
         self.update(catalog)
 
@@ -84,9 +85,14 @@ class Rules:
 
     def succeeded_by(self, config: Config) -> "Rules":
         rules = Rules(config, Catalog())
-        rules._pinned, rules.wants_users = self._pinned, self.wants_users
+        rules._pinned, rules._wants_users = self._pinned, self._wants_users
         rules.update(self.catalog)
         return rules
+
+    def want_users(self) -> None:
+        """Watch every kind that may use an object, even if no policy needs that."""
+        self._wants_users = True
+        self.update(self.catalog)
 
     def update(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -109,7 +115,7 @@ class Rules:
         self._build_table()
         self._users: dict[str, UserKinds] = {}
         # Any kind may hold a user or a child of a dependent, so then all are watched.
-        self.follows_users = bool(self._rules) or self.has_balancers or self.wants_users
+        self.follows_users = bool(self._rules) or self.has_balancers or self._wants_users
         watched = [*self.interests, *self.storage_kinds, kinds.CRD, kinds.API_SERVICE]
         stored = [kind for kind in catalog.kinds.values() if kind.id not in kinds.EVENTS]
         if self.follows_users:
@@ -118,10 +124,12 @@ class Rules:
         # What the namespace controller empties a Namespace of.
         self.contained = [k for k in stored if k.namespaced and k.allows("list", "delete")]
 
-    def data_keeper(self, policy: str) -> Linkage | None:
-        """What covers a volume that this policy held. If it has left, another stands in."""
-        rule = self.data_keepers.get(policy)
-        if rule is None and policy not in self.policies:
+    def data_keeper(self, hold: DataHold) -> Linkage | None:
+        """What covers a volume that this gcd held. If its policy has left, another stands in."""
+        if hold.instance != self.config.instance.name:
+            return None
+        rule = self.data_keepers.get(hold.policy)
+        if rule is None and hold.policy not in self.policies:
             rule = max(self.data_keepers.values(), key=lambda each: each.enforces, default=None)
         return Linkage((Reading(rule, ()),), (), (), (rule.policy.name,), 0, ()) if rule else None
 

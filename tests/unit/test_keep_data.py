@@ -1,5 +1,7 @@
 """`keepData`, step by step."""
 
+import json
+
 import pytest
 
 from gcd.sandbox import bodies
@@ -161,3 +163,17 @@ def test_the_data_stays_while_another_volume_has_its_handle():
     table.delete(rescue)
     table.settle()
     assert reclaim(table, volume) == "Delete"
+
+
+@pytest.mark.parametrize(("instance", "matched"), [("gcd", 1), ("other", 0)])
+def test_a_held_volume_counts_only_under_a_policy_of_the_gcd_that_held_it(instance, matched):
+    table = TimedTable(TTL)
+    claim, volume = bound(table, **EXPIRED)
+    held_and_crashed(table, volume, claim)
+    hold = json.loads(table.annotations(volume)[HOLD]) | {"instance": instance}
+    table.patch(volume, {"metadata": {"annotations": {HOLD: json.dumps(hold)}}})
+    table.restart()
+    verdict = table.judge()["pv-data"]
+    assert table.world.index.linked["ttl"] == matched
+    assert verdict.policy == "ttl" * matched
+    assert verdict.reason.value == ("data-kept" if matched else "no-policy")

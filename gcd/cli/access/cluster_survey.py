@@ -60,7 +60,8 @@ async def surveyed(
     providers = {} if session.from_cluster else PROVIDERS
     clock, unreadable = await cluster.clock(), overlay.unreadable_kinds(own)
     survey = Survey(chosen, cluster, clock, providers, problems, unreadable)
-    survey.world.rules.wants_users = with_users
+    if with_users:
+        survey.world.rules.want_users()
     async with AsyncExitStack() as stack:
         with errors.status("Reading the cluster") if errors.is_terminal else nullcontext():
             await stack.enter_async_context(survey.taken())

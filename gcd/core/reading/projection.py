@@ -139,7 +139,7 @@ class Projector:
         traits = self._traits.read(ref, obj, now)
         terms: tuple[Term, ...] = ()
         if traits.binding and traits.binding.hold:
-            linkage = self._rules.data_keeper(traits.binding.hold.policy)  # and no other policy
+            linkage = self._rules.data_keeper(traits.binding.hold)  # and no other policy
         elif self._term_readers:
             terms = self._terms(ref, obj, linkage)
         dated = linkage is not None or terms or self.kind.id == kinds.CRD

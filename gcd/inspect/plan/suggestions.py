@@ -96,6 +96,6 @@ def _forget(world: World, policies: Container[str], now: float) -> None:
     for entry in [each for objects in index.objects.values() for each in objects.values()]:
         terms = tuple(term for term in entry.terms if term.policy.name not in policies)
         if entry.data_hold:
-            index.put(replace(entry, linkage=world.rules.data_keeper(entry.data_hold.policy)), now)
+            index.put(replace(entry, linkage=world.rules.data_keeper(entry.data_hold)), now)
         elif terms != entry.terms:
             index.put(replace(entry, terms=terms), now)

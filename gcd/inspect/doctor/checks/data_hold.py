@@ -79,7 +79,7 @@ def _fault(volume: Object, hold: DataHold | None, rules: Rules | None) -> tuple[
     if not dig(volume.body, "spec", "claimRef", "uid"):
         return "hold-unclaimed", "its claimRef has been cleared, so gcd leaves it alone"
     if rules is not None and rules.config.instance.name == hold.instance:
-        keeper = rules.data_keeper(hold.policy)
+        keeper = rules.data_keeper(hold)
         if keeper is None or not keeper.rules[0].enforces:
             return "hold-abandoned", "no enforcing policy of the config looks after it any more"
     return None
