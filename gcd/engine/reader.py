@@ -134,7 +134,7 @@ class Reader:
             lookup = self._dated(partial(self._find, kind, ref))
         if kind.built_in or (isinstance(ref, Selection) and not ref.selector):
             return await lookup
-        crd = self._world.index.get(Ref(kinds.CRD, "", kind.resource))
+        crd = self._world.index.get(kinds.crd_of(kind))
         check = self._share(
             (kind, crd and crd.version),
             partial(self._being_removed, kind),
@@ -187,7 +187,7 @@ class Reader:
         crds = self._world.rules.catalog.kinds.get(kinds.CRD)
         if crds is None:
             return ()
-        found = await self._get(crds, Ref(kinds.CRD, "", kind.resource))
+        found = await self._get(crds, kinds.crd_of(kind))
         staying = not found[0].terminating if found else await self._is_aggregated(kind)
         if found and self._is_news(found[0]):
             return Unknown(f"the CRD {kind.resource} has been made anew")

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Callable
-from functools import partial
 
 from gcd.core.decide import Decision
 from gcd.core.facts import Notes, World
@@ -26,6 +25,7 @@ from gcd.engine.sources.cloud_calls import rank
 from gcd.engine.sources.proofs import Proofs
 from gcd.engine.sources.revisions import Woken
 from gcd.engine.sources.stream import REPLAY_SECONDS
+from gcd.engine.timers import Timers
 from gcd.engine.workqueue import WorkQueue
 from gcd.ports.writes import Refusal
 
@@ -70,7 +70,8 @@ class Scheduler:
         self._reader = reader
         self._may_write = executor.may_write
         self._news: list[Verdict] = []  # of disks, which are told together
-        self._warmups: dict[Owner, asyncio.TimerHandle] = {}
+        self._warmups: Timers[Owner] = Timers(runtime.now, runtime.alarm, self._warm_up)
+        self._to_warm: dict[Owner, set[str]] = {}  # the kinds whose grace ends next
         self._reconciler = Reconciler(runtime, world, reader, executor, clouds, self._publish)
         self._woken: dict[Owner, Woken] = {}
         self._under_way: set[Owner] = set()  # cascades that the observer was told of
@@ -134,8 +135,9 @@ class Scheduler:
         finally:
             self.queue.close()
             self._rings_at = -math.inf
-            for timer in filter(None, (*self._warmups.values(), self._alarm)):
-                timer.cancel()
+            self._warmups.close()
+            if self._alarm is not None:
+                self._alarm.cancel()
 
     def _set_alarm(self) -> None:
         if self._alarm is not None:
@@ -243,8 +245,8 @@ class Scheduler:
 
     def _warm_up_for(self, owner: Owner, decision: Decision) -> None:
         """Spend the last second of a grace on the proofs that take one."""
-        if timer := self._warmups.pop(owner, None):
-            timer.cancel()
+        if self._to_warm.pop(owner, None):
+            self._warmups.cancel(owner)
         due = decision.notes.recheck_at
         if due is None or is_polled(owner):
             return
@@ -253,9 +255,12 @@ class Scheduler:
             for v in decision.verdicts
             if v.reason is Reason.GRACE and v.not_before == due
         }
-        delay = due - REPLAY_SECONDS - self._runtime.now()
-        if used and (timer := self._runtime.alarm(delay, partial(self._proofs.warm, used))):
-            self._warmups[owner] = timer
+        if used:
+            self._to_warm[owner] = used
+            self._warmups.set(owner, due - REPLAY_SECONDS - self._runtime.now())
+
+    def _warm_up(self, owner: Owner) -> None:
+        self._proofs.warm(self._to_warm.pop(owner))
 
     def _end_cascade(self, owner: Owner) -> None:
         if owner in self._under_way:

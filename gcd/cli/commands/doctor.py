@@ -145,20 +145,14 @@ def _print_report(report: "Report", limit: int | None) -> None:
 
 
 def _print_finding(out: "Console", finding: "Finding") -> None:
-    import textwrap
+    from gcd.cli.render.paragraphs import draw_paragraph
 
     out.print(f"  {finding.severity}", style=_COLOURS[finding.severity], end="  ")
     heading, body = finding.subject, finding.message
     if concern := finding.concern:
         heading, body = f"{concern.title} ({concern.code})", f"{concern.detail} {concern.remedy}"
     out.print(printable(heading), soft_wrap=True)
-    for line in textwrap.wrap(
-        printable(body.strip(), 1500),
-        max(20, min(out.width, 100) - 4),
-        break_long_words=False,
-        break_on_hyphens=False,
-    ):
-        out.print(f"    {line}", soft_wrap=True)
+    draw_paragraph(out, body.strip(), 4, longest=1500)
     if finding.deletes:
         out.print(
             f"    deletes: {printable('; '.join(finding.deletes), 4000)}",

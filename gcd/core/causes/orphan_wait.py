@@ -7,7 +7,6 @@ from gcd.core.model.candidate import Wait
 from gcd.core.model.entry import Entry, Linkage, Reading
 from gcd.core.model.marks import CLOCK_SKEW, Mark, digest
 from gcd.core.model.memos import Memo, memo_key
-from gcd.core.model.refs import Ref
 from gcd.policy.duration import NEVER
 
 # By this much, in seconds, gcd's clock may be behind the API server's.
@@ -102,7 +101,7 @@ def _definition_times(owner_kind: str, world: World) -> tuple[float, float]:
     kind = world.rules.catalog.kinds.get(owner_kind)
     if kind is None or kind.built_in:
         return 0.0, 0.0
-    crd = world.index.get(Ref(kinds.CRD, "", kind.resource))
+    crd = world.index.get(kinds.crd_of(kind))
     return crd.created if crd else 0.0, world.index.undefined_at.get(kind.resource, 0.0)
 
 

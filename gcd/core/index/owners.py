@@ -123,7 +123,7 @@ class Index:
 
     def is_stored(self, kind: Kind) -> bool:
         """Whether the API server itself keeps this kind, and no aggregated server."""
-        return kind.built_in or self.get(Ref(kinds.CRD, "", kind.resource)) is not None
+        return kind.built_in or self.get(kinds.crd_of(kind)) is not None
 
     def is_owned(self, entry: Entry) -> bool:
         """Whether some owner is plainly there: not terminating, and not replaced."""

@@ -1,6 +1,7 @@
 """The kinds that gcd treats specially, and the stage that each goes in."""
 
 from gcd.core.model.catalog import Kind
+from gcd.core.model.refs import Ref
 
 POD = "Pod"
 CONFIG_MAP = "ConfigMap"
@@ -101,3 +102,7 @@ def may_own_pods(kind: Kind) -> bool:
     if not kind.namespaced or kind.id == POD or kind.group == KUEUE_GROUP:
         return False
     return kind.id in WORKLOADS or not kind.built_in
+
+
+def crd_of(kind: Kind) -> Ref:
+    return Ref(CRD, "", kind.resource)

@@ -226,7 +226,7 @@ def _cause(
     ref = entry.ref
     causes: list[tuple[Remover, Ref | None]] = [
         ("namespace controller", Ref(kinds.NAMESPACE, "", ref.namespace)),
-        ("API server", Ref(kinds.CRD, "", follower.kind.resource)),
+        ("API server", kinds.crd_of(follower.kind)),
         ("volume controller", by_uid.get(entry.traits.freed_with)),
     ]
     if ref.kind == kinds.ENDPOINTS:

@@ -29,7 +29,7 @@ def implied(objects: Collection[Ref], catalog: Catalog, now: float) -> dict[Ref,
     """The Namespaces and CRDs that the files leave out. They opt out of every policy."""
     namespaces = {"default", *kinds.SYSTEM_NAMESPACES, *(ref.namespace for ref in objects)} - {""}
     needed = [Ref(kinds.NAMESPACE, "", name) for name in sorted(namespaces)]
-    needed += [Ref(kinds.CRD, "", k.resource) for k in catalog.kinds.values() if not k.built_in]
+    needed += [kinds.crd_of(k) for k in catalog.kinds.values() if not k.built_in]
     bodies = {}
     for ref in (each for each in needed if each not in objects):
         kind = catalog.kinds[ref.kind]
