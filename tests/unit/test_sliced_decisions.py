@@ -1,0 +1,232 @@
+"""What changes between the slices of a decision, or during a proof, must not mislead gcd."""
+
+import asyncio
+from contextlib import nullcontext
+
+import pytest
+
+from gcd.core import decide
+from gcd.core.model import keys
+from gcd.core.model.reasons import Reason
+from gcd.core.model.refs import Ref
+from gcd.core.model.stamps import Stamp, removed, written
+from gcd.core.model.state import Approval
+from gcd.sandbox import bodies
+from tests.simulator.guards import thin_slices
+from tests.simulator.objects import Key, key_of
+from tests.simulator.rig import Rig
+from tests.unit.test_large_cascades import until
+from tests.unit.test_runs_of_deletions import Prompt, tenant, user_of
+
+CONFIG_MAPS = {"kind": "ConfigMap"}
+SECRETS_FIRST = [{"kind": "Secret", "order": 1}, CONFIG_MAPS | {"order": 2}]
+UNUSED = {
+    "name": "idle",
+    "dependents": [CONFIG_MAPS | {"namespaces": ["ns"]}],
+    "unused": {"after": "10m"},
+    "despite": ["owner"],
+    "grace": "0s",
+}
+
+either_way = pytest.mark.parametrize("sliced", [False, True], ids=["at once", "sliced"])
+
+
+def slices(sliced, seconds=0.2):
+    return thin_slices(seconds=seconds) if sliced else nullcontext()
+
+
+def rig_of(*others, cluster=Prompt, **policy):
+    """Tenant `a` has the ConfigMaps c0, c1 and c2."""
+    owned = {
+        "name": "tenants",
+        "dependents": [CONFIG_MAPS],
+        "owner": {"kind": "Tenant", "name": {"label": "tenant"}},
+        "grace": "0s",
+    }
+    rig = Rig(CONFIG_MAPS, cluster=cluster, breaker=False, policies=[owned | policy, *others])
+    for name in ("c0", "c1", "c2"):
+        rig.store.create(bodies.config_map(name, "ns", labels={"tenant": "a"}))
+    return rig
+
+
+def key(name):
+    return Key("ConfigMap", "ns", name)
+
+
+def annotations(rig, name):
+    return rig.store.objects[key(name)]["metadata"].get("annotations") or {}
+
+
+@pytest.fixture
+def ruled(monkeypatch):
+    """The name of each member that a whole pass has ruled on, with no fact lacking."""
+    names, confirmed = [], decide.confirmed
+
+    def noting(entry, inquiry):
+        ruling = confirmed(entry, inquiry)
+        if inquiry.cascade.whole and not inquiry.notes.needs:
+            names.append(entry.ref.name)
+        return ruling
+
+    monkeypatch.setattr(decide, "confirmed", noting)
+    return names
+
+
+@either_way
+def test_an_approval_that_another_cascade_uses_up_releases_no_more(sliced):
+    rig = rig_of(unseenGrace="never")
+    rig.store.delete(rig.tenant)
+    rig.store.create(bodies.config_map("other", "ns", labels={"tenant": "b"}))
+
+    async def story():
+        assert not rig.cluster.deleted_at
+        now = rig.engine.runtime.now()
+        approval = Approval(cutoff=now, remaining=1, expires=now + 3600)
+        await rig.engine.controls.update(lambda s: s.changing("tenants", approvals=(approval,)))
+        await asyncio.sleep(30)
+
+    with slices(sliced):
+        rig.play(story)
+    assert len(rig.cluster.deleted_at) == 1, list(rig.cluster.deleted_at)
+
+
+@either_way
+def test_taking_off_a_stamp_during_a_pass_starts_the_disuse_again(sliced, ruled):
+    rig = rig_of(UNUSED)
+
+    async def story():
+        await asyncio.sleep(500)
+        assert keys.UNUSED_SINCE in annotations(rig, "c0")
+        ruled.clear()
+        rig.store.merge(key("c2"), {"metadata": {"labels": {"wakes": "the-cascade"}}})
+        await until(lambda: "c0" in ruled)
+        rig.store.merge(key("c0"), {"metadata": {"annotations": removed(keys.UNUSED_PROOF)}})
+        await asyncio.sleep(200)
+
+    with slices(sliced, seconds=0.02):
+        rig.play(story)
+    assert rig.cluster.deleted_at.keys() == {"c1", "c2"}
+
+
+@either_way
+def test_a_cascade_that_takes_over_a_second_to_decide_gets_its_stamps(sliced):
+    rig = rig_of(UNUSED)
+    with slices(sliced, seconds=0.3):
+        rig.play(lambda: asyncio.sleep(60))
+    assert keys.UNUSED_SINCE in annotations(rig, "c0")
+
+
+@either_way
+def test_a_stale_stamp_in_a_later_stage_does_not_stop_the_cascade(sliced):
+    rig = rig_of(dependents=SECRETS_FIRST)
+    rig.store.create(bodies.secret("first", "ns", labels={"tenant": "a"}))
+
+    async def story():
+        uid = rig.store.objects[key("c0")]["metadata"]["uid"]
+        now = rig.engine.runtime.now()
+        warning = written(keys.WARNING_PROOF, Stamp(now, "old", now), "gcd", uid)
+        rig.store.delete(rig.tenant)
+        rig.store.merge(key("c0"), {"metadata": {"annotations": warning}})
+        await asyncio.sleep(30)
+
+    with slices(sliced, seconds=0.02):
+        rig.play(story)
+    assert rig.cluster.deleted_at.keys() == {"first", "c0", "c1", "c2"}
+
+
+def test_a_member_of_an_earlier_stage_that_comes_between_slices_goes_first(ruled):
+    rig = rig_of(dependents=SECRETS_FIRST, unseenGrace="5s")
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: ruled)
+        rig.store.create(bodies.secret("first", "ns", labels={"tenant": "a"}))
+        await asyncio.sleep(30)
+
+    with thin_slices():
+        rig.play(story)
+    assert list(rig.cluster.deleted_at) == ["first", "c0", "c1", "c2"]
+
+
+@either_way
+def test_an_app_that_was_seen_running_stays_held_when_its_pod_fails(sliced, ruled):
+    dependents = [CONFIG_MAPS | {"order": 1}, {"kind": "Deployment", "order": 2}]
+    rig = rig_of(dependents=dependents, whenServing="hold")
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    app = rig.store.create(bodies.deployment("app", "ns", labels={"tenant": "a"}))
+    pod = bodies.pod("app", "ns") | {"status": status}
+    pod["metadata"]["ownerReferences"] = [bodies.owner_reference(app, controller=True)]
+    rig.store.create(pod)
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: ruled)
+        rig.store.merge(key_of(pod), {"status": {"conditions": []}})
+        await asyncio.sleep(30)
+
+    with slices(sliced):
+        rig.play(story)
+    assert list(rig.cluster.deleted_at) == []
+
+
+@either_way
+def test_a_member_that_changes_its_owner_during_a_pass_keeps_a_verdict(sliced, ruled):
+    rig, reasons = rig_of(grace="10s", unseenGrace="never"), []
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: ruled)
+        rig.store.merge(key("c0"), {"metadata": {"labels": {"tenant": "b"}}})
+        await asyncio.sleep(5)
+        verdict = rig.engine.world.board.get(Ref("ConfigMap", "ns", "c0"))
+        reasons.append(verdict and verdict.reason)
+
+    with slices(sliced):
+        rig.play(story)
+    assert reasons == [Reason.NEEDS_APPROVAL]
+
+
+class Behind(Prompt):
+    """Its watches of Pods lag behind etcd, as a watch cache may, and still end on time."""
+
+    LAG = 0.7
+
+    def __init__(self, server):
+        super().__init__(server)
+        self.made_at = {}
+
+    def make(self, pod):
+        self.server.store.create(pod)
+        self.made_at[pod["metadata"]["name"]] = asyncio.get_running_loop().time()
+
+    async def _batches(self, key, selects, version, seconds):
+        if key.kind != "Pod":
+            async for events in super()._batches(key, selects, version, seconds):
+                yield events
+            return
+        now = asyncio.get_running_loop().time
+        end = now() + seconds
+        while now() < end:
+            await asyncio.sleep(0.05)
+            for event in self.server.events(key.kind, selects, version):
+                metadata = event[1]["metadata"]
+                if now() >= self.made_at[metadata["name"]] + self.LAG:
+                    version = int(metadata["resourceVersion"])
+                    yield [event]
+
+
+def test_a_small_kind_is_proven_by_a_list_even_if_its_watches_lag():
+    rig = rig_of(cluster=Behind)
+    rig.store.create(tenant("b"))
+    rig.store.create(bodies.config_map("other", "ns", labels={"tenant": "b"}))
+
+    async def story():
+        rig.cluster.make(bodies.pod("bystander", "ns"))
+        rig.store.delete(key_of(tenant("b")))  # its proof lists the Pods, and waits for a watch
+        await asyncio.sleep(0.6)
+        rig.cluster.make(user_of("c0"))
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(30)
+
+    rig.play(story)
+    assert rig.cluster.deleted_at.keys() == {"other", "c1", "c2"}
