@@ -1,10 +1,9 @@
 """The one decision. `run`, `plan`, `explain` and the status page all show its result."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -15,7 +14,6 @@ from gcd.core.cycles import with_cycles_held
 from gcd.core.facts import Facts, Inquiry, Notes, World
 from gcd.core.guards import stage
 from gcd.core.guards.order import BLOCKS, HOLDS, KEEPS, objection
-from gcd.core.index.wakeups import Change
 from gcd.core.model.candidate import Candidate, Cascade, Ruling
 from gcd.core.model.entry import Entry
 from gcd.core.model.memos import Memo
@@ -55,8 +53,6 @@ def confirmed(entry: Entry, inquiry: Inquiry) -> Ruling:
 
 # A first round only gathers questions. It ends once so many members in a row have had no new one.
 ALIKE = 32
-# A larger cascade is decided in slices, or the Lease could run out meanwhile.
-SLICE = 1000
 
 
 @dataclass(frozen=True)
@@ -74,13 +70,6 @@ class Decision:
     memo: Memo | None = None  # what a restart should know; None leaves that as it is
 
 
-@dataclass(frozen=True)
-class Interval:
-    """Between two slices, the world may change."""
-
-    topics: list[Change]  # what the last slice rests on, so that no change of it is missed
-
-
 def decide(
     owner: Owner,
     members: list[Entry],
@@ -94,28 +83,19 @@ def decide(
 
     Every fact in `facts` must have been read after `members` were taken from the index.
     """
-    *_, outcome = in_slices(Cascade(owner, members, whole), world, facts, now)
-    assert not isinstance(outcome, Interval)
+    (outcome,) = in_slices(Cascade(owner, members, whole), world, facts, now, len(members))
+    assert not isinstance(outcome, Notes)
     return outcome
 
 
 def in_slices(
-    cascade: Cascade, world: World, facts: Facts, now: float
-) -> Generator[Interval | Need | Decision, None, None]:
-    """`decide`, with intervals. Its outcome comes last.
+    cascade: Cascade, world: World, facts: Facts, now: float, size: int
+) -> Generator[Notes | Need | Decision, None, None]:
+    """`decide`, which gives its notes so far after each slice, and its outcome last.
 
-    If the world changes in one, the verdicts are of different moments, and so confirm no write.
+    The caller must give it up if one of those topics changes, or a member, the rules or controls.
     """
-    owner, members, told = cascade.owner, cascade.members, 0
-    size = SLICE if cascade.whole and not is_polled(owner) else len(members)
-
-    def interval() -> Iterator[Interval]:
-        nonlocal told
-        topics = list(islice(inquiry.notes.topics, told, None))
-        told += len(topics)
-        yield Interval(topics)
-        inquiry.look_afresh(keeping=stage.Stages)
-
+    owner, members = cascade.owner, cascade.members
     with closing(Inquiry(world, facts, now, cascade)) as inquiry:
         # An object with several owners gets its verdict in the first one's cascade.
         own = [entry for entry in members if not entry.owners or entry.owners[0] == owner]
@@ -126,7 +106,7 @@ def in_slices(
         twins = not facts and _are_twins(own)
         for done, member in enumerate(own):
             if done and not done % size:
-                yield from interval()
+                yield inquiry.notes
             entry = strongest(member, inquiry, rule_on) if member.terms else member
             cascade.ruled.append((entry, stage.placed(entry, confirmed(entry, inquiry), inquiry)))
             asked.append(len(needs))
@@ -140,7 +120,7 @@ def in_slices(
         ruled, verdicts = [], []
         for done, (entry, ruling) in enumerate(with_cycles_held(inquiry)):
             if done and not done % size:
-                yield from interval()
+                yield inquiry.notes
             ruled.append((entry, permitted(entry, ruling, inquiry)))
             verdicts.append(verdict_on(*ruled[-1], world))
         memo = memo_of(owner, ruled, world) if cascade.whole else None

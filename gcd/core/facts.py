@@ -103,12 +103,6 @@ class Inquiry:
             found = self._helpers[make] = make(self)
         return cast(T, found)
 
-    def look_afresh(self, *, keeping: object) -> None:
-        """Forget all that both views have remembered, but for one helper."""
-        for view in (self, self.on_server):
-            view.rules, view.catalog = self.world.rules, self.world.rules.catalog
-            view._helpers = {make: it for make, it in view._helpers.items() if make is keeping}
-
     def close(self) -> None:
         """Break the reference cycles, so that a large cascade's memory is freed at once."""
         for view in (self.on_server, self):

@@ -3,15 +3,13 @@
 import asyncio
 import math
 from collections.abc import Callable, Coroutine
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, cast
 
-from gcd.core.decide import Decision, Interval, Need, decide, in_slices
+from gcd.core.decide import Decision, Need, decide
 from gcd.core.facts import Answer, World
 from gcd.core.index.polled import PolledEntry
 from gcd.core.model import keys
-from gcd.core.model.candidate import Cascade
 from gcd.core.model.entry import Entry
 from gcd.core.model.objects import dig
 from gcd.core.model.queries import Lookup, Query
@@ -20,6 +18,7 @@ from gcd.core.model.verdict import DISRUPTIVE, Action, Operation
 from gcd.engine.concurrency import for_each, together
 from gcd.engine.reader import Reader
 from gcd.engine.runtime import Runtime
+from gcd.engine.slices import undisturbed
 from gcd.engine.sources.proofs import FACT_LIFETIME
 from gcd.engine.sources.revisions import Woken
 from gcd.ports.writes import Write
@@ -30,7 +29,6 @@ SHORTEST_VALIDITY = 0.25
 OVERLAPPED_VALIDITY = 0.75  # where a batch first waits for those before it
 OLDEST_FACT = 2.0
 PARALLEL_READS = 64
-INTERVAL = 0.001  # enough turns of the event loop for the rest of gcd to take a step
 
 
 class Confirmation:
@@ -71,10 +69,7 @@ class Confirmation:
         """Ask and decide until nothing is lacking. `meanwhile` runs beside the first reads."""
         now = self._runtime.now
         while True:
-            if whole:
-                self._controls = self._world.controls
-            world = self._world if whole else self._with_first_approvals()
-            outcome, at_once = await self._one_round(Cascade(self.owner, members, whole), world)
+            outcome = await self._one_round(members, whole)
             if not isinstance(outcome, Need):
                 break
             first = whole and not self._facts
@@ -89,7 +84,7 @@ class Confirmation:
                 await self._gather(outcome.queries)
         oldest = min(self._read_at.values(), default=now())
         self._expires = max(oldest + FACT_LIFETIME, now() + self._shortest)
-        self._expires = min(self._expires, oldest + OLDEST_FACT) if at_once else -math.inf
+        self._expires = min(self._expires, oldest + OLDEST_FACT)
         if is_polled(self.owner):
             inventory, memory = (
                 self._world.polled(self.owner.polled_by),
@@ -99,7 +94,6 @@ class Confirmation:
                 inventory.memories[self.owner.subject.name] = memory
             if whole:
                 self._expires = -math.inf  # it has asked nothing yet
-        self._revision = self._world.index.revision
         self._actions = {verdict.subject: verdict.action for verdict in outcome.verdicts}
         if whole:
             self._remember(members, outcome)
@@ -107,15 +101,15 @@ class Confirmation:
             self._owners = {o: self._state_of(o) for entry in members for o in entry.owners}
         return outcome
 
-    async def _one_round(self, cascade: Cascade, world: World) -> tuple[Need | Decision, bool]:
-        """Its outcome, and whether that is all of one moment."""
-        with closing(in_slices(cascade, world, self._facts, self._runtime.now())) as slices:
-            at_once = True
-            while isinstance(outcome := next(slices), Interval):
-                world.index.wakeups.subscribe_also(self.owner, outcome.topics)
-                await asyncio.sleep(INTERVAL)
-                at_once = False
-        return outcome, at_once
+    async def _one_round(self, members: list[Entry], whole: bool) -> Need | Decision:
+        world, facts, now = self._world, self._facts, self._runtime.now
+        self._revision = world.index.revision  # so that a change between slices counts as later
+        if not whole:
+            world = self._with_first_approvals()
+            return decide(self.owner, members, world, facts, now(), whole=False)
+        outcome = await undisturbed(self.owner, members, world, facts, now)
+        self._controls = world.controls
+        return outcome or decide(self.owner, members, world, facts, now())
 
     async def begin_batch(self, entries: list[Entry]) -> None:
         self._batch = {entry.ref: entry for entry in entries}

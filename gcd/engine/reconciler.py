@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gcd.core.decide import Decision
 from gcd.core.facts import World
+from gcd.core.index.owners import Node
 from gcd.core.model.entry import Entry
 from gcd.core.model.objects import Object
 from gcd.core.model.refs import Owner, Ref, is_polled
@@ -67,12 +68,14 @@ class Reconciler:
         arrivals = node.arrivals if node else 0
         early: Found = {}
         decision = await confirmation.decide(members, meanwhile=partial(self._read_ahead, early))
-        self._publish(owner, decision)
+        self._publish(owner, _without_leavers(decision, node))
         acting = {verdict.subject: verdict for verdict in decision.verdicts if verdict.action}
         if not acting or not self._executor.may_write():
             return Pass(decision, refusal=Refusal.NOT_NOW if acting else "")
 
         entries = [entry for entry in members if entry.ref in acting]
+        if node and node.arrivals != arrivals and _overtakes(entries, members, node):
+            return Pass(decision, True)
         if is_polled(owner):
             del entries[1:]  # each write to a cloud takes its own turn
         taking, senders = asyncio.Lock(), asyncio.Semaphore(self._executor.senders)
@@ -198,6 +201,20 @@ class Reconciler:
             source = self._clouds.sources[owner.polled_by]
             write.call = partial(source.send, owner.subject.name, write)
         return write
+
+
+def _without_leavers(decision: Decision, node: Node | None) -> Decision:
+    """What has moved to another owner while this was decided has its verdict there."""
+    if node is None or all(verdict.subject in node.members for verdict in decision.verdicts):
+        return decision
+    verdicts = [verdict for verdict in decision.verdicts if verdict.subject in node.members]
+    return Decision(verdicts, decision.notes, decision.memo)
+
+
+def _overtakes(going: list[Entry], judged: list[Entry], node: Node) -> bool:
+    """Whether a member of an earlier stage has come since the pass began."""
+    known, last = {entry.ref for entry in judged}, max(entry.stage for entry in going)
+    return any(each.stage < last and ref not in known for ref, each in node.members.items())
 
 
 def _attach(write: Write, found: Object | Exception) -> None:

@@ -32,7 +32,7 @@ from gcd.core.reading import projection
 from gcd.core.references import mentions
 from gcd.core.steps import delete, drain_queue, mark
 from gcd.daemon.leadership import Election
-from gcd.engine import confirmation, once
+from gcd.engine import once, slices
 from gcd.engine.controls import Controls
 from gcd.engine.engine import Engine
 from gcd.engine.executor import Executor, Gate
@@ -71,7 +71,7 @@ class Removal(NamedTuple):
 @contextmanager
 def thin_slices(members=1, seconds=0.2):
     """Small cascades are decided as large ones are, with time for changes between the slices."""
-    with patch.object(decide, "SLICE", members), patch.object(confirmation, "INTERVAL", seconds):
+    with patch.multiple(slices, SLICE=members, INTERVAL=seconds):
         yield
 
 

@@ -1,4 +1,4 @@
-"""What changes between the slices of a decision, or during a proof, must not mislead gcd."""
+"""What changes between the slices of a large decision must not mislead gcd."""
 
 import asyncio
 from contextlib import nullcontext
@@ -15,9 +15,10 @@ from gcd.sandbox import bodies
 from tests.simulator.guards import thin_slices
 from tests.simulator.objects import Key, key_of
 from tests.simulator.rig import Rig
-from tests.unit.test_large_cascades import until
-from tests.unit.test_runs_of_deletions import Prompt, tenant, user_of
+from tests.simulator.run import simulate
+from tests.unit.test_runs_of_deletions import Prompt, user_of
 
+KEEP = {keys.KEEP: "true"}
 CONFIG_MAPS = {"kind": "ConfigMap"}
 SECRETS_FIRST = [{"kind": "Secret", "order": 1}, CONFIG_MAPS | {"order": 2}]
 UNUSED = {
@@ -35,7 +36,7 @@ def slices(sliced, seconds=0.2):
     return thin_slices(seconds=seconds) if sliced else nullcontext()
 
 
-def rig_of(*others, cluster=Prompt, **policy):
+def rig_of(*others, **policy):
     """Tenant `a` has the ConfigMaps c0, c1 and c2."""
     owned = {
         "name": "tenants",
@@ -43,7 +44,7 @@ def rig_of(*others, cluster=Prompt, **policy):
         "owner": {"kind": "Tenant", "name": {"label": "tenant"}},
         "grace": "0s",
     }
-    rig = Rig(CONFIG_MAPS, cluster=cluster, breaker=False, policies=[owned | policy, *others])
+    rig = Rig(CONFIG_MAPS, cluster=Prompt, breaker=False, policies=[owned | policy, *others])
     for name in ("c0", "c1", "c2"):
         rig.store.create(bodies.config_map(name, "ns", labels={"tenant": "a"}))
     return rig
@@ -70,6 +71,84 @@ def ruled(monkeypatch):
 
     monkeypatch.setattr(decide, "confirmed", noting)
     return names
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.0005)
+
+
+def test_the_rest_of_gcd_has_a_turn_after_each_slice(ruled):
+    rig, counts = rig_of(), set()
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: counts.add(len(ruled)) or rig.cluster.deleted_at)
+
+    with thin_slices(members=2):
+        rig.play(story)
+    assert counts >= {0, 2, 3} and 1 not in counts
+
+
+def test_a_cascade_that_never_stops_changing_is_decided_all_the_same():
+    rig = rig_of()
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        for tick in range(50):
+            rig.store.merge(key("c2"), {"metadata": {"labels": KEEP | {"tick": str(tick)}}})
+            await asyncio.sleep(0.1)
+        assert rig.cluster.deleted_at.keys() == {"c0", "c1"}
+
+    with thin_slices():
+        rig.play(story)
+
+
+@pytest.mark.parametrize(
+    ("change", "deleted"),
+    [
+        (user_of("c0"), {"c1", "c2"}),
+        (bodies.resource("example.com/v1", "Tenant", "a"), set()),
+    ],
+    ids=["a user", "the owner"],
+)
+def test_what_comes_between_slices_keeps_a_member_that_was_ruled_on(ruled, change, deleted):
+    rig = rig_of()
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: ruled)
+        rig.store.create(change)
+        await asyncio.sleep(30)
+
+    with thin_slices(seconds=0.05):
+        rig.play(story)
+    assert rig.cluster.deleted_at.keys() == deleted
+
+
+def test_a_user_that_goes_between_slices_wakes_the_cascade():
+    rig = rig_of()
+    users = [
+        rig.store.create(bodies.pod(name, "ns", spec=bodies.pod_spec(config_maps=[name])))
+        for name in ("c0", "c1", "c2")
+    ]
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await asyncio.sleep(0.5)
+        rig.store.delete(key_of(users[0]))
+        await asyncio.sleep(30)
+
+    with thin_slices(seconds=1):
+        rig.play(story)
+    assert rig.cluster.deleted_at.keys() == {"c0"}
+
+
+def test_storms_in_which_every_cascade_is_sliced_break_no_promise():
+    with thin_slices():
+        results = [simulate(seed) for seed in range(16)]
+    assert [str(each) for each in results if each.broken] == []
+    assert any(each.tally["delete"] for each in results)
 
 
 @either_way
@@ -149,27 +228,6 @@ def test_a_member_of_an_earlier_stage_that_comes_between_slices_goes_first(ruled
 
 
 @either_way
-def test_an_app_that_was_seen_running_stays_held_when_its_pod_fails(sliced, ruled):
-    dependents = [CONFIG_MAPS | {"order": 1}, {"kind": "Deployment", "order": 2}]
-    rig = rig_of(dependents=dependents, whenServing="hold")
-    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    app = rig.store.create(bodies.deployment("app", "ns", labels={"tenant": "a"}))
-    pod = bodies.pod("app", "ns") | {"status": status}
-    pod["metadata"]["ownerReferences"] = [bodies.owner_reference(app, controller=True)]
-    rig.store.create(pod)
-
-    async def story():
-        rig.store.delete(rig.tenant)
-        await until(lambda: ruled)
-        rig.store.merge(key_of(pod), {"status": {"conditions": []}})
-        await asyncio.sleep(30)
-
-    with slices(sliced):
-        rig.play(story)
-    assert list(rig.cluster.deleted_at) == []
-
-
-@either_way
 def test_a_member_that_changes_its_owner_during_a_pass_keeps_a_verdict(sliced, ruled):
     rig, reasons = rig_of(grace="10s", unseenGrace="never"), []
 
@@ -184,49 +242,3 @@ def test_a_member_that_changes_its_owner_during_a_pass_keeps_a_verdict(sliced, r
     with slices(sliced):
         rig.play(story)
     assert reasons == [Reason.NEEDS_APPROVAL]
-
-
-class Behind(Prompt):
-    """Its watches of Pods lag behind etcd, as a watch cache may, and still end on time."""
-
-    LAG = 0.7
-
-    def __init__(self, server):
-        super().__init__(server)
-        self.made_at = {}
-
-    def make(self, pod):
-        self.server.store.create(pod)
-        self.made_at[pod["metadata"]["name"]] = asyncio.get_running_loop().time()
-
-    async def _batches(self, key, selects, version, seconds):
-        if key.kind != "Pod":
-            async for events in super()._batches(key, selects, version, seconds):
-                yield events
-            return
-        now = asyncio.get_running_loop().time
-        end = now() + seconds
-        while now() < end:
-            await asyncio.sleep(0.05)
-            for event in self.server.events(key.kind, selects, version):
-                metadata = event[1]["metadata"]
-                if now() >= self.made_at[metadata["name"]] + self.LAG:
-                    version = int(metadata["resourceVersion"])
-                    yield [event]
-
-
-def test_a_small_kind_is_proven_by_a_list_even_if_its_watches_lag():
-    rig = rig_of(cluster=Behind)
-    rig.store.create(tenant("b"))
-    rig.store.create(bodies.config_map("other", "ns", labels={"tenant": "b"}))
-
-    async def story():
-        rig.cluster.make(bodies.pod("bystander", "ns"))
-        rig.store.delete(key_of(tenant("b")))  # its proof lists the Pods, and waits for a watch
-        await asyncio.sleep(0.6)
-        rig.cluster.make(user_of("c0"))
-        rig.store.delete(rig.tenant)
-        await asyncio.sleep(30)
-
-    rig.play(story)
-    assert rig.cluster.deleted_at.keys() == {"other", "c1", "c2"}

@@ -266,6 +266,7 @@ class Index:
         if node := self.node(owner):
             node.born_at = node.alive_at = node.gone_at = now
             node.alive_uid, node.ending_at = uid, 0.0
+            self.revision += 1
 
     def ring(self, now: float) -> None:
         """Wake the objects whose time has come, and end the opt-outs that have run out."""

@@ -16,10 +16,13 @@ class Wakeups:
         # True where the change may have made new orphans, which a breaker has yet to count.
         self.due: dict[Owner, bool] = {}
         self.revision = 0  # of the watch events that made all of `due`, if they did
+        self.undisturbed: set[Owner] = set()  # being decided in slices, and not woken since
 
     def wake(self, cascade: Owner, *, grew: bool = False) -> None:
         self.due[cascade] = grew or self.due.get(cascade, False)
         self.revision = 0
+        if self.undisturbed:
+            self.undisturbed.discard(cascade)
 
     def announce(self, topic: Change) -> None:
         for cascade in self.waiting.get(topic, ()):

@@ -1,7 +1,7 @@
 """Proof that a kind's watch is current, so that the index can stand in for a live list.
 
 A small kind is listed, and compared with the index. A large one gets a second watch, which
-replays whatever the first has missed. That ends with an early new event, or after a second.
+replays whatever the first has missed. That ends with its first new event, or after a second.
 """
 
 import asyncio
@@ -136,11 +136,11 @@ class Proofs:
         if is_whole() and stream.following:
             return began, revision_of(page.resource_version)
         replay_began = self._runtime.now()
-        # One that ends early is as old as its list, so after half the time it is better to go on.
-        halfway = replay_began + REPLAY_SECONDS / 2
-        if not await stream.replay(lambda: self._runtime.now() < halfway and is_whole()):
+        if not await stream.replay(is_whole):
+            raise ClusterError("a second watch did not end cleanly")
+        if is_whole():
             return began, revision_of(page.resource_version)
-        if not is_whole() and lacking:
+        if lacking:
             raise ClusterError("it lacks what a list has", status=410)
         return replay_began + REPLAY_SECONDS, 0
 

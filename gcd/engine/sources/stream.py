@@ -83,28 +83,23 @@ class Stream:
         self._hurried.set()
 
     async def replay(self, enough: Callable[[], bool]) -> bool:
-        """Deliver what the watch has missed, through a second one, until that is `enough`.
-
-        True if it ran for its whole time instead. It raises if it did neither.
-        """
+        """Deliver what the watch has missed, through a second one. True if that ended cleanly."""
         lists, began, fresh = self._lists, self.runtime.now(), 0
         self.runtime.limiter.charge()
         async with aclosing(self._open(REPLAY_SECONDS)) as batches:
             async for events in batches:
                 if lists != self._lists or not self.following:
-                    break
+                    return False
                 events = [event for event in events if is_newer(_version(event), self.version)]
                 if events:
                     self._deliver(events)
                     self._replayed = self.version
                     fresh += len(events)
                 if enough():
-                    return False
+                    return True
         # The server ends a watch on time even with a backlog left, and early when it shuts down.
         whole = self.runtime.now() - began > 0.95 * REPLAY_SECONDS and fresh < MOST_REPLAYED
-        if not (whole and lists == self._lists and self.following):
-            raise ClusterError("a second watch did not end cleanly")
-        return True
+        return whole and lists == self._lists and self.following
 
     async def _run(self) -> None:
         while True:
