@@ -7,6 +7,7 @@ import pytest
 
 from gcd.core import decide
 from gcd.core.model import keys
+from gcd.core.model.catalog import Catalog
 from gcd.core.model.reasons import Reason
 from gcd.core.model.refs import Ref
 from gcd.core.model.stamps import Stamp, removed, written
@@ -88,6 +89,22 @@ def test_the_rest_of_gcd_has_a_turn_after_each_slice(ruled):
     with thin_slices(members=2):
         rig.play(story)
     assert counts >= {0, 2, 3} and 1 not in counts
+
+
+@pytest.mark.parametrize(("kinds_change", "order"), [(False, ["c0", "c1"]), (True, ["c0", "c0"])])
+def test_a_decision_starts_again_if_the_clusters_kinds_change(ruled, kinds_change, order):
+    rig = rig_of(grace="30s")
+
+    async def story():
+        rig.store.delete(rig.tenant)
+        await until(lambda: ruled)
+        rules = rig.engine.world.rules
+        rules.update(Catalog(rules.catalog.kinds.values(), ["broken.example.com"] * kinds_change))
+        await asyncio.sleep(5)
+
+    with thin_slices():
+        rig.play(story)
+    assert ruled[:2] == order
 
 
 def test_a_cascade_that_never_stops_changing_is_decided_all_the_same():
