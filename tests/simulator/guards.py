@@ -7,6 +7,7 @@ seed that notices each.
 import sys
 from collections.abc import Callable
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
@@ -61,11 +62,14 @@ class Removal(NamedTuple):
             self.target, self.name, lambda *a, **options: self.replacement(original, *a, **options)
         )
 
-    def is_noticed_by(self, seed, plot):
-        """Whether a seed breaks the promise without the guard, and passes with it."""
-        with self.applied():
-            broken = simulate(seed, plot=plot).broken
-        return broken == self.breaks and not simulate(seed, plot=plot).broken
+    def first_to_notice(self, seeds, play, play_guarded=None):
+        """The first seed that breaks the promise without the guard, and passes with it."""
+        for seed in dict.fromkeys(seeds):
+            with self.applied():
+                broken = play(seed).broken
+            if broken == self.breaks and not (play_guarded or play)(seed).broken:
+                return seed
+        return None
 
 
 @contextmanager
@@ -312,8 +316,8 @@ PLOT_OF = {name: plot for plot, names in _AIMED.items() for name in names}
 
 def seed_that_notices(name, first=()):
     plot = PLOT_OF.get(name, "")
-    seeds = dict.fromkeys((*first, *range(PLOTS_SEARCHED if plot else STORMS_SEARCHED)))
-    return next((seed for seed in seeds if GUARDS[name].is_noticed_by(seed, plot)), None)
+    seeds = (*first, *range(PLOTS_SEARCHED if plot else STORMS_SEARCHED))
+    return GUARDS[name].first_to_notice(seeds, partial(simulate, plot=plot))
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from tests.simulator.guards import GUARDS, seed_that_notices
 # Each is tried first, only for speed. A change to gcd can shift what a seed does; then the search
 # goes on from 0, and `python -m tests.simulator.guards` prints the seeds to put here.
 KNOWN_SEEDS = {
-    "live-owner-read": 13,
+    "live-owner-read": 51,
     "uid-precondition": 0,
-    "version-precondition": 78,
+    "version-precondition": 159,
     "use-check": 1,
     "unknown-is-not-absent": 3,
     "crd-removal": 3,

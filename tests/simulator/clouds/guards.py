@@ -4,7 +4,7 @@
 """
 
 import sys
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -139,17 +139,13 @@ def with_every_guard(plot, seed, story):
     return PLOTS[plot](seed, script=story)
 
 
-def is_noticed_by(name, seed):
-    """Whether a seed breaks the promise without the guard, and passes with it."""
-    plot, story = name.partition("/")[0], STORIES.get(name)
-    with GUARDS[name].applied():
-        broken = PLOTS[plot](seed, script=story).broken
-    return broken == GUARDS[name].breaks and not with_every_guard(plot, seed, story).broken
-
-
 def seed_that_notices(name, first=()):
-    seeds = dict.fromkeys((*first, *range(SEEDS_SEARCHED)))
-    return next((seed for seed in seeds if is_noticed_by(name, seed)), None)
+    plot, story = name.partition("/")[0], STORIES.get(name)
+    return GUARDS[name].first_to_notice(
+        (*first, *range(SEEDS_SEARCHED)),
+        partial(PLOTS[plot], script=story),
+        lambda seed: with_every_guard(plot, seed, story),
+    )
 
 
 if __name__ == "__main__":

@@ -64,16 +64,8 @@ GUARDS = {
 }
 
 
-def is_noticed_by(name, seed):
-    """Whether a seed breaks the promise without the guard, and passes with it."""
-    with GUARDS[name].applied():
-        broken = simulate_disks(seed).broken
-    return broken == GUARDS[name].breaks and not simulate_disks(seed).broken
-
-
 def seed_that_notices(name, first=()):
-    seeds = dict.fromkeys((*first, *range(SEEDS_SEARCHED)))
-    return next((seed for seed in seeds if is_noticed_by(name, seed)), None)
+    return GUARDS[name].first_to_notice((*first, *range(SEEDS_SEARCHED)), simulate_disks)
 
 
 if __name__ == "__main__":

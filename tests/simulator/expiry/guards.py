@@ -6,6 +6,7 @@
 import dataclasses
 import sys
 from copy import copy
+from functools import partial
 from types import SimpleNamespace
 
 from msgspec.structs import replace
@@ -201,17 +202,10 @@ _AIMED = {
 PLOT_OF = {name: plot for plot, names in _AIMED.items() for name in names}
 
 
-def is_noticed_by(name, seed):
-    """Whether a seed breaks the promise without the guard, and passes with it."""
-    plot = PLOT_OF.get(name, PLOT)
-    with GUARDS[name].applied():
-        broken = simulate_expiry(seed, plot=plot).broken
-    return broken == GUARDS[name].breaks and not simulate_expiry(seed, plot=plot).broken
-
-
 def seed_that_notices(name, first=()):
-    seeds = dict.fromkeys((*first, *range(PLOTS_SEARCHED if name in PLOT_OF else STORMS_SEARCHED)))
-    return next((seed for seed in seeds if is_noticed_by(name, seed)), None)
+    seeds = (*first, *range(PLOTS_SEARCHED if name in PLOT_OF else STORMS_SEARCHED))
+    play = partial(simulate_expiry, plot=PLOT_OF.get(name, PLOT))
+    return GUARDS[name].first_to_notice(seeds, play)
 
 
 if __name__ == "__main__":
