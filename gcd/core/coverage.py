@@ -3,6 +3,9 @@
 from collections.abc import Container
 
 from gcd.core.facts import World
+from gcd.core.index.owners import Index
+from gcd.core.model.catalog import Kind
+from gcd.core.model.kinds import crd_of
 from gcd.core.model.rbac import missing_rule
 
 RIGHTS = "rights"
@@ -18,6 +21,8 @@ def gaps(world: World, unwatchable: Container[str] = ()) -> dict[str, str]:
     for name, state in world.index.kinds.items():
         if state.status != "failing" or name not in rules.catalog.kinds:
             continue
+        if _was_removed(rules.catalog.kinds[name], world.index):
+            continue  # discovery will soon say so too
         if name in unwatchable and not rules.is_named(name):
             continue
         if state.forbidden and name in needed:
@@ -36,3 +41,8 @@ def gaps(world: World, unwatchable: Container[str] = ()) -> dict[str, str]:
             "need or own is not known" + ("; `gcd rbac --any-kind` grants all" if denied else "")
         )
     return found
+
+
+def _was_removed(kind: Kind, index: Index) -> bool:
+    gone = kind.resource in index.undefined_at and index.get(crd_of(kind)) is None
+    return gone and not index.kinds[kind.id].forbidden

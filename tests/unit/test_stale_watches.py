@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
+from gcd.ports.cluster import ClusterError
 from gcd.ports.observer import Observer
 from gcd.sandbox import bodies
-from tests.simulator.objects import key_of
+from tests.simulator.objects import DEFINITIONS, key_of
 from tests.simulator.rig import Rig
 
 LINK = {"tenant": "a"}
@@ -200,3 +201,25 @@ def test_a_large_kinds_proof_finds_the_user_that_its_silent_watch_missed(busy):
 
     rig.play(story)
     assert rig.cluster.deleted_at.keys() == {"free"}
+
+
+@pytest.mark.parametrize("removed", [True, False])
+def test_a_kind_that_answers_404_is_a_problem_unless_its_crd_was_just_removed(removed):
+    problems = Problems()
+    rig = Rig({"kind": "Widget"}, observer=problems)
+
+    async def lag(verb, key):
+        if verb == "discover":
+            await asyncio.sleep(3)
+        elif key.kind == "Widget":
+            raise ClusterError("404 page not found", status=404)
+
+    async def story():
+        rig.cluster.before_read = lag
+        rig.cluster.expired.add("Widget")
+        if removed:
+            rig.store.delete(DEFINITIONS["Widget"])
+        await asyncio.sleep(2)
+
+    rig.play(story)
+    assert problems.sources == (set() if removed else {"Widget.example.com"})
