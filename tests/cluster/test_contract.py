@@ -9,6 +9,7 @@ import pytest
 from gcd.core.model.catalog import Kind
 from gcd.kube.connect import connect
 from gcd.ports.cluster import ClusterError, NotFoundError
+from gcd.ports.retry import retrying
 from tests.simulator.cluster import MemoryCluster
 from tests.simulator.objects import DEFINITIONS, new
 from tests.simulator.server import Server, kind_named
@@ -275,6 +276,7 @@ async def test_writes_of_all_kinds_are_numbered_in_one_sequence(real, request):
             cluster = MemoryCluster(Server(store))
         kinds = (await cluster.discover()).kinds
         sites = [Site(cluster, kinds[x], "default") for x in ("Secret", "Widget.example.com")]
+        await retrying(sites[1].list)  # with a newer etcd, a new kind's first list may get a 429
         # The server's own writes, such as its Lease, may fall between; then try again.
         for attempt in range(10):
             name, listed = f"o{attempt}", [(await x.list()).resource_version for x in sites]
