@@ -6,7 +6,6 @@ seed that notices each.
 
 import sys
 from collections.abc import Callable
-from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -72,11 +71,9 @@ class Removal(NamedTuple):
         return None
 
 
-@contextmanager
 def thin_slices(members=1, seconds=0.2):
     """Small cascades are decided as large ones are, with time for changes between the slices."""
-    with patch.multiple(slices, SLICE=members, INTERVAL=seconds):
-        yield
+    return patch.multiple(slices, SLICE=members, INTERVAL=seconds)
 
 
 def _giving(value):

@@ -22,32 +22,27 @@ class NoLastBookmark(Prompt):
                 yield events
 
 
-def proofs_of_many_pods(changes_at, rests):
-    """Ask for a proof after each rest. Give how long each took, and how old it then was."""
-    rig, found = Rig({"kind": "ConfigMap"}, cluster=NoLastBookmark), []
+@pytest.mark.parametrize("apart", [0.7, 1.3, 2.2, 1000])
+def test_a_long_cascade_seldom_waits_for_a_proof(apart):
+    rig = Rig({"kind": "ConfigMap"}, cluster=NoLastBookmark)
+    proofs = []  # how long each took, and how old it then was
     pods = [rig.store.create(bodies.pod(f"p{n}", "ns")) for n in range(LARGEST_LISTED + 1)]
 
     async def story():
         now = rig.engine.runtime.now
         woken = Woken(now())
-        for delay in changes_at:
+        for delay in (apart * n for n in range(1, 30)):
             patch = {"metadata": {"labels": {"at": str(delay)}}}
             rig.loop.call_later(delay, rig.store.merge, key_of(pods[0]), patch)
-        for number, rest in enumerate(rests):
-            await asyncio.sleep(rest)
+        for number in range(20):
+            await asyncio.sleep(0.75)
             rig.store.create(bodies.secret(f"a-newer-write-{number}", "ns"))
             asked = now()
             doubt, as_of = await rig.engine.reader.answer(Current("Pod"), woken)
             assert not doubt
-            found.append((now() - asked, now() - as_of))
+            proofs.append((now() - asked, now() - as_of))
 
     rig.play(story)
-    return found
-
-
-@pytest.mark.parametrize("apart", [0.7, 1.3, 2.2, 1000])
-def test_a_long_cascade_seldom_waits_for_a_proof(apart):
-    proofs = proofs_of_many_pods([apart * n for n in range(1, 30)], [0.75] * 20)
     assert sum(took for took, _ in proofs[1:]) < 4  # of the virtual clock's seconds
     assert max(age for _, age in proofs) < 1.05
 
